@@ -39,7 +39,7 @@ endfunction()
 embed(builtin_files data *.yaml)
 embed(workload_files workloads *.py)
 
-file(GLOB sources CONFIGURE_DEPENDS src/*/*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/cli/main\\.c$")
 add_library(core STATIC ${sources} builtin_files.c workload_files.c)
 target_include_directories(core PUBLIC src ${FABRIC_HEADERS})

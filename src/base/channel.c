@@ -60,7 +60,7 @@ static void received(uv_stream_t *stream, ssize_t length, const uv_buf_t *buffer
         ssize_t end = newline ? newline - bytes : length;
         text_add_bytes(&channel->partial, bytes + used, (size_t)(end - used));
         used = end + 1;
-        size_t longest = channel->on_line ? GREATER(channel->longest_line, LONGEST_LINE) : LONGEST_MESSAGE;
+        size_t longest = channel->on_line ? MAX(channel->longest_line, LONGEST_LINE) : LONGEST_MESSAGE;
         if (newline || channel->partial.length > longest)
             deliver(channel);
     }

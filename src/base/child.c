@@ -254,8 +254,9 @@ struct child *child_start_self(uv_loop_t *loop, const char *command, const strin
     return start(loop, path, (char *[]){"shakedown", (char *)command, NULL}, variables, events, owner, err);
 }
 
-struct child *child_start(uv_loop_t *loop, const string_list *words, const string_list *variables, enum tether tether,
-                          const struct child_events *events, void *owner, struct error *err)
+struct child *child_start(uv_loop_t *loop, const string_list *words, const string_list *variables,
+                          enum parent_death_signal tether, const struct child_events *events, void *owner,
+                          struct error *err)
 {
     AUTO(strings_free) string_list all = {0};
     AUTO_FREE char *path = own_program(), *parent = xformat("%d", getpid());
@@ -265,7 +266,7 @@ struct child *child_start(uv_loop_t *loop, const string_list *words, const strin
         strings_add(&all, *word);
     *PUSH(&all) = NULL;
     /* An agent must not be taken for `bench` by the name of this file. */
-    bool ours = tether != UNTETHERED || same(all.at[0], path);
+    bool ours = tether != UNTETHERED || streq(all.at[0], path);
     if (ours)
         replace_string(&all.at[0], "shakedown");
     return start(loop, ours ? path : all.at[0], all.at, variables, events, owner, err);
@@ -289,10 +290,10 @@ static void watch_input(void)
     _exit(0);
 }
 
-void child_tether(char **words, struct error *err)
+void child_die_with_parent(char **words, struct error *err)
 {
     int64_t parent;
-    bool loosely = same(words[0], "loosely");
+    bool loosely = streq(words[0], "loosely");
     if (loosely)
         watch_input();
     else

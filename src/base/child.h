@@ -32,17 +32,18 @@ struct child_events {
 struct child *child_start_self(uv_loop_t *loop, const char *command, const string_list *variables,
                                const struct child_events *events, void *owner, struct error *err);
 /* Whether a child gets SIGTERM when we die, however we do. */
-enum tether {
+enum parent_death_signal {
     UNTETHERED,
     TETHERED,
     LOOSELY_TETHERED, /* only if the end of its input has not ended it within some seconds */
 };
 
 /* Runs a program from the PATH. */
-struct child *child_start(uv_loop_t *loop, const string_list *words, const string_list *variables, enum tether tether,
-                          const struct child_events *events, void *owner, struct error *err);
+struct child *child_start(uv_loop_t *loop, const string_list *words, const string_list *variables,
+                          enum parent_death_signal tether, const struct child_events *events, void *owner,
+                          struct error *err);
 /* What `shakedown tether PARENT|loosely PROGRAM...` does. It returns only if the program can't be run. */
-void child_tether(char **words, struct error *err);
+void child_die_with_parent(char **words, struct error *err);
 /* A path by which a child can run this program. The caller frees it. */
 char *own_program(void);
 

@@ -35,7 +35,7 @@ static void note_line(struct loader *loader, const json_t *value, size_t line)
 
 int64_t document_line(const struct document *document, const json_t *value)
 {
-    return GREATER(json_get_int(document->lines, address_key(value).text), 1);
+    return MAX(json_get_int(document->lines, address_key(value).text), 1);
 }
 
 static size_t event_line(const struct loader *loader)
@@ -156,7 +156,7 @@ static json_t *unquoted(const char *text)
     enum { QUOTE = 3 };
     size_t length = strlen(text);
     for (size_t i = 0; i < COUNT_OF(pairs) && length >= 2UL * QUOTE; i++)
-        if (starts_with(text, pairs[i][0]) && same(text + length - QUOTE, pairs[i][1]))
+        if (starts_with(text, pairs[i][0]) && streq(text + length - QUOTE, pairs[i][1]))
             return json_stringn(text + QUOTE, length - 2UL * QUOTE);
     return NULL;
 }
@@ -296,7 +296,7 @@ void document_free(struct document *document)
 
 static json_t *typed_scalar(const char *text)
 {
-    if (!*text || same(text, "~"))
+    if (!*text || streq(text, "~"))
         return json_null();
     if (!strcasecmp(text, "true") || !strcasecmp(text, "false"))
         return json_boolean(!strcasecmp(text, "true"));
@@ -326,5 +326,5 @@ json_t *document_typed(const struct document *document, const json_t *value)
 bool document_is_null(const struct document *document, const json_t *value)
 {
     const char *text = json_string_value(value);
-    return (same(text, "~") || same(text, "null")) && json_object_get(document->plain, address_key(value).text);
+    return (streq(text, "~") || streq(text, "null")) && json_object_get(document->plain, address_key(value).text);
 }

@@ -98,7 +98,7 @@ static bool expand_list(struct expansion *out, const char *notation, struct erro
             return FAIL(err, "'%.40s...' is too long for a host's name", name);
         if (length && !expand_name(out, name, err))
             return false;
-        start += GREATER(length, 1);
+        start += MAX(length, 1);
     }
     return true;
 }
@@ -191,7 +191,7 @@ static bool read_hosts(struct lines *lines, struct regex **extras, struct expans
         const char *row = rows.at[i];
         bool is_above = table.columns && i < titles;
         /* Tables that were joined repeat their titles. */
-        if (!*row || (table.columns && same(row, rows.at[titles])) || (is_above && host_table_is_caption(&table, row)))
+        if (!*row || (table.columns && streq(row, rows.at[titles])) || (is_above && host_table_is_caption(&table, row)))
             continue;
         if (is_above)
             return FAIL(err,
@@ -237,7 +237,7 @@ static bool shares_stem(const char *a, const char *b)
 static bool continues(const char *first, size_t steps, const char *number)
 {
     AUTO_FREE char *wanted = xformat("%0*ld", (int)strlen(first), strtol(first, NULL, 10) + (long)steps);
-    return same(wanted, number);
+    return streq(wanted, number);
 }
 
 char *hostlist_compress(const string_list *hosts)

@@ -32,7 +32,7 @@ bool json_get_bool(const json_t *object, const char *key)
 
 int64_t json_count_up(json_t *counts, const char *key, int64_t more)
 {
-    int64_t before = GREATER(json_get_int(counts, key), 0);
+    int64_t before = MAX(json_get_int(counts, key), 0);
     json_object_set_new(counts, key, json_integer(before + more));
     return before;
 }

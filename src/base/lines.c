@@ -25,7 +25,7 @@ static bool read_head(struct lines *lines, struct error *err)
     if (!refill(lines))
         return lines_ended_well(lines, err);
     const unsigned char *head = lines->next;
-    size_t length = LESSER((size_t)(lines->end - head), 64);
+    size_t length = MIN((size_t)(lines->end - head), 64);
 
     /* Without a mark, UTF-16 shows as a zero in every other byte. */
     size_t zeroes[2] = {0, 0};
@@ -40,7 +40,7 @@ static bool read_head(struct lines *lines, struct error *err)
 
 static bool open_path(struct lines *lines, const char *path, size_t longest, size_t most, struct error *err)
 {
-    bool piped = same(path, "-");
+    bool piped = streq(path, "-");
     *lines = (struct lines){.name = piped ? "stdin" : path, .longest = longest, .source.most = most};
     lines->source.file = piped ? stdin : fopen(path, "rbe");
     return lines->source.file ? read_head(lines, err) : FAIL(err, "cannot read %s: %s", path, strerror(errno));
@@ -101,7 +101,7 @@ static void add_unit(struct lines *lines, int unit)
     text_add_bytes(line, bytes, length);
     if ((unsigned char)bytes[0] < 0x80)
         return;
-    if (line->length >= 2 && same(line->data + line->length - 2, "\xc2\xa0")) {
+    if (line->length >= 2 && streq(line->data + line->length - 2, "\xc2\xa0")) {
         text_truncate(line, line->length - 2);
         text_add_bytes(line, " ", 1);
     } else if (line->length >= 3 && name_index(unseen, line->data + line->length - 3) >= 0) {
@@ -194,7 +194,7 @@ static size_t feed_json(void *buffer, size_t room, void *data)
     const struct text *line = &feed->lines->line;
     if (feed->wants_line && !lines_next(feed->lines))
         return 0;
-    size_t length = LESSER(room - 1, line->length - feed->given);
+    size_t length = MIN(room - 1, line->length - feed->given);
     memcpy(buffer, text_string(line) + feed->given, length);
     ((char *)buffer)[length] = '\n';
     feed->wants_line = feed->given + length == line->length;
@@ -204,7 +204,7 @@ static size_t feed_json(void *buffer, size_t room, void *data)
 
 json_t *lines_rest_as_json(struct lines *lines, struct error *err)
 {
-    int64_t before = GREATER(lines->number - 1, 0);
+    int64_t before = MAX(lines->number - 1, 0);
     json_error_t reason;
     json_t *document = json_load_callback(feed_json, &(struct feed){.lines = lines}, JSON_REJECT_DUPLICATES, &reason);
     if (!lines_ended_well(lines, err)) {
@@ -212,7 +212,7 @@ json_t *lines_rest_as_json(struct lines *lines, struct error *err)
         return NULL;
     }
     if (!document)
-        error_set(err, NULL, "%s:%" PRId64 ": %s", lines->name, GREATER(before + reason.line, 1),
+        error_set(err, NULL, "%s:%" PRId64 ": %s", lines->name, MAX(before + reason.line, 1),
                   json_refusal(&reason).text);
     return document;
 }

@@ -96,10 +96,10 @@ int64_t machine_cpus(void)
     AUTO(strings_free) string_list groups = {0};
     control_groups("cpu,cpuacct", &groups);
     EACH (group, &groups) {
-        int64_t quota = GREATER(number_after(*group, "cpu.max", ""), number_after(*group, "cpu.cfs_quota_us", ""));
-        int64_t period = GREATER(number_after(*group, "cpu.max", " "), number_after(*group, "cpu.cfs_period_us", ""));
+        int64_t quota = MAX(number_after(*group, "cpu.max", ""), number_after(*group, "cpu.cfs_quota_us", ""));
+        int64_t period = MAX(number_after(*group, "cpu.max", " "), number_after(*group, "cpu.cfs_period_us", ""));
         if (quota > 0 && period > 0)
-            cpus = LESSER(cpus, GREATER(quota / period, 1));
+            cpus = MIN(cpus, MAX(quota / period, 1));
     }
     return cpus;
 }
@@ -116,13 +116,12 @@ int64_t machine_free_bytes(void)
     AUTO(strings_free) string_list groups = {0};
     control_groups("memory", &groups);
     EACH (group, &groups) {
-        int64_t limit =
-            GREATER(number_after(*group, "memory.max", ""), number_after(*group, "memory.limit_in_bytes", ""));
+        int64_t limit = MAX(number_after(*group, "memory.max", ""), number_after(*group, "memory.limit_in_bytes", ""));
         /* Cached files are given back on demand, so only anonymous memory counts as used. */
         int64_t used =
-            GREATER(number_after(*group, "memory.stat", "anon "), number_after(*group, "memory.stat", "total_rss "));
+            MAX(number_after(*group, "memory.stat", "anon "), number_after(*group, "memory.stat", "total_rss "));
         if (limit > 0)
-            bytes = LESSER(bytes, GREATER(limit - GREATER(used, 0), 0));
+            bytes = MIN(bytes, MAX(limit - MAX(used, 0), 0));
     }
     return bytes;
 }

@@ -17,12 +17,12 @@ static void *checked(void *block)
 
 void *xcalloc(size_t count, size_t size)
 {
-    return checked(calloc(GREATER(count, 1), GREATER(size, 1)));
+    return checked(calloc(MAX(count, 1), MAX(size, 1)));
 }
 
 void *xrealloc(void *block, size_t size)
 {
-    return checked(realloc(block, GREATER(size, 1)));
+    return checked(realloc(block, MAX(size, 1)));
 }
 
 char *xstrdup(const char *text)
@@ -64,7 +64,7 @@ void *list_push(void *list, size_t item_size)
     any_list *items = list;
     /* The capacity is implied: the count, rounded up to a power of two. */
     if ((items->count & (items->count - 1)) == 0)
-        items->at = xrealloc(items->at, GREATER(items->count * 2, 1) * item_size);
+        items->at = xrealloc(items->at, MAX(items->count * 2, 1) * item_size);
     return memset(items->at + items->count++ * item_size, 0, item_size);
 }
 

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/param.h> /* MIN and MAX */
 
 void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *xrealloc(void *block, size_t size) __attribute__((returns_nonnull));
@@ -22,8 +23,6 @@ void replace_string(char **slot, const char *text);
 void free_pointee(void *pointer_to_pointer);
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-#define LESSER(a, b) ((a) < (b) ? (a) : (b))
-#define GREATER(a, b) ((a) > (b) ? (a) : (b))
 
 /* A list that is all zeroes is empty. PUSH appends a zeroed item and returns it; earlier items may move. */
 #define LIST(type)    \

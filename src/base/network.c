@@ -46,7 +46,7 @@ static void add_family(const struct ifaddrs *entries, int family, interface_list
         const struct in6_addr *six = &((const struct sockaddr_in6 *)entry->ifa_addr)->sin6_addr;
         bool wanted = family == AF_INET || !IN6_IS_ADDR_LINKLOCAL(six);
         EACH (known, interfaces)
-            wanted = wanted && !same(known->name, entry->ifa_name);
+            wanted = wanted && !streq(known->name, entry->ifa_name);
         if (!wanted)
             continue;
         struct interface *interface = PUSH(interfaces);
@@ -68,7 +68,7 @@ static int preference(const struct interface *interface, const char *ssh_address
         return 4;
     if (starts_with(interface->address, "169.254.")) /* as on the GPUs' NICs of GKE, where they don't route */
         return 3;
-    return same(interface->address, ssh_address) ? 0 : routes && strstr(routes, default_route) ? 1 : 2;
+    return streq(interface->address, ssh_address) ? 0 : routes && strstr(routes, default_route) ? 1 : 2;
 }
 
 void network_interfaces(interface_list *interfaces)
@@ -111,10 +111,10 @@ int64_t raise_file_limit(void)
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
     /* No further, since some programs that we start close every descriptor up to the limit. */
-    limit.rlim_cur = GREATER(limit.rlim_cur, LESSER(limit.rlim_max, 1 << 16));
+    limit.rlim_cur = MAX(limit.rlim_cur, MIN(limit.rlim_max, 1 << 16));
     setrlimit(RLIMIT_NOFILE, &limit);
     getrlimit(RLIMIT_NOFILE, &limit);
-    return (int64_t)LESSER(limit.rlim_cur, INT32_MAX);
+    return (int64_t)MIN(limit.rlim_cur, INT32_MAX);
 }
 
 bool network_ask_driver(const char *interface, void *request)

@@ -151,7 +151,7 @@ static size_t longest_run(struct span span)
     size_t longest = 0, run = 0;
     for (const char *c = span.start; c < span.end; c++) {
         run = isalnum((unsigned char)*c) ? run + 1 : 0;
-        longest = GREATER(longest, run);
+        longest = MAX(longest, run);
     }
     return longest;
 }
@@ -268,7 +268,7 @@ static const char *find_value(struct search *search, struct pair *pair)
     if (*pair->name.end == '=' && pair->name.end[1] == ' ' && !pair->quote.start && !pair->has_scheme &&
         !is_opaque((struct span){pair->value, pair->value + strnlen(pair->value, 2 * SHORTEST_VALUE)}))
         return pair->name.end;
-    const char *limit = pair->value + LESSER(search->end - pair->value, JUDGED_BYTES);
+    const char *limit = pair->value + MIN(search->end - pair->value, JUDGED_BYTES);
     if (!is_secret(search, pair, (struct span){pair->value, value_end(search, pair, limit)}))
         return pair->name.end;
     const char *end = value_end(search, pair, search->end);
@@ -407,7 +407,7 @@ char *redact(struct redactor *redactor, const char *text)
     EACH (secret, &search.secrets) {
         if (secret->start > done || secret == search.secrets.at)
             text_add(&clean, "%.*s" NOT_RECORDED, (int)(secret->start - done), done);
-        done = GREATER(done, secret->end);
+        done = MAX(done, secret->end);
     }
     text_add(&clean, "%s", done);
     list_free(&search.secrets);
@@ -423,7 +423,7 @@ char *redact_once(const char *text)
 bool has_secret(const char *text)
 {
     AUTO_FREE char *clean = redact_once(text);
-    return !same(clean, text);
+    return !streq(clean, text);
 }
 
 void redactor_add_value(struct redactor *redactor, const char *value)

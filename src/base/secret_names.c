@@ -35,7 +35,7 @@ static bool ends_with_any(const char *text, const char *const *endings)
 {
     size_t length = strlen(text);
     for (; *endings; endings++)
-        if (length >= strlen(*endings) && same(text + length - strlen(*endings), *endings))
+        if (length >= strlen(*endings) && streq(text + length - strlen(*endings), *endings))
             return true;
     return false;
 }
@@ -128,6 +128,5 @@ bool looks_like_path(const char *text)
         return starts_with(text, "~/") || starts_with(text, "./") || starts_with(text, "../");
     size_t first = 1 + strspn(text + 1, "abcdefghijklmnopqrstuvwxyz_-");
     size_t length = strcspn(text, " \t\n'\"");
-    return (first > 3 && text[first] == '/') ||
-           !looks_random(text, LESSER(length, LONGEST_NAME), SHORTEST_RANDOM_FOLDER);
+    return (first > 3 && text[first] == '/') || !looks_random(text, MIN(length, LONGEST_NAME), SHORTEST_RANDOM_FOLDER);
 }

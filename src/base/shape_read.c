@@ -209,7 +209,7 @@ static bool read_item(const struct reader *reader, const struct field *field, vo
     enum field_kind kind = field->kind;
     const char *typed = text_of(reader, value);
     bool read = true;
-    if (json_is_null(value) || (same(typed, "") && (kind == FIELD_RECORD || kind == FIELD_VARIABLES)))
+    if (json_is_null(value) || (streq(typed, "") && (kind == FIELD_RECORD || kind == FIELD_VARIABLES)))
         return true;
     if (kind == FIELD_RECORD && !typed)
         return read_record(reader, field->shape, item, value);
@@ -218,7 +218,7 @@ static bool read_item(const struct reader *reader, const struct field *field, vo
     if (kind == FIELD_TREE)
         return read_tree(reader->document, item, value, reader->err) || fail_at(reader, value, field->key);
 
-    if (same(typed, "") && reader->document)
+    if (streq(typed, "") && reader->document)
         read = FAIL(reader->err, "has no value");
     else if (typed)
         read = read_typed(field, item, typed, reader->err);
@@ -250,7 +250,7 @@ static bool read_field(const struct reader *reader, const struct field *field, v
     for (size_t i = 0; i < json_array_size(value); i++) {
         const json_t *item = json_array_get(value, i);
         /* The items of a list of words, choices or records are used without a test for "unknown". */
-        bool is_empty = json_is_null(item) || (field->kind == FIELD_RECORD && same(text_of(reader, item), ""));
+        bool is_empty = json_is_null(item) || (field->kind == FIELD_RECORD && streq(text_of(reader, item), ""));
         if (is_empty && (field->kind == FIELD_TEXT || field->kind == FIELD_CHOICE || field->kind == FIELD_RECORD))
             continue;
         if (!read_item(reader, field, field_push(field, slot), item)) {
@@ -264,7 +264,7 @@ static bool read_field(const struct reader *reader, const struct field *field, v
 static const struct field *find_field(const struct shape *shape, const char *key)
 {
     for (const struct field *field = shape->fields; field->key; field++)
-        if (same(field->key, key))
+        if (streq(field->key, key))
             return field;
     return NULL;
 }

@@ -79,7 +79,7 @@ void text_add_plain(struct text *text, const char *foreign)
             text_add_bytes(text, foreign, length);
         else
             text_add_bytes(text, isspace((unsigned char)*foreign) ? " " : "?", 1);
-        foreign += GREATER(length, 1);
+        foreign += MAX(length, 1);
     }
 }
 
@@ -109,7 +109,7 @@ void text_free(struct text *text)
     *text = (struct text){0};
 }
 
-bool same(const char *a, const char *b)
+bool streq(const char *a, const char *b)
 {
     return a && b && strcmp(a, b) == 0;
 }
@@ -143,7 +143,7 @@ void split(const char *text, const char *separators, string_list *pieces)
 int name_index(const char *const *names, const char *name)
 {
     for (int i = 0; names[i]; i++)
-        if (same(names[i], name))
+        if (streq(names[i], name))
             return i;
     return -1;
 }
@@ -163,9 +163,9 @@ size_t edit_distance(const char *typed, const char *name)
             bool equal = tolower((unsigned char)typed[i - 1]) == tolower((unsigned char)name[j - 1]) ||
                          (strchr("-_", typed[i - 1]) && strchr("-_", name[j - 1]));
             size_t changed = diagonal + (equal ? 0 : OTHER + OMITTED);
-            size_t shifted = LESSER(costs[j] + OTHER, costs[j - 1] + OMITTED);
+            size_t shifted = MIN(costs[j] + OTHER, costs[j - 1] + OMITTED);
             diagonal = costs[j];
-            costs[j] = LESSER(changed, shifted);
+            costs[j] = MIN(changed, shifted);
         }
     }
     return costs[name_length];

@@ -31,7 +31,7 @@ void text_truncate(struct text *text, size_t length);
 void text_free(struct text *text);
 
 /* False if either is NULL. */
-bool same(const char *a, const char *b);
+bool streq(const char *a, const char *b);
 bool starts_with(const char *text, const char *prefix);
 /* `pieces` ends with NULL. */
 bool contains_any(const char *text, const char *const *pieces);

@@ -24,7 +24,7 @@ json_t *tree_find(const json_t *list, const char *key, const char *value)
 {
     json_t *item;
     EACH_JSON (item, list)
-        if (same(json_get_text(item, key), value))
+        if (streq(json_get_text(item, key), value))
             return item;
     return NULL;
 }

@@ -10,7 +10,7 @@
 #include "cli/saved.h"
 #include "cli/session.h"
 #include "cli/terminal.h"
-#include "parse/logs.h"
+#include "parse/logs/logs.h"
 
 static const char about[] =
     "Usage: shakedown analyze LOG... [FLAGS]\n\n"
@@ -89,7 +89,7 @@ static bool read_logs(const struct arguments *arguments, struct logs *logs, stri
         return FAIL(err, "analyze needs a log, or - for stdin");
     EACH (path, &arguments->operands) {
         struct stat file;
-        bool foreign, is_folder = !same(*path, "-") && stat(*path, &file) == 0 && S_ISDIR(file.st_mode);
+        bool foreign, is_folder = !streq(*path, "-") && stat(*path, &file) == 0 && S_ISDIR(file.st_mode);
         if (is_folder ? !read_folder(logs, &redactor, *path, passed_over, err)
                       : !read_file(logs, &redactor, *path, &foreign, err))
             return false;
@@ -109,7 +109,7 @@ static void record_logs(struct session *session, struct logs *logs, const string
     AUTO(incidents_free) incident_list incidents = {0};
     AUTO(routes_free) route_list routes = {0};
     logs_conclude(logs, &incidents);
-    route_book_close(&logs->loose_routes, &routes);
+    node_routes_close(&logs->loose_routes, &routes);
     EACH (sweep, &logs->sweeps) {
         EACH (device, &sweep->devices)
             record_node(session, device->node);

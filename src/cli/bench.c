@@ -10,8 +10,8 @@
 #include "cli/commands.h"
 #include "cli/follow.h"
 #include "cli/terminal.h"
-#include "model/support.h"
-#include "report/table.h"
+#include "model/sweep_support.h"
+#include "sweep/report/nccl_tests_table.h"
 
 static const char about[] =
     "Usage: shakedown bench COLLECTIVE [FLAGS]\n\n"
@@ -173,7 +173,7 @@ static int bench(int argc, char **argv, const char *link)
     if (code >= 0)
         return code;
     /* Where the nodes are not known yet, the lead refuses. */
-    if (request->nodes.count && !ranks_support((int64_t)request->nodes.count * GREATER(request->plan.ranks, 1),
+    if (request->nodes.count && !ranks_support((int64_t)request->nodes.count * MAX(request->plan.ranks, 1),
                                                (enum collective)request->collective, &request->bench, &err))
         return terminal_refuse(err.message);
 

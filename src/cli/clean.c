@@ -3,7 +3,7 @@
 #include "base/regex.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
-#include "launch/kube.h"
+#include "launch/kubernetes/kube.h"
 
 static const char about[] =
     "Usage: shakedown clean [NAME...] [FLAGS]\n\n"
@@ -24,7 +24,7 @@ static bool remove_named(const struct kubectl *kubectl, const cluster_run_list *
                          struct error *err)
 {
     EACH (run, runs)
-        if (same(run->name, name))
+        if (streq(run->name, name))
             return remove_run(kubectl, name, run->workload, err);
     AUTO_FREE char *selector = xformat("--selector=" RUN_LABEL "=%s", name);
     AUTO_JSON *left = regex_matches("^[a-z0-9-]+\\z", name)

@@ -1,10 +1,10 @@
 /* status, collect and cancel: the commands for a run that was detached. */
+#include "agent/protocol.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "cli/commands.h"
 #include "cli/session.h"
 #include "cli/terminal.h"
-#include "cluster/protocol.h"
 #include "launch/detached.h"
 #include "report/progress.h"
 
@@ -77,7 +77,7 @@ static int finish(const struct arguments *arguments, const struct ticket *ticket
     }
     if (!session_resume(&session, arguments, folder, &err))
         return terminal_refuse(err.message);
-    if (ticket->started && !same(ticket->started, session.facts.request.started))
+    if (ticket->started && !streq(ticket->started, session.facts.request.started))
         return terminal_refuse("the folder's journal is of another run than its detached.json");
     session.of_batch_job = ticket->job;
     session.kubernetes = &ticket->kubernetes;

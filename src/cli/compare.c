@@ -1,4 +1,4 @@
-#include "judge/compare.h"
+#include "compare/compare.h"
 
 #include "cli/commands.h"
 #include "cli/saved.h"

@@ -36,16 +36,16 @@ static void add_values_of_form(const char *form, string_list *values, struct tex
     bool any_file = false;
     EACH (name, &names) {
         any_file |= name_index(files, *name) >= 0;
-        if (same(*name, "COLLECTIVE"))
+        if (streq(*name, "COLLECTIVE"))
             add_choices(collective_names, values);
-        else if (same(*name, "CAUSE"))
+        else if (streq(*name, "CAUSE"))
             add_causes(values);
         else if (islower((unsigned char)**name) || (isdigit((unsigned char)**name) && names.count > 1))
             strings_add(values, *name);
     }
     if (any_file || strings_have(&names, "DIR"))
         text_add(out, any_file ? ":files\n" : ":folders\n");
-    else if (same(form, "LIST"))
+    else if (streq(form, "LIST"))
         text_add(out, ":hosts\n");
 }
 
@@ -75,11 +75,11 @@ static void complete_value(const struct flag_view *flag, const char *typed, size
     AUTO(strings_free) string_list values = {0};
     if (flag->field->choices)
         add_choices(flag->field->choices, &values);
-    else if (same(flag->name, "suite"))
+    else if (streq(flag->name, "suite"))
         catalog_names("suites", &values);
-    else if (same(flag->name, "platform") && strpbrk(typed, "/."))
+    else if (streq(flag->name, "platform") && strpbrk(typed, "/."))
         text_add(out, ":files\n");
-    else if (same(flag->name, "platform"))
+    else if (streq(flag->name, "platform"))
         catalog_names("platforms", &values);
     else
         add_values_of_form(flag->value, &values, out);
@@ -94,7 +94,7 @@ static const struct flag_view *flag_with_value(const flag_view_list *flags, cons
 {
     AUTO_FREE char *name = xstrndup(word, length);
     EACH (flag, flags)
-        if (flag->value && ((starts_with(name, "--") && same(name + 2, flag->name)) ||
+        if (flag->value && ((starts_with(name, "--") && streq(name + 2, flag->name)) ||
                             (length == 2 && name[0] == '-' && name[1] == flag->letter)))
             return flag;
     return NULL;

@@ -4,11 +4,12 @@
 
 #include "base/file.h"
 #include "base/lines.h"
+#include "checks/doctor/check.h"
 #include "cli/commands.h"
 #include "cli/follow.h"
 #include "cli/terminal.h"
-#include "measure/examine.h"
-#include "measure/probe.h"
+#include "node/health.h"
+#include "node/probe.h"
 
 static const char about[] =
     "Usage: shakedown doctor [FLAGS]\n\n"
@@ -55,8 +56,8 @@ static bool read_tree(const char *folder, const struct plan *plan, json_t *nodes
     node.name = node.name ? node.name : system_file_read("/etc/hostname");
     node.name = node.name ? node.name : xstrdup(folder);
     probe_system(&node, plan->control_interface);
-    examine_driver_files(&node);
-    examine_system(&node);
+    health_read_driver_files(&node);
+    health_read_system(&node);
     node.probed = true;
     node.cpus = node.free_memory_bytes = UNKNOWN;
     json_array_append_new(nodes, shape_write(&inventory_shape, &node));
@@ -97,7 +98,7 @@ static bool judge_roots(struct session *session, struct arguments *arguments, st
     session_begin(session);
     for (size_t i = 0; i < json_array_size(nodes); i++)
         session_record(session, fact_create(FACT_NODE, json_incref(json_array_get(nodes, i))));
-    session_record(session, fact_check_end(CHECK_DOCTOR, NULL));
+    session_record(session, fact_check_end(check_id(&doctor_check), NULL));
     session_record(session, fact_end(END_FINISHED, NULL, NAN));
     return true;
 }
@@ -127,7 +128,7 @@ int command_doctor(int argc, char **argv)
     struct plan *plan = &arguments.request.plan;
     arguments.request.command = COMMAND_RUN;
     list_free(&plan->checks);
-    *PUSH(&plan->checks) = CHECK_DOCTOR;
+    *PUSH(&plan->checks) = check_id(&doctor_check);
     plan->slurm.drain = false;
     /* The order is for the whole cluster, and this may be one node of it. */
     if (!plan->hosts && !plan->hostfile && !plan->nodes) {

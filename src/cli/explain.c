@@ -1,6 +1,6 @@
+#include "report/explain.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
-#include "report/guide.h"
 
 static const char about[] =
     "Usage: shakedown explain [CAUSE] [FLAGS]\n\n"
@@ -29,6 +29,6 @@ int command_explain(int argc, char **argv)
                   arguments.operands.at[0], nearest_name(names, arguments.operands.at[0]));
         return terminal_refuse(err.message);
     }
-    AUTO_FREE char *text = guide_render(&catalog, cause, (enum format)arguments.format, terminal_width(stdout));
+    AUTO_FREE char *text = explain_render(&catalog, cause, (enum format)arguments.format, terminal_width(stdout));
     return terminal_print(text);
 }

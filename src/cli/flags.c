@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/shell.h"
+#include "checks/soak/check.h"
 #include "cli/retest.h"
 #include "model/secrets.h"
 
@@ -272,10 +273,10 @@ static bool apply(struct arguments *arguments, const struct given *given, struct
 {
     const struct flag *flag = given->flag;
     if (!flag->path) /* -D 0 asks for NCCL's own implementation, which is what we run */
-        return (flag->letter == 'D' && same(given->value, "0")) ||
+        return (flag->letter == 'D' && streq(given->value, "0")) ||
                FAIL(err, "%s %s", flag_label(flag).text, flag->help);
     if (flag->letter == 'r') {
-        arguments->request.bench.all_roots = same(given->value, "all") || same(given->value, "-1");
+        arguments->request.bench.all_roots = streq(given->value, "all") || streq(given->value, "-1");
         if (arguments->request.bench.all_roots)
             return true;
     }
@@ -319,38 +320,34 @@ static void make_absolute(char **path)
         replace_string(path, whole);
 }
 
-/* Packages and limits for training call for their checks, whatever the suite. */
-static void settle_python(struct request *request)
+static void make_python_paths_absolute(struct plan *plan)
 {
-    struct plan *plan = &request->plan;
-    bool by_suite = !request->checks_named && !request->retest;
-    if (by_suite && plan->packages.count)
-        choices_add(&plan->checks, CHECK_PACKAGES);
-    if (by_suite && training_limits_any(&plan->expect.training))
-        choices_add(&plan->checks, CHECK_TRAINING);
     if (plan->python && strchr(plan->python, '/'))
         make_absolute(&plan->python);
     make_absolute(&plan->training.data);
     make_absolute(&plan->training.checkpoints);
 }
 
-/* A duration asks for the soak, unless the checks were named over it. */
-static bool settle_soak(struct request *request, const given_list *given, struct error *err)
+/* Some keys of the plan ask for a check, unless the checks were named. --soak always asks for the soak. */
+static bool add_implied_checks(struct request *request, const given_list *given, struct error *err)
 {
     struct plan *plan = &request->plan;
-    bool asked = !isnan(plan->soak.duration_s) && !request->checks_named && !request->retest;
+    bool asked = false;
+    EACH_HOOK (check, is_implied_by)
+        if (!request->checks_named && !request->retest && check->is_implied_by(plan))
+            choices_add(&plan->checks, check_id(check));
     EACH (item, given)
-        asked |= same(item->flag->name, "soak");
+        asked |= streq(item->flag->name, "soak");
     if (asked)
-        choices_add(&plan->checks, CHECK_SOAK);
-    return !choices_have(&plan->checks, CHECK_SOAK) || choices_have(&plan->skip, CHECK_SOAK) ||
+        choices_add(&plan->checks, check_id(&soak_check));
+    return !plan_has_check(plan, &soak_check) || choices_have(&plan->skip, check_id(&soak_check)) ||
            !isnan(plan->soak.duration_s) || FAIL(err, "the soak needs a duration, such as --soak 4h");
 }
 
 static void note_env_flags(struct request *request, const given_list *given)
 {
     EACH (item, given) {
-        AUTO_FREE char *name = same(item->flag->name, "env") ? xstrndup(item->value, strcspn(item->value, "=")) : NULL;
+        AUTO_FREE char *name = streq(item->flag->name, "env") ? xstrndup(item->value, strcspn(item->value, "=")) : NULL;
         if (name && !strings_have(&request->env_flags, name))
             strings_add(&request->env_flags, name);
     }
@@ -371,17 +368,17 @@ static bool lay_over_plan(struct arguments *arguments, const given_list *given, 
         return false;
     request->checks_named |= names_checks;
     if (request->retest)
-        retest_narrow(request, &earlier);
+        retest_limit_request(request, &earlier);
     /* Either flag replaces the plan's nodes, whichever way the plan gave them. */
     if (names_hosts) {
         replace_string(&plan->hosts, NULL);
         replace_string(&plan->hostfile, NULL);
         strings_free(&plan->suspects);
     }
-    if (!apply_all(arguments, given, true, err) || !settle_soak(request, given, err))
+    if (!apply_all(arguments, given, true, err) || !add_implied_checks(request, given, err))
         return false;
     note_env_flags(request, given);
-    settle_python(request);
+    make_python_paths_absolute(plan);
     drop_skipped_checks(plan);
     if (request->retest)
         retest_ask_for_soak(request, &earlier);
@@ -389,7 +386,7 @@ static bool lay_over_plan(struct arguments *arguments, const given_list *given, 
         return true;
     AUTO_FREE char *path = xformat("request.plan.%s", key ? key : "");
     EACH (item, given)
-        if (same(item->flag->path, path))
+        if (streq(item->flag->path, path))
             return FAIL_IN(err, "%s", flag_label(item->flag).text);
     return key ? FAIL_IN(err, "%s", key) : false;
 }
@@ -405,7 +402,7 @@ static char *describe_call(const char *command, const given_list *given, const s
     struct text call = {0};
     text_add(&call, "%s", collective_of_program(command) == UNKNOWN ? "shakedown" : "");
     shell_add_word(&call, command);
-    for (size_t i = 0; i < LESSER(operands->count, MOST_OPERANDS_STORED); i++)
+    for (size_t i = 0; i < MIN(operands->count, MOST_OPERANDS_STORED); i++)
         shell_add_word(&call, operands->at[i]);
     text_add(&call, "%s", operands->count > MOST_OPERANDS_STORED ? " ..." : "");
     EACH (item, given) {
@@ -442,7 +439,7 @@ bool arguments_parse(struct arguments *arguments, int command, int argc, char **
         return false;
     if ((command & FOR_NODES) && !plan_require_recorded(&request->plan, err))
         return false;
-    arguments->format = arguments->json ? FORMAT_JSON : GREATER(arguments->format, FORMAT_TEXT);
+    arguments->format = arguments->json ? FORMAT_JSON : MAX(arguments->format, FORMAT_TEXT);
     request->format = FORMAT_VERSION;
     request->call = describe_call(argv[0], &given, &arguments->operands);
     request->version = xstrdup(SHAKEDOWN_VERSION);

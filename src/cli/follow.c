@@ -9,9 +9,9 @@
 #include "base/shell.h"
 #include "cli/saved.h"
 #include "cli/terminal.h"
-#include "launch/kube.h"
-#include "launch/muster.h"
-#include "launch/slurm.h"
+#include "launch/kubernetes/kube.h"
+#include "launch/mpi/rendezvous.h"
+#include "launch/slurm/slurm.h"
 #include "parse/topology.h"
 
 static const int stopping_signals[] = {SIGINT, SIGTERM, SIGHUP};
@@ -54,7 +54,8 @@ static bool prepare_suite(struct request *request, const struct launcher *launch
         return true;
     if (request->plan.slurm.drain && launcher != &kubernetes_launcher && !program_exists("scontrol"))
         return FAIL(err, "--drain needs Slurm's scontrol, which is not on the PATH");
-    if (!request->plan.topology && launcher == &slurm_launcher && choices_have(&request->plan.checks, CHECK_LINKS))
+    if (!request->plan.topology && launcher == &slurm_launcher &&
+        choices_have(&request->plan.checks, check_with(CHECK_EACH_RAIL)))
         slurm_read_topology(&request->plugs);
     return follow_read_topology(request, err);
 }

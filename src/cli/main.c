@@ -5,31 +5,31 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "agent/agent.h"
+#include "agent/worker.h"
 #include "base/file.h"
 #include "cli/commands.h"
 #include "cli/complete.h"
 #include "cli/flags.h"
 #include "cli/terminal.h"
-#include "cluster/station.h"
-#include "cluster/worker.h"
 
 static int command_agent(int argc, char **argv)
 {
     struct error err;
-    return station_run(argc == 3 ? argv[1] : NULL, argc == 3 ? argv[2] : NULL, &err) ? EXIT_PASS
-                                                                                     : terminal_refuse(err.message);
+    return agent_run(argc == 3 ? argv[1] : NULL, argc == 3 ? argv[2] : NULL, &err) ? EXIT_PASS
+                                                                                   : terminal_refuse(err.message);
 }
 
-static int command_janitor(int argc, char **argv)
+static int command_cleanup(int argc, char **argv)
 {
     struct error err;
-    return janitor_run(&err) ? EXIT_PASS : terminal_refuse(err.message);
+    return cleanup_run(&err) ? EXIT_PASS : terminal_refuse(err.message);
 }
 
 static int command_tether(int argc, char **argv)
 {
     struct error err;
-    child_tether(argv + 1, &err);
+    child_die_with_parent(argv + 1, &err);
     return terminal_refuse(err.message);
 }
 
@@ -45,14 +45,14 @@ static void take_own_name(int argc, char **argv)
 {
     /* An emulator may put the file's path back into argv[0], so it is tried only once. */
     static const char tried[] = "SHAKEDOWN_RENAMED";
-    if (argc == 4 && same(argv[1], "agent") && !same(argv[0], "shakedown") && !getenv(tried)) {
+    if (argc == 4 && streq(argv[1], "agent") && !streq(argv[0], "shakedown") && !getenv(tried)) {
         setenv(tried, "1", 1);
         argv[0] = "shakedown";
         fcntl(9, F_SETFD, FD_CLOEXEC); /* the delivery script's */
         execv("/proc/self/exe", argv);
     }
     unsetenv(tried);
-    if (same(argv[0], "shakedown"))
+    if (streq(argv[0], "shakedown"))
         prctl(PR_SET_NAME, "shakedown");
 }
 
@@ -83,7 +83,7 @@ static const struct command_row {
     {"agent", command_agent, NULL},
     {"place", command_place, NULL},
     {"prepare", command_prepare_job, NULL},
-    {"janitor", command_janitor, NULL},
+    {"janitor", command_cleanup, NULL},
     {"tether", command_tether, NULL},
     {"worker", command_worker, NULL},
 };
@@ -102,7 +102,7 @@ static int dispatch(int argc, char **argv)
 {
     const char *names[COUNT_OF(commands) + 1] = {0};
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        if (same(argv[0], commands[i].name))
+        if (streq(argv[0], commands[i].name))
             return commands[i].run(argc, argv);
         names[i] = commands[i].help ? commands[i].name : NULL;
     }
@@ -116,9 +116,9 @@ static int complete(int argc, char **argv)
 {
     AUTO_TEXT offers = {0};
     for (const struct command_row *row = commands; argc > 1 && row < commands + COUNT_OF(commands); row++) {
-        if (row->help && (argc == 2 || (argc == 3 && same(argv[1], "help")))) {
+        if (row->help && (argc == 2 || (argc == 3 && streq(argv[1], "help")))) {
             complete_offer(argv[argc - 1], row->name, row->help, &offers);
-        } else if (row->help && same(argv[1], row->name)) {
+        } else if (row->help && streq(argv[1], row->name)) {
             argv[0] = argv[1];
             argv[1] = COMPLETE_FLAG;
             return row->run(argc, argv);
@@ -148,15 +148,15 @@ int main(int argc, char **argv)
         print_usage(stderr);
         return EXIT_WRONG_CALL;
     }
-    if (same(argv[1], "complete"))
+    if (streq(argv[1], "complete"))
         return complete(argc - 1, argv + 1);
-    if (same(argv[1], "help") && argc > 2)
+    if (streq(argv[1], "help") && argc > 2)
         return dispatch(2, (char *[]){argv[2], "--help", NULL});
-    if (same(argv[1], "help") || same(argv[1], "--help") || same(argv[1], "-h")) {
+    if (streq(argv[1], "help") || streq(argv[1], "--help") || streq(argv[1], "-h")) {
         print_usage(stdout);
         return EXIT_PASS;
     }
-    if (same(argv[1], "--version") || same(argv[1], "version")) {
+    if (streq(argv[1], "--version") || streq(argv[1], "version")) {
         puts("shakedown " SHAKEDOWN_VERSION);
         return EXIT_PASS;
     }

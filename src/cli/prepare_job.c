@@ -5,7 +5,7 @@
 #include "cli/commands.h"
 #include "cli/saved.h"
 #include "cli/terminal.h"
-#include "report/folder.h"
+#include "report/run_folder.h"
 
 /* Slurm sets SLURM_RESTART_COUNT in a job that it has requeued. */
 static bool failed_before_requeue(const char *path)

@@ -4,8 +4,8 @@
 #include "cli/follow.h"
 #include "cli/saved.h"
 #include "cli/terminal.h"
-#include "launch/kube.h"
-#include "launch/slurm.h"
+#include "launch/kubernetes/kube.h"
+#include "launch/slurm/slurm.h"
 
 static const char about[] =
     "Usage: shakedown render [FLAGS]\n\n"
@@ -23,7 +23,7 @@ static char *render_script(struct arguments *arguments, struct error *err)
     struct plan *plan = &arguments->request.plan;
     AUTO_FREE char *program = own_program();
     AUTO(strings_free) string_list exports = {0};
-    bool settled = (!plan->on || same(plan->on, slurm_launcher.name) ||
+    bool settled = (!plan->on || streq(plan->on, slurm_launcher.name) ||
                     FAIL(err, "render is for --on kubernetes and --on slurm; --on %s submits nothing", plan->on)) &&
                    slurm_choose_nodes(plan, err) &&
                    (plan->nodes || FAIL(err, "none of the nodes is available. %s", plan->slurm.unavailable.at[0]));
@@ -54,7 +54,7 @@ static bool is_for_kubernetes(const struct arguments *arguments)
 {
     const struct plan *plan = &arguments->request.plan;
     if (plan->on)
-        return same(plan->on, kubernetes_launcher.name);
+        return streq(plan->on, kubernetes_launcher.name);
     return arguments->offline || kubernetes_is_meant(&plan->kubernetes) ||
            (plan->image && !slurm_is_meant(&plan->slurm) && !slurm_knows(&(string_list){0}));
 }

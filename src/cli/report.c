@@ -4,8 +4,8 @@
 #include "cli/commands.h"
 #include "cli/saved.h"
 #include "cli/terminal.h"
-#include "judge/join.h"
-#include "report/folder.h"
+#include "report/run_folder.h"
+#include "signoff/signoff.h"
 
 static const char about[] =
     "Usage: shakedown report DIR... [FLAGS]\n\n"

@@ -5,12 +5,13 @@
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "checks/soak/check.h"
 #include "cli/saved.h"
 #include "cli/terminal.h"
 #include "judge/intermittent.h"
-#include "judge/retest.h"
 #include "launch/launcher.h"
-#include "report/folder_owner.h"
+#include "report/run_folder_lock.h"
+#include "signoff/retest_plan.h"
 
 enum { MOST_PARTS_TOLD = 5 };
 
@@ -20,7 +21,7 @@ static char *host_list(const struct plan *plan, const string_list *nodes)
     AUTO(strings_free) string_list named = {0}, hosts = {0};
     AUTO_JSON *logins = json_object();
     struct error ignored; /* its hostfile may be gone */
-    if (!same(plan->hostfile, "-"))
+    if (!streq(plan->hostfile, "-"))
         launcher_named_hosts(plan, &named, &ignored);
     EACH (host, &named)
         if (strchr(*host, '@'))
@@ -83,7 +84,7 @@ static void move_strings(string_list *to, string_list *from)
     *from = (string_list){0};
 }
 
-void retest_narrow(struct request *request, const struct result *earlier)
+void retest_limit_request(struct request *request, const struct result *earlier)
 {
     struct plan *plan = &request->plan;
     AUTO_RETEST retest = {0};
@@ -98,7 +99,7 @@ void retest_narrow(struct request *request, const struct result *earlier)
         choices_add(&plan->checks, *check);
     if (!plan->on)
         plan->on = xstrdup(earlier->request.launcher);
-    AUTO_FREE char *hosts = same(earlier->request.launcher, "local") ? NULL : host_list(plan, &retest.nodes);
+    AUTO_FREE char *hosts = streq(earlier->request.launcher, "local") ? NULL : host_list(plan, &retest.nodes);
     if (!hosts)
         return;
     move_strings(&plan->suspects, &retest.suspects);
@@ -112,7 +113,7 @@ void retest_narrow(struct request *request, const struct result *earlier)
 void retest_ask_for_soak(const struct request *request, const struct result *earlier)
 {
     const struct plan *plan = &request->plan;
-    double planned_s = choices_have(&plan->checks, CHECK_SOAK) ? plan->soak.duration_s : 0, needed_s = 0;
+    double planned_s = plan_has_check(plan, &soak_check) ? plan->soak.duration_s : 0, needed_s = 0;
     AUTO_TEXT faults = {0};
     size_t count = 0;
     EACH (finding, &earlier->findings) {

@@ -7,6 +7,6 @@
 bool retest_open(struct request *request, struct result *earlier, struct error *err);
 /* Once a suite and a plan file have gone over that: narrows it to the checks, nodes and rails that the sign-off needs.
  */
-void retest_narrow(struct request *request, const struct result *earlier);
+void retest_limit_request(struct request *request, const struct result *earlier);
 /* Once the flags have gone over that: says which faults need a longer soak than it has. */
 void retest_ask_for_soak(const struct request *request, const struct result *earlier);

@@ -4,8 +4,8 @@
 #include "cli/terminal.h"
 #include "judge/judge.h"
 #include "launch/detached.h"
+#include "report/dry_run.h"
 #include "report/progress.h"
-#include "report/rehearsal.h"
 
 static const char about[] =
     "Usage: shakedown run [FLAGS]\n\n"
@@ -54,8 +54,8 @@ static int rehearse(struct session *session)
         return terminal_refuse(session->facts.end.detail);
     judge_facts(&session->facts, &session->catalog, &session->result);
     bool ready;
-    AUTO_FREE char *text = rehearsal_render(&session->facts, &session->catalog, &session->result,
-                                            session->arguments->format == FORMAT_JSON, &ready);
+    AUTO_FREE char *text = dry_run_render(&session->facts, &session->catalog, &session->result,
+                                          session->arguments->format == FORMAT_JSON, &ready);
     int code = terminal_print(text);
     return code || ready ? code : EXIT_INCOMPLETE;
 }
@@ -69,12 +69,12 @@ static bool check_call(const struct arguments *arguments, struct error *err)
 /* On one node, a suite's check between nodes has nothing to do. */
 static void fit_suite_to_one_node(struct request *request)
 {
-    choice_list *checks = &request->plan.checks;
+    choice_list *listed = &request->plan.checks;
     size_t kept = 0;
-    EACH (check, checks)
-        if (*check != CHECK_MULTI_NODE || request->checks_named || checks->count == 1)
-            checks->at[kept++] = *check;
-    checks->count = kept;
+    EACH (check, listed)
+        if (!check_is(*check, CHECK_WHOLE_CLUSTER) || request->checks_named || listed->count == 1)
+            listed->at[kept++] = *check;
+    listed->count = kept;
 }
 
 int command_run(int argc, char **argv)

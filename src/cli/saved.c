@@ -3,11 +3,11 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "judge/compare.h"
+#include "compare/compare.h"
 #include "judge/judge.h"
 #include "model/secrets.h"
-#include "report/folder_owner.h"
 #include "report/report.h"
+#include "report/run_folder_lock.h"
 
 static bool judge_journal(const char *path, struct result *result, struct error *err)
 {

@@ -9,12 +9,12 @@ static const char examples[] = "  shakedown schema result\n"
 
 static json_t *schema_of(const char *name)
 {
-    if (same(name, "result"))
+    if (streq(name, "result"))
         return shape_schema(&result_shape, SCHEMA_WRITTEN, "A result of shakedown",
                             "Bandwidths are in GB/s, and what is unknown is null. A later release may add keys.");
-    return same(name, "plan") ? shape_schema(&plan_shape, SCHEMA_TYPED, "A plan for shakedown",
-                                             "A size may be typed as 8G, and a duration as 10m.")
-                              : NULL;
+    return streq(name, "plan") ? shape_schema(&plan_shape, SCHEMA_TYPED, "A plan for shakedown",
+                                              "A size may be typed as 8G, and a duration as 10m.")
+                               : NULL;
 }
 
 int command_schema(int argc, char **argv)

@@ -78,9 +78,9 @@ static void settle_drains(struct session *session)
 {
     struct result *result = &session->result;
     const struct request *request = &result->request;
-    bool on_kubernetes = same(request->launcher, "kubernetes");
+    bool on_kubernetes = streq(request->launcher, "kubernetes");
     if (request->command != COMMAND_RUN ||
-        !(request->plan.slurm.drain || on_kubernetes || same(request->launcher, "slurm")))
+        !(request->plan.slurm.drain || on_kubernetes || streq(request->launcher, "slurm")))
         return;
     AUTO_RESULT stored = {0};
     AUTO_FREE char *path = xformat("%s/%s", session->folder.path, report_file_name(FORMAT_JSON));

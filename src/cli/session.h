@@ -6,7 +6,7 @@
 #include "cli/flags.h"
 #include "model/facts.h"
 #include "model/secrets.h"
-#include "report/folder.h"
+#include "report/run_folder.h"
 
 struct session {
     const struct arguments *arguments;

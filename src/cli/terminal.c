@@ -12,7 +12,7 @@
 int terminal_width(FILE *stream)
 {
     struct winsize size = {0};
-    if (!isatty(fileno(stream)) || same(getenv("TERM"), "dumb"))
+    if (!isatty(fileno(stream)) || streq(getenv("TERM"), "dumb"))
         return 0;
     return ioctl(fileno(stream), TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
 }
@@ -25,7 +25,7 @@ void terminal_progress(const char *line)
     text_add_plain(&plain, line ? line : "");
     if (width)
         fprintf(stderr, "\r%.*s\033[K", width - 1, text_string(&plain));
-    else if (line && !same(line, last))
+    else if (line && !streq(line, last))
         fprintf(stderr, "%s\n", text_string(&plain));
     snprintf(last, sizeof last, "%s", line ? line : "");
 }
@@ -51,7 +51,7 @@ struct report_style terminal_style(FILE *stream, const char *folder)
 {
     const char *no_colour = getenv("NO_COLOR");
     int width = terminal_width(stream);
-    return (struct report_style){width && !(no_colour && *no_colour), width < 50 ? 0 : LESSER(width, 120), folder};
+    return (struct report_style){width && !(no_colour && *no_colour), width < 50 ? 0 : MIN(width, 120), folder};
 }
 
 int terminal_report(FILE *stream, enum format format, const struct result *result, const char *folder)
@@ -81,7 +81,7 @@ int terminal_read_call(struct arguments *arguments, int command, int argc, char 
                        const char *examples)
 {
     struct error err;
-    if (argc > 2 && same(argv[1], COMPLETE_FLAG)) {
+    if (argc > 2 && streq(argv[1], COMPLETE_FLAG)) {
         AUTO_TEXT offers = {0};
         complete_call(command, about, argc - 2, argv + 2, &offers);
         return terminal_print(text_string(&offers));

@@ -5,33 +5,33 @@
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "base/tree.h"
-#include "judge/compare.h"
+#include "compare/compare.h"
+#include "compare/metrics.h"
+#include "compare/versions.h"
 #include "judge/findings.h"
-#include "judge/gauges.h"
-#include "model/traits.h"
 
 enum { MOST_EXCEPTIONS = 300, MOST_CHANGES_TOLD = 10 };
 
 void baseline_make(struct baseline *baseline, const struct result *result, const char *folder)
 {
-    gauge_list *gauges = &baseline->gauges;
+    metric_list *metrics = &baseline->metrics;
     size_t kept = 0;
     baseline->folder = xstrdup(folder);
-    baseline->traits = result_traits(result);
-    traits_add_usual(baseline->traits);
-    result_gauges(result, gauges);
-    EACH (gauge, gauges) {
-        gauge->sweep = NULL;
-        if (isnan(gauge->least_change))
-            shape_clear(&gauge_shape, gauge);
+    baseline->traits = result_versions(result);
+    versions_add_usual(baseline->traits);
+    result_metrics(result, metrics);
+    EACH (metric, metrics) {
+        metric->sweep = NULL;
+        if (isnan(metric->least_change))
+            shape_clear(&metric_shape, metric);
         else
-            gauges->at[kept++] = *gauge;
+            metrics->at[kept++] = *metric;
     }
-    gauges->count = kept;
+    metrics->count = kept;
 }
 
 struct exception {
-    const struct gauge *gauge;
+    const struct metric *metric;
     double distance; /* from its kind's median, in units of the least change that counts */
 };
 
@@ -40,47 +40,47 @@ static int furthest_first(const void *a, const void *b)
     const struct exception *first = a, *second = b;
     return first->distance != second->distance
                ? (first->distance < second->distance) - (first->distance > second->distance)
-               : (first->gauge > second->gauge) - (first->gauge < second->gauge);
+               : (first->metric > second->metric) - (first->metric < second->metric);
 }
 
 void baseline_condense(struct baseline *baseline)
 {
-    AUTO_JSON *kinds = gauges_by_kind(&baseline->gauges);
+    AUTO_JSON *kinds = metrics_by_kind(&baseline->metrics);
     AUTO(list_free) LIST(struct exception) exceptions = {0};
-    gauge_list kept = {0};
+    metric_list kept = {0};
     const char *kind;
     json_t *indexes, *index;
     json_object_foreach (kinds, kind, indexes) {
-        const struct gauge *median = gauges_median(&baseline->gauges, indexes);
-        struct gauge *usual = PUSH(&kept);
-        shape_copy(&gauge_shape, usual, median);
+        const struct metric *median = metrics_median(&baseline->metrics, indexes);
+        struct metric *usual = PUSH(&kept);
+        shape_copy(&metric_shape, usual, median);
         replace_string(&usual->node, NULL);
         replace_string(&usual->device, NULL);
         EACH_JSON (index, indexes) {
-            const struct gauge *gauge = &baseline->gauges.at[json_integer_value(index)];
-            if (gauge->node && gauge->value > 0 && gauge->value != median->value)
+            const struct metric *metric = &baseline->metrics.at[json_integer_value(index)];
+            if (metric->node && metric->value > 0 && metric->value != median->value)
                 *PUSH(&exceptions) =
-                    (struct exception){gauge, fabs(log(median->value / gauge->value)) / gauge->least_change};
+                    (struct exception){metric, fabs(log(median->value / metric->value)) / metric->least_change};
         }
     }
     if (exceptions.count)
         qsort(exceptions.at, exceptions.count, sizeof *exceptions.at, furthest_first);
-    for (size_t i = 0; i < LESSER(exceptions.count, MOST_EXCEPTIONS); i++)
-        shape_copy(&gauge_shape, PUSH(&kept), exceptions.at[i].gauge);
-    gauges_free(&baseline->gauges);
-    baseline->gauges = kept;
-    traits_keep_unusual(baseline->traits, MOST_EXCEPTIONS);
+    for (size_t i = 0; i < MIN(exceptions.count, MOST_EXCEPTIONS); i++)
+        shape_copy(&metric_shape, PUSH(&kept), exceptions.at[i].metric);
+    metrics_free(&baseline->metrics);
+    baseline->metrics = kept;
+    versions_keep_unusual(baseline->traits, MOST_EXCEPTIONS);
 }
 
 /* A check that has figures in both runs, and none of one kind: the number of nodes or the sizes differ. */
 static void judge_unmatched_checks(struct judge *judge, const struct baseline *baseline)
 {
     struct result *result = judge->result;
-    AUTO_JSON *kinds = gauges_by_kind(&baseline->gauges), *counts = json_object();
+    AUTO_JSON *kinds = metrics_by_kind(&baseline->metrics), *counts = json_object();
     const char *kind;
     json_t *indexes;
     json_object_foreach (kinds, kind, indexes)
-        json_count_up(counts, gauges_median(&baseline->gauges, indexes)->check, 1);
+        json_count_up(counts, metrics_median(&baseline->metrics, indexes)->check, 1);
     EACH (check, &result->checks) {
         AUTO_FREE char *prefix = xformat("%s: ", check->name);
         const char *example = NULL;
@@ -92,8 +92,8 @@ static void judge_unmatched_checks(struct judge *judge, const struct baseline *b
         if (!example || check->status == STATUS_SKIP)
             continue;
         judge->check = check->name;
-        judge_find(judge, "baseline-unmatched", NULL, NULL, "%s has the %s%s, which this run has not", baseline->folder,
-                   example, unmatched > 1 ? " and more" : "")
+        finding_add(judge, "baseline-unmatched", NULL, NULL, "%s has the %s%s, which this run has not",
+                    baseline->folder, example, unmatched > 1 ? " and more" : "")
             ->status =
             unmatched == json_get_int(counts, check->name) && !result->request.retest ? STATUS_WARN : STATUS_PASS;
     }
@@ -113,26 +113,26 @@ void judge_baseline(struct judge *judge)
         judge->check = check ? check->name : NULL;
         /* A part that has failed already needs no second finding. */
         if (shift->worse && shift->status != STATUS_FAIL)
-            judge_find(judge, "baseline-missed", shift->node, shift->device, "since %s, the %s", baseline->folder,
-                       words);
+            finding_add(judge, "baseline-missed", shift->node, shift->device, "since %s, the %s", baseline->folder,
+                        words);
     }
     if (comparison->figures)
         judge_unmatched_checks(judge, baseline);
     judge->check = NULL;
     /* A retest may have nothing to measure but what the baseline can't match. */
     if (comparison->verdict == STATUS_INCOMPLETE && !result->request.retest) {
-        judge_under(judge, UNKNOWN);
-        judge_find(judge, "baseline-unmatched", NULL, NULL, "this run has no figure in common with %s",
-                   baseline->folder);
+        judge_set_check(judge, UNKNOWN);
+        finding_add(judge, "baseline-unmatched", NULL, NULL, "this run has no figure in common with %s",
+                    baseline->folder);
         judge->check = NULL;
     }
     AUTO_TEXT changes = {0};
-    for (size_t i = 0; i < LESSER(comparison->changes.count, MOST_CHANGES_TOLD); i++) {
+    for (size_t i = 0; i < MIN(comparison->changes.count, MOST_CHANGES_TOLD); i++) {
         const struct change *change = &comparison->changes.at[i];
         AUTO_FREE char *words = change_words(change), *nodes = hostlist_brief(&change->nodes, 60);
         text_add_item(&changes, "; ", "%s%s%s", words, *nodes ? " on " : "", nodes);
     }
     if (changes.length)
-        judge_find(judge, "baseline-changed", NULL, NULL, "since %s, %s%s", baseline->folder, changes.data,
-                   comparison->changes.count > MOST_CHANGES_TOLD ? "; and more" : "");
+        finding_add(judge, "baseline-changed", NULL, NULL, "since %s, %s%s", baseline->folder, changes.data,
+                    comparison->changes.count > MOST_CHANGES_TOLD ? "; and more" : "");
 }

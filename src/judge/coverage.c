@@ -19,10 +19,10 @@ static int worst_finding(const struct table *table, const struct part *part)
 {
     int worst = STATUS_PASS;
     EACH (index, &part->findings)
-        worst = GREATER(worst, table->result->findings.at[*index].status);
+        worst = MAX(worst, table->result->findings.at[*index].status);
     EACH (device, &part->parts) {
         int of_device = worst_finding(table, device);
-        worst = GREATER(worst, of_device);
+        worst = MAX(worst, of_device);
     }
     return worst;
 }
@@ -32,7 +32,7 @@ static void sort_part(const struct table *table, const struct part *part, struct
     enum standing standing = UNTESTED;
     bool tested = false;
     EACH (entry, &part->entries) {
-        standing = GREATER(standing, standing_of_entry(entry));
+        standing = MAX(standing, standing_of_entry(entry));
         tested |= entry->load == LOAD_CARRIED;
     }
     int worst = worst_finding(table, part);
@@ -57,14 +57,13 @@ static void clear_parts(struct parts *parts)
 /* Parts that were ordered and never came, or that no driver shows, have no name. */
 static void count_unnamed_parts(const struct result *result, struct coverage *coverage)
 {
-    const struct order *order = &result->request.plan.expect;
+    const struct expect *order = &result->request.plan.expect;
     int64_t gpus = 0;
     EACH (node, &result->nodes)
-        gpus += GREATER((int64_t)GREATER(node->gpus.count, node->pci_gpus.count), order->machine.gpus);
-    coverage->nodes.total =
-        GREATER(coverage->nodes.total, GREATER(order->nodes, plan_node_count(&result->request.plan)));
-    coverage->gpus.total = GREATER(coverage->gpus.total, gpus);
-    coverage->nics.total = GREATER(coverage->nics.total, order->machine.nics * coverage->nodes.total);
+        gpus += MAX((int64_t)MAX(node->gpus.count, node->pci_gpus.count), order->machine.gpus);
+    coverage->nodes.total = MAX(coverage->nodes.total, MAX(order->nodes, plan_node_count(&result->request.plan)));
+    coverage->gpus.total = MAX(coverage->gpus.total, gpus);
+    coverage->nics.total = MAX(coverage->nics.total, order->machine.nics * coverage->nodes.total);
     /* A log tells what it used, and not what else is there. */
     if (result->request.command == COMMAND_ANALYZE) {
         coverage->nodes.total = order->nodes;

@@ -5,13 +5,13 @@
 
 #include "base/text.h"
 
-struct finding *judge_find(struct judge *judge, const char *cause, const char *node, const char *device,
-                           const char *evidence, ...)
+struct finding *finding_add(struct judge *judge, const char *cause, const char *node, const char *device,
+                            const char *evidence, ...)
 {
     char text[4096];
     va_list arguments;
     /* Being pre-empted is nothing to act on in a node. */
-    bool blameless = node && same(cause, "preempted");
+    bool blameless = node && streq(cause, "preempted");
     int used = blameless ? snprintf(text, sizeof text, "%.300s: ", node) : 0;
     va_start(arguments, evidence);
     vsnprintf(text + used, sizeof text - (size_t)used, evidence, arguments);
@@ -36,7 +36,7 @@ enum status judge_worst_since(const struct judge *judge, size_t first)
 {
     int worst = STATUS_PASS;
     for (size_t i = first; i < judge->result->findings.count; i++)
-        worst = GREATER(worst, judge->result->findings.at[i].status);
+        worst = MAX(worst, judge->result->findings.at[i].status);
     return (enum status)worst;
 }
 
@@ -96,4 +96,14 @@ int64_t judge_usual_count(const struct judge *judge, int64_t (*count)(const stru
     EACH (node, &judge->facts->nodes)
         votes += node->probed && count(node) == usual;
     return 2 * votes > voters ? usual : UNKNOWN;
+}
+
+void finding_set_fix(struct finding *finding, const char *format, ...)
+{
+    char fix[4096];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(fix, sizeof fix, format, arguments);
+    va_end(arguments);
+    replace_string(&finding->fix, fix);
 }

@@ -11,12 +11,15 @@ struct judge {
     const struct facts *facts;
     const struct catalog *catalog;
     struct result *result;
-    const char *check; /* that new findings belong to */
+    const char *check;         /* that new findings belong to */
+    unsigned uncounted_checks; /* in a sign-off: the checks whose measurements do not count towards the plan's limits */
 };
 
 /* Adds a finding, with the status and fix that the catalogue gives its cause. The pointer lasts until the next. */
-struct finding *judge_find(struct judge *judge, const char *cause, const char *node, const char *device,
-                           const char *evidence, ...) __attribute__((format(printf, 5, 6)));
+struct finding *finding_add(struct judge *judge, const char *cause, const char *node, const char *device,
+                            const char *evidence, ...) __attribute__((format(printf, 5, 6)));
+/* Replaces the catalogue's fix with one for this case. */
+void finding_set_fix(struct finding *finding, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* The worst status of the findings from index `first` on; at best, pass. */
 enum status judge_worst_since(const struct judge *judge, size_t first);
 
@@ -29,45 +32,26 @@ void judge_merge_common(struct judge *judge, size_t first, size_t nodes);
 int64_t judge_usual_count(const struct judge *judge, int64_t (*count)(const struct inventory *));
 
 /* judge.c */
+/* Starts the result: it copies the facts that the result repeats, and lists the checks. */
+void judge_open_result(struct judge *judge);
+/* Adds a check to the result's list, unless it is there. */
+void judge_list_check(struct judge *judge, const char *name);
 /* NULL unless the result lists it. */
 struct check_result *judge_check(struct judge *judge, const char *name);
 void judge_worsen(struct judge *judge, const char *name, int status);
 /* New findings belong to this check or, if the result does not list it, to the first. */
-void judge_under(struct judge *judge, int check);
+void judge_set_check(struct judge *judge, int check);
 
-/* Each in the file of its name: whether the nodes have what was ordered, and what they make of each other. */
-void judge_nodes(struct judge *judge);
-void judge_nics(struct judge *judge);
-void judge_reach(struct judge *judge);
-void judge_containers(struct judge *judge);
-/* transports.c: false if the sweep's figure may be that of another path than it was held to. */
-bool judge_path(struct judge *judge, const struct sweep *sweep, bool has_nvlink);
-bool result_has_transport(const struct result *result, enum transport transport);
-/* The order's lines for transports that no sweep met. */
-void judge_untried_transports(struct judge *judge);
-/* routes.c: both fill in what the judge sets in the routes. The status stands even where its finding was made before.
- */
-enum status judge_sweep_routes(struct judge *judge, struct sweep *sweep, const char *label,
-                               const struct gpu_model *gpu);
-void judge_loose_routes(struct judge *judge);
-/* Whether NCCL went between nodes, and by nothing but sockets. */
-bool result_used_only_tcp(const struct result *result);
-bool setting_is_on(const string_list *settings, const char *name);
-bool settings_ask_for_tcp(const string_list *settings);
-/* latency.c */
-void sweep_find_latency(struct sweep *sweep);
-void judge_latency(struct judge *judge, struct sweep *sweep, const struct gpu_model *gpu);
-/* omissions.c. The first comes before the table is built, and the second after the coverage. That returns whether it
+/* unmeasured.c. The first comes before the table is built, and the second after the coverage. That returns whether it
  * named a node. */
 void judge_check_ends(struct judge *judge);
-bool judge_omissions(struct judge *judge, const struct table *table);
-/* stops.c: why a sweep's workers did not finish. */
-void judge_stops(struct judge *judge, const struct sweep *sweep, const char *label);
-/* sweeps.c: fills in what the judge sets in a sweep of the result. */
-void judge_sweep(struct judge *judge, struct sweep *sweep);
+bool judge_unmeasured(struct judge *judge, const struct table *table);
 /* baseline.c: after the measurements have been judged. */
 void judge_baseline(struct judge *judge);
 /* coverage.c: what could not be read. */
 void judge_list_unread(struct judge *judge);
 /* summary.c: the sentences of the result, after its coverage. */
 void judge_summarize(struct judge *judge);
+
+/* Whether the check's measurements count towards the limits of the plan. */
+bool judge_counts(const struct judge *judge, const struct check *check);

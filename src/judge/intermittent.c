@@ -29,18 +29,19 @@ void finding_ask_for_soak(struct finding *finding, double soak_s)
 static bool cause_is_intermittent(const struct catalog *catalog, const char *name)
 {
     EACH (cause, &catalog->causes)
-        if (cause->intermittent && same(cause->name, name))
+        if (cause->intermittent && streq(cause->name, name))
             return true;
     return false;
 }
 
 static const struct soak_fault *soak_fault_of(const struct result *result, const struct finding *finding)
 {
-    if (!same(finding->check, check_names[CHECK_SOAK]))
+    if (!check_is(check_named(finding->check), CHECK_LONG_RUNNING))
         return NULL;
     EACH (fault, &result->soak.faults)
-        if (same(fault->cause, finding->cause) && (same(fault->node, finding->node) || fault->node == finding->node) &&
-            (same(fault->device, finding->device) || fault->device == finding->device))
+        if (streq(fault->cause, finding->cause) &&
+            (streq(fault->node, finding->node) || fault->node == finding->node) &&
+            (streq(fault->device, finding->device) || fault->device == finding->device))
             return fault;
     return NULL;
 }
@@ -62,7 +63,7 @@ static double shown_after_s(const struct result *result, const struct finding *f
     if (fault)
         return fault->times.count ? fault->times.at->at_s : fault->last.at_s;
     EACH (gpu, &result->gpus)
-        if (same(gpu->node, finding->node) && same(gpu->name, finding->device))
+        if (streq(gpu->node, finding->node) && streq(gpu->name, finding->device))
             return gpu->load.first_wrong_s;
     return NAN;
 }

@@ -6,7 +6,5 @@
 
 /* `result` is overwritten, and owns all that it points to. */
 void judge_facts(const struct facts *facts, const struct catalog *catalog, struct result *result);
-/* The findings of the GPU tests and sweeps alone, which are one round's of the soak. */
-void judge_round(const struct facts *facts, const struct catalog *catalog, struct result *result);
-/* The nodes that the facts so far speak against, each with the work that it is left out of, as in fitness.h. */
-json_t *judge_unfit_nodes(const struct facts *facts, const struct catalog *catalog);
+/* The nodes that the facts so far speak against, each with the work that it is left out of, as in exclusion.h. */
+json_t *judge_excluded_nodes(const struct facts *facts, const struct catalog *catalog);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "judge/fitness.h"
+#include "judge/exclusion.h"
 
 void table_init(struct table *table, const struct result *result)
 {
@@ -53,7 +53,7 @@ struct part *part_device(const struct part *node, enum part_kind kind, const cha
     if (!node)
         return NULL;
     EACH (device, &node->parts)
-        if (device->kind == kind && same(device->name, name))
+        if (device->kind == kind && streq(device->name, name))
             return device;
     return NULL;
 }
@@ -78,8 +78,8 @@ struct part *table_same_place(const struct table *table, const struct part *othe
 
 bool parts_share_place(const struct part *part, const struct part *other)
 {
-    return part->kind == other->kind && (!part->node || same(part->node, other->node)) &&
-           (!part->name || same(part->name, other->name));
+    return part->kind == other->kind && (!part->node || streq(part->node, other->node)) &&
+           (!part->name || streq(part->name, other->name));
 }
 
 struct test *table_add_test(struct table *table, int check, const char *name)
@@ -94,7 +94,7 @@ void part_add_entry(struct part *part, struct entry entry)
 {
     EACH (known, &part->entries) {
         bool either_missed = known->status == STATUS_SKIP || entry.status == STATUS_SKIP;
-        if (!either_missed || known->test->check != entry.test->check || !same(known->test->name, entry.test->name))
+        if (!either_missed || known->test->check != entry.test->check || !streq(known->test->name, entry.test->name))
             continue;
         if (known->status == STATUS_SKIP)
             *known = entry;
@@ -141,9 +141,9 @@ void table_add_findings(struct table *table)
 
 int table_check(const struct table *table, const char *name)
 {
-    int check = name_index(check_names, name);
+    int check = check_named(name);
     const struct check_result *listed = check < 0 ? result_check(table->result, name) : NULL;
-    return listed ? CHECK_COUNT + (int)(listed - table->result->checks.at) : check;
+    return listed ? check_count + (int)(listed - table->result->checks.at) : check;
 }
 
 struct cell table_cell(const struct table *table, const struct part *part, int check)
@@ -151,7 +151,7 @@ struct cell table_cell(const struct table *table, const struct part *part, int c
     struct cell cell = {.status = STATUS_SKIP};
     EACH (entry, &part->entries) {
         if (entry->test->check == check) {
-            cell.status = GREATER(cell.status, entry->status);
+            cell.status = MAX(cell.status, entry->status);
             cell.missed |= entry->status == STATUS_SKIP;
         }
     }
@@ -161,7 +161,7 @@ struct cell table_cell(const struct table *table, const struct part *part, int c
             (!cell.finding || finding->status > cell.finding->status))
             cell.finding = finding;
     }
-    cell.status = GREATER(cell.status, cell.finding ? cell.finding->status : STATUS_SKIP);
+    cell.status = MAX(cell.status, cell.finding ? cell.finding->status : STATUS_SKIP);
     return cell;
 }
 

@@ -4,8 +4,6 @@
 
 #include "model/result.h"
 
-enum part_kind { PART_CLUSTER, PART_NODE, PART_GPU, PART_NIC };
-
 /* Paths that are slower than the best that hardware may have. */
 enum detour {
     DETOUR_SOCKETS = 1 << 0,
@@ -16,7 +14,7 @@ enum detour {
 
 /* One test, as it was made. Several parts may have taken it together. */
 struct test {
-    int check;  /* an enum check. The checks of `analyze` come after CHECK_COUNT */
+    int check;  /* its id. The checks that only `analyze` has come after all others */
     char *name; /* the same test has the same name in every run */
     bool between_nodes;
     bool optional; /* a retest need not repeat it */
@@ -108,14 +106,29 @@ bool cell_passed(struct cell cell);
 /* "gpu041 mlx5_3", "gpu041" or "the cluster". The caller frees it. */
 char *part_label(const struct part *part);
 
-/* table_fill.c: the whole table of a result. */
+/* table_build.c */
+/* The whole table of a result. Each check's `list_tests` fills it with the functions that follow. */
 void table_build(struct table *table, const struct result *result);
+/* Adds an entry to a node, or to a GPU or NIC of it. It does nothing if a name that it needs is NULL. */
+void table_enter(struct table *table, const char *node, enum part_kind kind, const char *device, struct entry entry);
+/* Adds a test that puts no load on the node. If it was not `finished`, the node has missed it. */
+struct test *table_add_inspection(struct table *table, const char *node, const struct check *check, const char *name,
+                                  bool finished);
+/* Notes which slower paths NCCL took. Set the test's `between_nodes` first. */
+void test_set_path(struct test *test, const route_list *routes, bool through_nccl, bool complete);
+
+/* The outcome of a test that several nodes took together. */
+struct joint_outcome {
+    struct entry entry;
+    bool one_is_blamed; /* so it says nothing about the others */
+};
+
+struct joint_outcome table_joint_outcome(const struct table *table, struct entry entry, const string_list *nodes);
+/* The entry for one of those nodes, and for its devices. */
+struct entry joint_entry(const struct table *table, const struct joint_outcome *outcome, const char *node);
 
 /* table_gaps.c: enters which parts took each check of a run, and which missed it. */
 void table_add_gaps(struct table *table);
-/* Whether the check tests parts of that kind, so that a new one has to take it. */
-bool check_involves(int check, enum part_kind kind);
-bool check_spans_nodes(int check);
 
 /* verdict.c */
 /* Whether any node took a test of the check. */

@@ -2,46 +2,16 @@
 #include "base/text.h"
 #include "judge/table.h"
 
-enum { GPUS = 1 << PART_GPU, NICS = 1 << PART_NIC };
-
-static const struct {
-    unsigned devices;
-    bool between_gpus;  /* it has tests within each node that has two ranks or more */
-    bool between_nodes; /* it has tests between nodes, in a run that has two or more */
-    unsigned measured;  /* the devices that it measures one by one */
-} scopes[CHECK_COUNT] = {
-    [CHECK_HELLO] = {.devices = GPUS | NICS},
-    [CHECK_DOCTOR] = {.devices = GPUS | NICS},
-    [CHECK_GPU] = {GPUS, .measured = GPUS},
-    [CHECK_SINGLE_NODE] = {.devices = GPUS},
-    [CHECK_TRANSPORTS] = {GPUS | NICS, .between_gpus = true, .between_nodes = true},
-    [CHECK_LINKS] = {GPUS | NICS, .between_gpus = true, .between_nodes = true, .measured = NICS},
-    [CHECK_LATENCY] = {GPUS | NICS, .between_gpus = true, .between_nodes = true},
-    [CHECK_MULTI_NODE] = {GPUS | NICS, .between_nodes = true},
-    [CHECK_TRAINING] = {GPUS | NICS, .between_nodes = true},
-    [CHECK_SOAK] = {GPUS | NICS, .between_nodes = true, .measured = GPUS},
-};
-
-bool check_involves(int check, enum part_kind kind)
-{
-    return kind <= PART_NODE || (scopes[check].devices & 1U << kind);
-}
-
-bool check_spans_nodes(int check)
-{
-    return scopes[check].between_nodes;
-}
-
 static bool spans_nodes(const struct result *result, int check)
 {
-    return scopes[check].between_nodes && result->nodes.count > 1 &&
-           (check != CHECK_SOAK || result->request.plan.soak.collectives.count);
+    return check_is(check, CHECK_BETWEEN_NODES) && result->nodes.count > 1 &&
+           !(checks[check]->stays_within_nodes && checks[check]->stays_within_nodes(&result->request.plan));
 }
 
 static size_t count_gpus_in_use(const struct plan *plan, const struct inventory *node)
 {
     size_t gpus = node && plan->backend != BACKEND_HOST ? node->gpus.count : 0;
-    return plan->ranks > 0 ? LESSER(gpus, (size_t)plan->ranks) : gpus;
+    return plan->ranks > 0 ? MIN(gpus, (size_t)plan->ranks) : gpus;
 }
 
 /* Which of a check's tests every node has to take. */
@@ -59,7 +29,7 @@ static struct due due_of(const struct table *table, int check)
             if (entry->test->check == check)
                 *(entry->test->between_nodes ? &due.between_nodes : &due.between_gpus) = true;
     }
-    return (struct due){due.between_gpus && scopes[check].between_gpus,
+    return (struct due){due.between_gpus && check_is(check, CHECK_BETWEEN_GPUS),
                         due.between_nodes && spans_nodes(table->result, check)};
 }
 
@@ -72,13 +42,13 @@ static int outcome_of_node(const struct table *table, const struct part *node, i
         if (entry->test->check != check)
             continue;
         *(entry->status == STATUS_SKIP ? &missed : entry->test->between_nodes ? &together : &alone) = true;
-        worst = GREATER(worst, entry->status);
+        worst = MAX(worst, entry->status);
     }
     bool has_gpu_pairs = count_gpus_in_use(&table->result->request.plan, node->inventory) > 1;
     if (!(together || (alone && !due.between_nodes)) || (due.between_gpus && has_gpu_pairs && !alone))
         return STATUS_SKIP;
     /* Where devices are measured one by one, a bad one says nothing of the others. */
-    return scopes[check].measured ? STATUS_PASS : missed ? STATUS_SKIP : worst;
+    return checks[check]->measured_devices ? STATUS_PASS : missed ? STATUS_SKIP : worst;
 }
 
 static bool has_entry(const struct part *part, int check)
@@ -100,12 +70,12 @@ static void add_node_gaps(const struct table *table, struct part *node, const st
         if (!check_involves(check, device->kind) || device->down)
             continue;
         bool in_use = device->kind == PART_GPU ? gpus++ < gpus_in_use : spans_nodes(result, check);
-        bool measured_alone = in_use && (scopes[check].measured & 1U << device->kind);
+        bool measured_alone = in_use && (checks[check]->measured_devices & 1U << device->kind);
         if (!measured_alone)
             part_add_entry(device, entry);
         else if (has_entry(device, check))
             continue;
-        else if (check != CHECK_LINKS || !result->request.plan.links.parts.count || entry.status == STATUS_SKIP)
+        else if (!check_is_limited(check, &result->request.plan) || entry.status == STATUS_SKIP)
             part_add_entry(device, (struct entry){whole, .status = STATUS_SKIP});
     }
 }
@@ -122,9 +92,7 @@ static bool ended_early(const struct result *result)
 static bool is_unfinished(const struct table *table, const struct check_result *listed, int check)
 {
     const struct result *result = table->result;
-    if (check == CHECK_SOAK && !(result->soak.duration_s >= result->request.plan.soak.duration_s))
-        return true;
-    if (check == CHECK_HELLO && result->nodes.count < GREATER(result->request.nodes.count, 1))
+    if (checks[check]->is_unfinished && checks[check]->is_unfinished(result))
         return true;
     return listed->status >= STATUS_INCOMPLETE &&
            (ended_early(result) || listed->status > table_check_status(table, check));
@@ -146,7 +114,7 @@ void table_add_gaps(struct table *table)
     EACH (owed, &result->history.owed)
         add_owed(table, owed);
     EACH (listed, &result->checks) {
-        int check = name_index(check_names, listed->name);
+        int check = check_named(listed->name);
         if (check < 0 || listed->status == STATUS_SKIP || result->history.runs.count)
             continue;
         struct test *whole = table_add_test(table, check, listed->name),

@@ -19,12 +19,12 @@ void table_unexplained_gaps(const struct table *table, int check, string_list *n
 static int worst_status(const struct table *table, const struct part *part, int check, bool excused)
 {
     struct cell cell = table_cell(table, part, check);
-    int status = GREATER(cell.status, cell.missed && !excused ? STATUS_INCOMPLETE : STATUS_SKIP);
+    int status = MAX(cell.status, cell.missed && !excused ? STATUS_INCOMPLETE : STATUS_SKIP);
     if (cell.finding)
-        status = GREATER(status, result_status(table->result, cell.finding->status));
+        status = MAX(status, result_status(table->result, cell.finding->status));
     EACH (inner, &part->parts) {
         int of_inner = worst_status(table, inner, check, excused || inner->excused);
-        status = GREATER(status, of_inner);
+        status = MAX(status, of_inner);
     }
     return status;
 }
@@ -43,7 +43,7 @@ int table_check_status(const struct table *table, int check)
     /* Only a run knows which parts should take a check. Its sweeps may have been all that `bench` was asked for. */
     bool is_run = table->result->request.command == COMMAND_RUN;
     int status = worst_status(table, &table->cluster, check, !is_run);
-    return GREATER(status, is_run && !table_has_taken(table, check) ? STATUS_INCOMPLETE : STATUS_PASS);
+    return MAX(status, is_run && !table_has_taken(table, check) ? STATUS_INCOMPLETE : STATUS_PASS);
 }
 
 void table_decide(struct table *table, struct result *result)
@@ -53,14 +53,14 @@ void table_decide(struct table *table, struct result *result)
     EACH (finding, &result->findings) {
         finding->severity = finding_severity(finding);
         finding->drainable &= finding->status == STATUS_FAIL;
-        result->verdict = GREATER(result->verdict, result_status(result, finding->status));
+        result->verdict = MAX(result->verdict, result_status(result, finding->status));
     }
     EACH (check, &result->checks) {
         int number = table_check(table, check->name);
         bool skipped =
             check->status == STATUS_SKIP && worst_status(table, &table->cluster, number, true) <= STATUS_PASS;
         int status = skipped ? STATUS_SKIP : table_check_status(table, number);
-        check->status = GREATER(check->status, status);
-        result->verdict = GREATER(result->verdict, check->status);
+        check->status = MAX(check->status, status);
+        result->verdict = MAX(result->verdict, check->status);
     }
 }

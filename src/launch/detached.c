@@ -11,10 +11,10 @@
 
 #include "base/file.h"
 #include "base/shell.h"
-#include "launch/kube.h"
+#include "launch/kubernetes/kube.h"
 #include "launch/launcher.h"
-#include "launch/slurm.h"
-#include "report/folder_owner.h"
+#include "launch/slurm/slurm.h"
+#include "report/run_folder_lock.h"
 
 static const char ticket_name[] = TICKET_NAME, program_name[] = ".shakedown";
 
@@ -114,7 +114,7 @@ bool detached_leave(const struct launch *launch, const char *folder, int64_t rec
         ticket.kubernetes.context = plan->context;
         ticket.kubernetes.namespace_name = plan->namespace_name;
         ticket.kubernetes.name = plan->name;
-        ticket.kubernetes.workload = GREATER(plan->workload, WORKLOAD_JOB);
+        ticket.kubernetes.workload = MAX(plan->workload, WORKLOAD_JOB);
         ticket.kubernetes.keep = plan->keep;
     }
     return ticket_write(&ticket, folder, err) ||
@@ -227,7 +227,7 @@ static bool look_at_lead(const struct ticket *ticket, struct sighting *sighting,
         !(sighting->running || has_end_record(sighting->messages) || read_lead(ticket, ask_lead, sighting, err))) {
         struct trouble fate = fate_of_pod(ticket);
         sighting->words = xformat("the records of the lead, %s, are lost: %s", ticket->node, fate.words);
-        sighting->reason = same(fate.cause, "preempted") ? END_PREEMPTED : END_LEAD_LOST;
+        sighting->reason = streq(fate.cause, "preempted") ? END_PREEMPTED : END_LEAD_LOST;
         return fate.cause != NULL;
     }
     sighting->words = xformat(sighting->running ? "%s leads the run" : "the lead, %s, has ended", ticket->node);
@@ -242,11 +242,11 @@ static bool look_at_job(const struct ticket *ticket, struct sighting *sighting, 
     if (!slurm_job_read(ticket->job, &job, err))
         return FAIL_IN(err, "cannot ask Slurm about job %s", ticket->job);
     /* A job that outlives the loss of a node does so even if that node ran its script. */
-    AUTO_FREE char *trouble = *job.batch_host && (same(job.state, "RUNNING") || same(job.state, "NODE_FAIL"))
+    AUTO_FREE char *trouble = *job.batch_host && (streq(job.state, "RUNNING") || streq(job.state, "NODE_FAIL"))
                                   ? slurm_node_trouble(job.batch_host)
                                   : NULL;
     sighting->running =
-        !trouble && (slurm_job_is_live(&job) || same(job.state, "COMPLETING") || same(job.state, "SUSPENDED"));
+        !trouble && (slurm_job_is_live(&job) || streq(job.state, "COMPLETING") || streq(job.state, "SUSPENDED"));
     sighting->reason = trouble ? END_LEAD_LOST : slurm_job_ending(ticket->job, &job, &detail);
     sighting->lost_node = trouble ? xstrdup(job.batch_host) : NULL;
     sighting->words = trouble ? xformat("job %s lost the node that ran its script. %s", ticket->job, trouble)

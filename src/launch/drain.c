@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/shell.h"
-#include "launch/kubectl.h"
-#include "launch/slurm.h"
+#include "launch/kubernetes/kubectl.h"
+#include "launch/slurm/slurm.h"
 
 /* Without a cap in the plan: one node in so many, and at least two. */
 enum { NODES_PER_DRAINED = 10, LEAST_CAP = 2, REASON_BYTES = 200 };
@@ -18,7 +18,7 @@ static char *reason_of(const struct finding *finding)
     AUTO_FREE char *whole = xformat(REASON_MARK "%s%s%s: %s", finding->cause, finding->device ? " " : "",
                                     finding->device ? finding->device : "", finding->evidence);
     const char *stop = strstr(whole, ". ");
-    char *reason = xstrndup(whole, LESSER(stop ? (size_t)(stop - whole) : strlen(whole), REASON_BYTES));
+    char *reason = xstrndup(whole, MIN(stop ? (size_t)(stop - whole) : strlen(whole), REASON_BYTES));
     for (char *letter = reason; *letter; letter++)
         if (*letter < ' ' || *letter > '~' || strchr("\"'|", *letter))
             *letter = ' ';
@@ -120,7 +120,7 @@ static int64_t cap_of(const struct result *result, int64_t faulty, char **why)
         *why = xstrdup("more than half of the nodes are faulty; --max-drained would allow it");
         return 0;
     }
-    cap = cap == UNKNOWN ? GREATER(nodes / NODES_PER_DRAINED, LEAST_CAP) : cap;
+    cap = cap == UNKNOWN ? MAX(nodes / NODES_PER_DRAINED, LEAST_CAP) : cap;
     *why = xformat("a run drains at most %" PRId64 " node%s; --max-drained sets that", cap, plural(cap));
     return cap;
 }

@@ -18,8 +18,8 @@ json_t *job_plan(const struct request *request, string_list *secrets, struct err
     const char *key;
     json_t *value;
     json_object_foreach (usual, key, value)
-        if (json_equal(value, json_object_get(plan, key)) && !same(key, "suite") &&
-            !(same(key, "checks") && request->checks_named))
+        if (json_equal(value, json_object_get(plan, key)) && !streq(key, "suite") &&
+            !(streq(key, "checks") && request->checks_named))
             json_object_del(plan, key);
     for (size_t i = 0; i < COUNT_OF(of_the_job); i++)
         json_object_del(plan, of_the_job[i]);

@@ -107,14 +107,15 @@ void launch_announce_nodes(struct launch *launch)
     EACH (obstacle, &launch->request->plan.kubernetes.obstacles) {
         if (obstacle->node)
             launch_record(launch, fact_of_node(obstacle->node));
-        launch_record(launch, fact_incident(CHECK_HELLO, obstacle->cause, obstacle->node, obstacle->detail));
+        launch_record(launch,
+                      fact_incident(check_with(CHECK_RUNS_FIRST), obstacle->cause, obstacle->node, obstacle->detail));
     }
 }
 
 void launch_record(struct launch *launch, json_t *record)
 {
     if (launch->launcher->excuse && fact_kind(record) == FACT_INCIDENT &&
-        same(json_get_text(record, "cause"), "node-lost"))
+        streq(json_get_text(record, "cause"), "node-lost"))
         launch->launcher->excuse(launch, record);
     launch->events->on_record(launch->owner, record);
 }
@@ -123,12 +124,9 @@ void launch_incident(struct launch *launch, const char *cause, const char *node,
 {
     json_decref(launch->doubt);
     launch->doubt = NULL;
-    int check = CHECK_HELLO;
-    while (check < CHECK_COUNT && (facts_check_end(launch->facts, (enum check)check) ||
-                                   (check && !choices_have(&launch->request->plan.checks, check))))
-        check++;
-    json_t *record = fact_incident(check < CHECK_COUNT ? check : UNKNOWN, cause, node, detail);
-    if (check == CHECK_SOAK)
+    int check = facts_current_check(launch->facts);
+    json_t *record = fact_incident(check, cause, node, detail);
+    if (check_is(check, CHECK_LONG_RUNNING))
         fact_stamp_incident(record);
     launch_record(launch, record);
 }
@@ -137,7 +135,7 @@ void seat_lose(struct launch *launch, struct seat *seat, const char *cause, cons
 {
     bool known = false; /* from another rank of its node */
     EACH (incident, &launch->facts->incidents)
-        known |= launch->ranked && same(incident->node, seat->node);
+        known |= launch->ranked && streq(incident->node, seat->node);
     if (cause && !known && seat->state != SEAT_OUT && launch->facts->end.reason == UNKNOWN)
         launch_incident(launch, cause, seat->node, detail);
     seat->state = SEAT_OUT;

@@ -3,16 +3,16 @@
  * The code that drives it is sequential. It waits by turning the event loop, and every wait ends when `stopping`. */
 #pragma once
 
+#include "agent/lib_transfer.h"
 #include "base/child.h"
-#include "bootstrap/wire.h"
-#include "cluster/shelf.h"
 #include "model/facts.h"
+#include "net/control_conn.h"
 
 /* A launcher's child process, or a rank's connection. */
 struct line {
     struct launch *launch;
     struct child *child;
-    struct wire *wire;
+    struct control_conn *wire;
     size_t first_seat, seats;
     bool open;
     bool never_spoke; /* it was still open, and had printed nothing, when the wait for it ended */
@@ -77,7 +77,7 @@ struct launch {
     uv_loop_t loop;
     uv_timer_t ticker;
     double now_s, pinged_s; /* by ticks, so that time stands still while this process does */
-    struct wire_terms terms;
+    struct conn_params terms;
     struct redactor redactor; /* for what the launcher prints, before that is cut short */
     LIST(struct seat) seats;
     json_t *seat_indexes; /* by tag */
@@ -135,10 +135,10 @@ void seat_hear_script(struct launch *launch, struct seat *seat, const char *word
 
 /* line.c. A line serves adjacent seats, and is the launch's to free. One that can't start has ended, and `said` why. */
 struct line *line_start(struct launch *launch, struct seat *first, size_t seats, const string_list *words,
-                        enum tether tether);
+                        enum parent_death_signal tether);
 /* For an agent on this machine. */
 void line_start_here(struct launch *launch, struct seat *seat);
-void line_adopt(struct launch *launch, struct seat *seat, struct wire *wire);
+void line_adopt(struct launch *launch, struct seat *seat, struct control_conn *wire);
 /* The message is borrowed, and NULL shows that we live. */
 void line_send(struct line *line, const json_t *message);
 /* Its agents end in order. */

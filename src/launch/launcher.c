@@ -6,9 +6,9 @@
 
 #include "base/hostlist.h"
 #include "base/shell.h"
-#include "launch/kubectl.h"
-#include "launch/muster.h"
-#include "launch/slurm.h"
+#include "launch/kubernetes/kubectl.h"
+#include "launch/mpi/rendezvous.h"
+#include "launch/slurm/slurm.h"
 
 bool launcher_named_hosts(const struct plan *plan, string_list *hosts, struct error *err)
 {
@@ -111,11 +111,11 @@ const struct launcher *launcher_choose(struct request *request, char **why, stru
     struct world world;
     if (!request->plan.on)
         return detect(request, why, err);
-    if (same(request->plan.on, pod_launcher.name) && pod_launcher.find_world(&world))
+    if (streq(request->plan.on, pod_launcher.name) && pod_launcher.find_world(&world))
         return choose(&pod_launcher, why, "this is the leading pod of a rendered run");
     AUTO_TEXT names = {0};
     for (size_t i = 0; i < COUNT_OF(launchers); i++) {
-        if (same(request->plan.on, launchers[i]->name))
+        if (streq(request->plan.on, launchers[i]->name))
             return choose(launchers[i], why, "it was asked for");
         text_add_item(&names, ", ", "%s", launchers[i]->name);
     }

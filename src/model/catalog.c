@@ -11,7 +11,7 @@
 #include "base/regex.h"
 #include "base/text.h"
 #include "base/tree.h"
-#include "model/builtin.h"
+#include "model/embedded_files.h"
 
 #define MODEL(...) FIELD(struct gpu_model, __VA_ARGS__)
 static const struct shape gpu_model_shape = {
@@ -40,9 +40,9 @@ const struct shape cause_shape = {
 
 static const char *const role_names[] = {"cause", "sequel", "symptom", "hint", "echo", "harmless", "error", NULL};
 
-#define SIGN(...) FIELD(struct sign, __VA_ARGS__)
+#define SIGN(...) FIELD(struct log_rule, __VA_ARGS__)
 static const struct shape sign_shape = {
-    .size = sizeof(struct sign),
+    .size = sizeof(struct log_rule),
     .quiet = true,
     .fields = SHAPE_FIELDS(SIGN(match, TEXT), SIGN(cause, TEXT), SIGN(explains, TEXT),
                            SIGN(role, CHOICE, .choices = role_names), SIGN(status, CHOICE, .choices = status_names),
@@ -96,7 +96,7 @@ static bool check_signs(const struct document *document, struct catalog *part, s
 {
     EACH (sign, &part->signs) {
         const json_t *entry = json_array_get(json_object_get(document->root, "signs"), (size_t)(sign - part->signs.at));
-        sign->role = GREATER(sign->role, ROLE_CAUSE);
+        sign->role = MAX(sign->role, ROLE_CAUSE);
         if ((sign->role <= ROLE_HINT) != (sign->cause != NULL))
             return FAIL(err, "%s:%" PRId64 ": a sign of the role %s %s", document->name, document_line(document, entry),
                         role_names[sign->role], sign->cause ? "takes no 'cause'" : "needs a 'cause'");
@@ -241,7 +241,7 @@ bool catalog_gpu_is(const struct catalog *catalog, const char *found, const char
 const struct cause *catalog_cause(const struct catalog *catalog, const char *name)
 {
     EACH (cause, &catalog->causes)
-        if (same(cause->name, name))
+        if (streq(cause->name, name))
             return cause;
     return NULL;
 }
@@ -296,7 +296,7 @@ bool catalog_open(const char *folder, const char *name, struct document *documen
             return document_load(document, *path, NULL, err);
     }
     for (const struct builtin_file *file = builtin_files; file->path; file++)
-        if (same(file->path, wanted))
+        if (streq(file->path, wanted))
             return document_load(document, file->path, file->content, err);
     catalog_names(folder, &names);
     *PUSH(&names) = NULL;

@@ -55,7 +55,7 @@ enum role {
     ROLE_DEATH, /* not a sign's: a launcher's word that some rank ended */
 };
 
-struct sign {
+struct log_rule {
     char *match, *cause, *explains;
     int role, status;
     bool each;       /* host and device has a finding of its own */
@@ -70,7 +70,7 @@ struct user_data {
 };
 
 struct catalog {
-    LIST(struct sign) signs;
+    LIST(struct log_rule) signs;
     string_list variables;         /* that NCCL, its plugins and libfabric read */
     string_list variable_families; /* prefixes under which any name may be one */
     LIST(struct gpu_model) gpus;

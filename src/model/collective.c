@@ -68,7 +68,7 @@ int collective_of_program(const char *path)
         if (!starts_with(name, collective_names[i]))
             continue;
         const char *rest = name + strlen(collective_names[i]);
-        if (same(rest, "_perf") || same(rest, "_perf_mpi"))
+        if (streq(rest, "_perf") || streq(rest, "_perf_mpi"))
             return i;
     }
     return -1;

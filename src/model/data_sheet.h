@@ -1,7 +1,7 @@
 /* What one GPU of a model should do by itself: an entry of `data_sheets` in hardware.yaml. */
 #pragma once
 
-#include "model/gpu_test.h"
+#include "model/records/gpu_test.h"
 
 struct data_sheet {
     char *name, *match;

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "model/narrow.h"
+#include "model/float16.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "an element is the first bytes of its 64 bits");
 
@@ -48,7 +48,7 @@ double element_as_real(enum datatype type, uint64_t bits)
     union wide_real wide = {.bits = bits};
     if (type == TYPE_FLOAT || type == TYPE_DOUBLE)
         return type == TYPE_FLOAT ? wide.single : wide.twice;
-    return narrow_decode((uint32_t)bits, datatype_traits[type].exponent_bits, datatype_traits[type].fraction_bits);
+    return small_float_decode((uint32_t)bits, datatype_traits[type].exponent_bits, datatype_traits[type].fraction_bits);
 }
 
 uint64_t element_of_real(enum datatype type, double value)
@@ -60,7 +60,7 @@ uint64_t element_of_real(enum datatype type, double value)
     }
     if (type == TYPE_DOUBLE)
         return (union wide_real){.twice = value}.bits;
-    return narrow_encode((float)value, datatype_traits[type].exponent_bits, datatype_traits[type].fraction_bits);
+    return small_float_encode((float)value, datatype_traits[type].exponent_bits, datatype_traits[type].fraction_bits);
 }
 
 uint64_t element_average_factor(enum datatype type, int64_t ranks)

@@ -44,7 +44,7 @@ static bool manages_nvswitches(const struct nic_survey *survey, const struct nic
 const struct machine *platform_machine_of_type(const struct platform *platform, const char *type)
 {
     EACH (machine, &platform->machines)
-        if (same(machine->type, type))
+        if (streq(machine->type, type))
             return machine;
     return NULL;
 }
@@ -73,7 +73,7 @@ void nic_survey_open(struct nic_survey *survey, const struct inventory *node, co
     read_order(survey);
     EACH (path, &node->pci_gpu_paths)
         *PUSH(&survey->gpus) = *path;
-    for (size_t i = 0; !node->pci_gpu_paths.count && i < GREATER(node->gpus.count, node->pci_gpus.count); i++)
+    for (size_t i = 0; !node->pci_gpu_paths.count && i < MAX(node->gpus.count, node->pci_gpus.count); i++)
         *PUSH(&survey->gpus) = i < node->gpus.count ? node->gpus.at[i].pci_path : NULL;
     EACH (nic, &node->nics)
         if (nic->kind > NIC_IP && !manages_nvswitches(survey, nic))

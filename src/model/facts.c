@@ -113,12 +113,12 @@ void fact_stamp_incident(json_t *record)
     json_object_set_new(record, "detail", json_text(detail));
 }
 
-json_t *fact_check_end(enum check check, const char *skipped)
+json_t *fact_check_end(int check, const char *skipped)
 {
-    return fact_create(FACT_CHECK, shape_write(&check_end_shape, &(struct check_end){(int)check, (char *)skipped}));
+    return fact_create(FACT_CHECK, shape_write(&check_end_shape, &(struct check_end){check, (char *)skipped}));
 }
 
-json_t *fact_progress(enum check check, const char *doing)
+json_t *fact_progress(int check, const char *doing)
 {
     AUTO_FREE char *line = xformat("%s: %s", check_names[check], doing);
     return fact_create(FACT_PROGRESS, json_pack("{so}", "progress", json_text(line)));
@@ -126,7 +126,7 @@ json_t *fact_progress(enum check check, const char *doing)
 
 json_t *fact_sweep_lost(int64_t id, const char *node)
 {
-    struct stop stop = {.kind = STOP_LOST, .process = UNKNOWN, .node = (char *)node};
+    struct worker_stop stop = {.kind = STOP_LOST, .process = UNKNOWN, .node = (char *)node};
     return fact_of_sweep(FACT_STOP, id, shape_write(&stop_shape, &stop));
 }
 
@@ -146,20 +146,27 @@ struct inventory *facts_node(const struct facts *facts, const char *name)
     return index < 0 ? NULL : &facts->nodes.at[index];
 }
 
-const struct check_end *facts_check_end(const struct facts *facts, enum check check)
+const struct check_end *facts_check_end(const struct facts *facts, int check)
 {
     EACH (end, &facts->check_ends)
-        if (end->check == (int)check)
+        if (end->check == check)
             return end;
     return NULL;
 }
 
-bool facts_cover_check(const struct facts *facts, enum check check)
+bool facts_cover_check(const struct facts *facts, int check)
 {
-    return choices_have(&facts->request.plan.checks, (int)check) ||
-           (check == CHECK_LINKS && facts->trainings.count &&
-            (facts->links.ports.count || facts_check_end(facts, check))) ||
-           (check == CHECK_TRAINING && facts->trainings.count);
+    return choices_have(&facts->request.plan.checks, check) ||
+           (checks[check]->has_facts && checks[check]->has_facts(facts));
+}
+
+int facts_current_check(const struct facts *facts)
+{
+    for (int check = 0; check < check_count; check++)
+        if (!facts_check_end(facts, check) &&
+            (check_is(check, CHECK_RUNS_FIRST) || choices_have(&facts->request.plan.checks, check)))
+            return check;
+    return UNKNOWN;
 }
 
 static bool apply_plan(struct facts *facts, const json_t *record, struct error *err)
@@ -247,7 +254,7 @@ bool facts_apply(struct facts *facts, const json_t *record, struct error *err)
     case FACT_LINK:
         return links_add_reading(&facts->links, record, err);
     case FACT_COUNTERS:
-        return links_add_tally(&facts->links, record, err);
+        return links_add_counters(&facts->links, record, err);
     case FACT_INCIDENT:
         if (!json_get_text(record, "cause") || !json_get_text(record, "detail"))
             return FAIL(err, "an incident needs a cause and a detail");

@@ -1,9 +1,9 @@
 /* What was measured: a journal's records, gathered. Measuring makes records; the judge reads only this. */
 #pragma once
 
-#include "model/links.h"
 #include "model/plan.h"
-#include "model/training.h"
+#include "model/records/links.h"
+#include "model/records/training.h"
 
 enum ending {
     END_FINISHED,
@@ -101,8 +101,8 @@ json_t *fact_incident(int check, const char *cause, const char *node, const char
 json_t *fact_worker_incident(int check, const char *cause, const char *node, const char *detail);
 /* Adds the time of day to an incident's detail, for one in a soak. */
 void fact_stamp_incident(json_t *record);
-json_t *fact_check_end(enum check check, const char *skipped);
-json_t *fact_progress(enum check check, const char *doing);
+json_t *fact_check_end(int check, const char *skipped);
+json_t *fact_progress(int check, const char *doing);
 /* The stop that voids a sweep. `node` may be NULL. */
 json_t *fact_sweep_lost(int64_t id, const char *node);
 json_t *fact_end(enum ending reason, const char *detail, double duration_s);
@@ -115,8 +115,10 @@ bool facts_read_journal(struct facts *facts, const char *path, struct error *err
 /* NULL if there is none of that name. */
 struct inventory *facts_node(const struct facts *facts, const char *name);
 /* NULL unless the check has ended. */
-const struct check_end *facts_check_end(const struct facts *facts, enum check check);
-/* Whether the plan asks for the check, or the lead has begun it to explain a slow training. */
-bool facts_cover_check(const struct facts *facts, enum check check);
+const struct check_end *facts_check_end(const struct facts *facts, int check);
+/* The first check of the plan that has not ended, or UNKNOWN. */
+int facts_current_check(const struct facts *facts);
+/* Whether the plan asks for the check, or it ran to explain what another check found. */
+bool facts_cover_check(const struct facts *facts, int check);
 /* The plan's back end; else nccl wherever a GPU is present or expected, so that nothing falls back silently. */
 enum backend_kind facts_backend(const struct facts *facts);

@@ -131,25 +131,25 @@ const struct setting *inventory_hca_choice(const struct inventory *node)
     size_t devices = 0, matched = 0;
     EACH (nic, &node->nics) {
         devices += nic->kind != NIC_IP;
-        matched += nic->kind != NIC_IP && starts_with(nic->name, setting->value) && !same(nic->name, setting->value);
+        matched += nic->kind != NIC_IP && starts_with(nic->name, setting->value) && !streq(nic->name, setting->value);
     }
     return devices && matched == devices ? NULL : setting;
 }
 
 bool nic_is_same_card(const struct nic *nic, const struct nic *other)
 {
-    return nic->kind == other->kind && (nic->model == other->model || same(nic->model, other->model)) &&
-           (nic->board == other->board || same(nic->board, other->board));
+    return nic->kind == other->kind && (nic->model == other->model || streq(nic->model, other->model)) &&
+           (nic->board == other->board || streq(nic->board, other->board));
 }
 
 bool nic_is_disabled(const struct nic *nic)
 {
-    return !nic->up && same(nic->physical_state, "Disabled");
+    return !nic->up && streq(nic->physical_state, "Disabled");
 }
 
 bool nic_lacks_manager(const struct nic *nic)
 {
-    return nic->kind == NIC_INFINIBAND && (same(nic->state, "INIT") || same(nic->state, "ARMED"));
+    return nic->kind == NIC_INFINIBAND && (streq(nic->state, "INIT") || streq(nic->state, "ARMED"));
 }
 
 bool nic_is_blocked(const struct inventory *node, const struct nic *nic)
@@ -159,7 +159,7 @@ bool nic_is_blocked(const struct inventory *node, const struct nic *nic)
 
 bool nic_carries_control(const struct inventory *node, const struct nic *nic)
 {
-    return same(nic->kind == NIC_IP ? nic->name : nic->interface, node->control_interface);
+    return streq(nic->kind == NIC_IP ? nic->name : nic->interface, node->control_interface);
 }
 
 bool nic_is_beside_a_gpu(const struct inventory *node, const struct nic *nic)
@@ -180,7 +180,7 @@ char *nccl_version_text(int64_t code)
 const struct nic *inventory_nic(const struct inventory *node, const char *name)
 {
     EACH (nic, &node->nics)
-        if (same(nic->name, name))
+        if (streq(nic->name, name))
             return nic;
     return NULL;
 }

@@ -1,9 +1,9 @@
 /* What a node has. */
 #pragma once
 
-#include "model/health.h"
 #include "model/pci.h"
-#include "model/python.h"
+#include "model/records/health.h"
+#include "model/records/python.h"
 
 struct gpu {
     char *name; /* "gpu3", by nvidia-smi's number, whatever CUDA_VISIBLE_DEVICES makes of it */

@@ -86,7 +86,7 @@ static int64_t usual_near_a_gpu(const struct candidates *all)
     EACH (gpu, &all->survey->gpus)
         if (*gpu)
             *PUSH(&counts) = (double)count_candidates(all, *gpu).good;
-    return counts.count ? GREATER((int64_t)percentile(counts.at, counts.count, 75), 1) : 1;
+    return counts.count ? MAX((int64_t)percentile(counts.at, counts.count, 75), 1) : 1;
 }
 
 static void doubt(struct inventory *node, char *words)
@@ -120,7 +120,7 @@ static void keep_those_near_gpus(struct candidates *all)
 static bool is_other_card_with_same_chip(const struct candidates *all, const struct nic *nic)
 {
     return !nic->in_fabric && nic->role != NIC_NVSWITCH && nic->kind == all->fastest->kind &&
-           same(nic->model, all->fastest->model) && !nic_is_same_card(nic, all->fastest) && !nic_is_disabled(nic);
+           streq(nic->model, all->fastest->model) && !nic_is_same_card(nic, all->fastest) && !nic_is_disabled(nic);
 }
 
 /* A repair may have fitted the same chip on another maker's board. */
@@ -144,7 +144,7 @@ static void keep_those_that_nccl_takes(struct candidates *all)
     EACH (nic, &all->node->nics)
         chosen += choice && nic->in_fabric && is_good(all, nic) && nccl_selects(choice, nic->name);
     EACH (nic, &all->node->nics)
-        if (nic->in_fabric && chosen >= GREATER(ports_due(all->survey), 1) && !nccl_selects(choice, nic->name))
+        if (nic->in_fabric && chosen >= MAX(ports_due(all->survey), 1) && !nccl_selects(choice, nic->name))
             set_aside(all->node, nic, "NCCL_IB_HCA names enough ports without it");
 }
 
@@ -167,7 +167,7 @@ static bool is_uncabled_second_port(const struct candidates *all, const struct n
     EACH (nic, &all->node->nics) {
         if (!nic->in_fabric || !nic->up || !nic->pci || !port->pci)
             continue;
-        if (same(strrchr(nic->pci, '.'), strrchr(port->pci, '.')) && nic_port(nic->name) == nic_port(port->name))
+        if (streq(strrchr(nic->pci, '.'), strrchr(port->pci, '.')) && nic_port(nic->name) == nic_port(port->name))
             return false;
         card_works |= pci_share_a_card(nic->pci, port->pci);
     }
@@ -288,7 +288,7 @@ static void choose_interfaces(struct inventory *node, const char *why_no_rdma)
 static bool is_interface_of_a_port(const struct inventory *node, const struct nic *interface)
 {
     EACH (nic, &node->nics)
-        if (nic->kind > NIC_IP && same(nic->interface, interface->name))
+        if (nic->kind > NIC_IP && streq(nic->interface, interface->name))
             return true;
     return false;
 }
@@ -328,7 +328,7 @@ void nic_groups_by_role(const struct inventory *node, nic_group_list *groups)
             continue;
         struct nic_group *own = NULL;
         EACH (group, groups)
-            own = group->role == nic->role && same(group->reason, nic->role_reason) ? group : own;
+            own = group->role == nic->role && streq(group->reason, nic->role_reason) ? group : own;
         if (!own)
             *(own = PUSH(groups)) = (struct nic_group){.role = nic->role, .reason = nic->role_reason};
         text_add_item(&own->names, ", ", "%s", nic->name);

@@ -9,7 +9,7 @@
 #include "base/shell.h"
 #include "base/tree.h"
 #include "base/units.h"
-#include "model/requirement.h"
+#include "model/python_requirement.h"
 #include "model/secrets.h"
 
 const char *const command_names[] = {"run", "bench", "analyze", NULL};
@@ -33,22 +33,22 @@ static const struct shape check_limits_shape = {
                      OF("hypercube", HYPERCUBE)),
 };
 
-#define ORDERED(member, ...) FIELD_AS(#member, struct order, machine.member, __VA_ARGS__)
+#define ORDERED(member, ...) FIELD_AS(#member, struct expect, machine.member, __VA_ARGS__)
 static const struct shape order_shape = {
-    .size = sizeof(struct order),
+    .size = sizeof(struct expect),
     .quiet = true,
     .fields = SHAPE_FIELDS(
-        FIELD(struct order, nodes, INT, .least = 1, .most = 1e7), ORDERED(gpu, TEXT), ORDERED(gpus, INT, .most = 4096),
+        FIELD(struct expect, nodes, INT, .least = 1, .most = 1e7), ORDERED(gpu, TEXT), ORDERED(gpus, INT, .most = 4096),
         ORDERED(nics, INT, .least = 1, .most = 4096), ORDERED(nic_gbit, REAL, .least = 1e-6),
-        ORDERED(nvlink_domain, INT, .least = 2), FIELD(struct order, driver, TEXT), FIELD(struct order, firmware, TEXT),
-        FIELD(struct order, interfaces, TEXT, .list = true),
-        FIELD(struct order, each_gpu, RECORD, .shape = &minimums_shape),
-        FIELD(struct order, oversubscription, REAL, .least = 1, .most = 1000), LIMITS(struct order, any.),
-        FIELD_AS("min_rdma_busbw_gbs", struct order, rdma_busbw_gbs, REAL, .least = 1e-6),
-        FIELD_AS("min_sockets_busbw_gbs", struct order, sockets_busbw_gbs, REAL, .least = 1e-6),
-        FIELD(struct order, training, RECORD, .shape = &training_limits_shape),
-        FIELD_AS("single-node", struct order, single_node, RECORD, .shape = &check_limits_shape),
-        FIELD_AS("multi-node", struct order, multi_node, RECORD, .shape = &check_limits_shape)),
+        ORDERED(nvlink_domain, INT, .least = 2), FIELD(struct expect, driver, TEXT),
+        FIELD(struct expect, firmware, TEXT), FIELD(struct expect, interfaces, TEXT, .list = true),
+        FIELD(struct expect, each_gpu, RECORD, .shape = &minimums_shape),
+        FIELD(struct expect, oversubscription, REAL, .least = 1, .most = 1000), LIMITS(struct expect, any.),
+        FIELD_AS("min_rdma_busbw_gbs", struct expect, rdma_busbw_gbs, REAL, .least = 1e-6),
+        FIELD_AS("min_sockets_busbw_gbs", struct expect, sockets_busbw_gbs, REAL, .least = 1e-6),
+        FIELD(struct expect, training, RECORD, .shape = &training_limits_shape),
+        FIELD_AS("single-node", struct expect, single_node, RECORD, .shape = &check_limits_shape),
+        FIELD_AS("multi-node", struct expect, multi_node, RECORD, .shape = &check_limits_shape)),
 };
 
 #define SIZES(...) FIELD(struct sweep_plan, __VA_ARGS__)
@@ -130,8 +130,9 @@ const struct shape request_shape = {
         REQUEST(started, TEXT), REQUEST(call, TEXT), REQUEST(launcher, TEXT), REQUEST(nodes, TEXT, .list = true),
         REQUEST(checks_named, BOOL), REQUEST(dry_run, BOOL), REQUEST(retest, TEXT),
         REQUEST(env_flags, TEXT, .list = true), REQUEST(plan, RECORD, .shape = &plan_shape),
-        REQUEST(platform, RECORD, .shape = &platform_shape), REQUEST(plugs, RECORD, .list = true, .shape = &plug_shape),
-        REQUEST(min_busbw_gbs, REAL, .least = 1e-6), REQUEST(collective, CHOICE, .choices = collective_names),
+        REQUEST(platform, RECORD, .shape = &platform_shape),
+        REQUEST(plugs, RECORD, .list = true, .shape = &switch_port_shape), REQUEST(min_busbw_gbs, REAL, .least = 1e-6),
+        REQUEST(collective, CHOICE, .choices = collective_names),
         REQUEST(bench, RECORD, .shape = &sweep_options_shape)),
 };
 
@@ -160,7 +161,7 @@ static bool read_environment(struct plan *plan, const struct document *file, str
 {
     EACH (variable, &plan->env) {
         AUTO_FREE char *name = xstrndup(*variable, strcspn(*variable, "="));
-        if (!same(variable_get(&plan->env, name), FROM_ENVIRONMENT))
+        if (!streq(variable_get(&plan->env, name), FROM_ENVIRONMENT))
             continue;
         const char *value = getenv(name);
         if (!value)
@@ -181,7 +182,7 @@ bool plan_load(struct plan *plan, const char *suite, const char *path, bool *nam
     if (json_is_object(file.root) && !json_object_size(file.root))
         return FAIL(err, "%s: the plan is empty", path);
     AUTO_FREE char *name = catalog_spelling("suites", suite ? suite : json_get_text(file.root, "suite"));
-    bool has_suite = plan->suite && (!name || same(name, plan->suite));
+    bool has_suite = plan->suite && (!name || streq(name, plan->suite));
     /* A user's suite may leave things out, so the quick one lies under all. */
     if (!has_suite && !read_suite(plan, "quick", err))
         return false;
@@ -211,7 +212,7 @@ static bool check_sizes(const struct sweep_plan *sizes, struct error *err)
         return FAIL(err, "a suite named quick must set every key of single-node and multi-node");
     return sizes->min_bytes <= sizes->max_bytes ||
            FAIL(err, "min_bytes %s is more than max_bytes %s", bytes_label(sizes->min_bytes).text,
-                bytes_label(GREATER(sizes->max_bytes, 0)).text);
+                bytes_label(MAX(sizes->max_bytes, 0)).text);
 }
 
 static bool check_words(const char *line, struct error *err)
@@ -235,7 +236,7 @@ static bool check_hosts(const char *notation, struct error *err)
 int64_t plan_node_count(const struct plan *plan)
 {
     int64_t count;
-    if (same(plan->nodes, "all"))
+    if (streq(plan->nodes, "all"))
         return ALL_NODES;
     return plan->nodes && parse_int(plan->nodes, &count) && count > 0 ? count : UNKNOWN;
 }
@@ -247,14 +248,12 @@ static bool at(const char **key, const char *name)
     return true;
 }
 
-static bool check_soak(const struct plan *plan, struct error *err)
+static bool validate_checks(const struct plan *plan, struct error *err)
 {
-    const struct soak_plan *soak = &plan->soak;
-    if (!choices_have(&plan->checks, CHECK_SOAK) || choices_have(&plan->skip, CHECK_SOAK))
-        return true;
-    return !(plan->timeout_s <= soak->duration_s) ||
-           FAIL(err, "a soak of %s can't end within the timeout of %s", seconds_label(soak->duration_s).text,
-                seconds_label(plan->timeout_s).text);
+    EACH (check, &plan->checks)
+        if (checks[*check]->validate && !choices_have(&plan->skip, *check) && !checks[*check]->validate(plan, err))
+            return false;
+    return true;
 }
 
 /* A flag may yet replace a patch that was not recorded, and plan_require_recorded refuses it otherwise. */
@@ -277,9 +276,9 @@ bool plan_check(const struct plan *plan, const char **key, struct error *err)
                     "a suite named quick must set hang_timeout, node_timeout, links.duration and every key of latency");
     if (isnan(plan->gpu.load_s) || plan->gpu.passes < 0 || isnan(plan->soak.load_s))
         return FAIL(err, "a suite named quick must set gpu.load, gpu.passes and soak.load");
-    return at(key, "soak") && check_soak(plan, err) && at(key, "single-node") && check_sizes(&plan->single_node, err) &&
-           at(key, "multi-node") && check_sizes(&plan->multi_node, err) && at(key, "hosts") &&
-           check_hosts(plan->hosts, err) && at(key, "nodes") &&
+    return at(key, "soak") && validate_checks(plan, err) && at(key, "single-node") &&
+           check_sizes(&plan->single_node, err) && at(key, "multi-node") && check_sizes(&plan->multi_node, err) &&
+           at(key, "hosts") && check_hosts(plan->hosts, err) && at(key, "nodes") &&
            (!plan->nodes || plan_node_count(plan) != UNKNOWN ||
             FAIL(err, "'%s' is neither a number of nodes nor 'all'; names go after --hosts", plan->nodes)) &&
            at(key, "ports") && ports_parse(plan->ports, &ports, err) && at(key, "ssh_command") &&
@@ -298,9 +297,9 @@ bool limits_any(const struct limits *limits)
     return !isnan(limits->min_busbw_gbs) || !isnan(limits->max_latency_us) || !isnan(limits->max_tail_latency_us);
 }
 
-void plan_collectives(const struct plan *plan, enum check check, choice_list *collectives)
+void plan_collectives(const struct plan *plan, int check, choice_list *collectives)
 {
-    bool single = check == CHECK_SINGLE_NODE;
+    bool single = check_is(check, CHECK_WHOLE_NODE);
     EACH (collective, &(single ? &plan->single_node : &plan->multi_node)->collectives)
         choices_add(collectives, *collective);
     for (int collective = 0; collective < COLLECTIVE_COUNT; collective++)
@@ -308,7 +307,7 @@ void plan_collectives(const struct plan *plan, enum check check, choice_list *co
             choices_add(collectives, collective);
 }
 
-static void narrow(struct limits *limits, const struct limits *by)
+static void override_limits(struct limits *limits, const struct limits *by)
 {
     if (!isnan(by->min_busbw_gbs))
         limits->min_busbw_gbs = by->min_busbw_gbs;
@@ -318,12 +317,12 @@ static void narrow(struct limits *limits, const struct limits *by)
         limits->max_tail_latency_us = by->max_tail_latency_us;
 }
 
-struct limits order_limits(const struct order *order, const struct check_limits *limits, int collective)
+struct limits expected_limits(const struct expect *order, const struct check_limits *limits, int collective)
 {
     struct limits narrowest = order->any;
     if (limits) {
-        narrow(&narrowest, &limits->any);
-        narrow(&narrowest, &limits->of[collective]);
+        override_limits(&narrowest, &limits->any);
+        override_limits(&narrowest, &limits->of[collective]);
     }
     return narrowest;
 }
@@ -358,7 +357,16 @@ double request_start_s(const struct request *request)
 
 bool request_only_examines(const struct request *request)
 {
-    const choice_list *checks = &request->plan.checks;
-    return request->command == COMMAND_RUN && choices_have(checks, CHECK_DOCTOR) &&
-           checks->count == 1 + (size_t)choices_have(checks, CHECK_HELLO);
+    bool examines = false;
+    EACH (check, &request->plan.checks) {
+        if (!check_is(*check, CHECK_READS_ONLY))
+            return false;
+        examines |= !check_is(*check, CHECK_RUNS_FIRST);
+    }
+    return examines && request->command == COMMAND_RUN;
+}
+
+bool plan_has_check(const struct plan *plan, const struct check *check)
+{
+    return choices_have(&plan->checks, check_id(check));
 }

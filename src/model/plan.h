@@ -3,12 +3,12 @@
 
 #include "base/redact.h"
 #include "model/catalog.h"
-#include "model/gauge.h"
-#include "model/kubernetes.h"
-#include "model/options.h"
-#include "model/soak.h"
+#include "model/metric.h"
+#include "model/plan_kubernetes.h"
+#include "model/records/soak.h"
+#include "model/records/training_plan.h"
+#include "model/sweep_options.h"
 #include "model/topology.h"
-#include "model/training_plan.h"
 
 struct limits {
     double min_busbw_gbs;
@@ -21,7 +21,7 @@ struct check_limits {
 };
 
 /* What was paid for. */
-struct order {
+struct expect {
     int64_t nodes;
     struct machine machine;
     struct limits any;
@@ -99,7 +99,7 @@ struct plan {
     double node_timeout_s;
     struct slurm_plan slurm;
     struct kubernetes_plan kubernetes;
-    struct order expect;
+    struct expect expect;
     char *baseline;           /* an accepted run's folder, until it has been read into */
     struct baseline accepted; /* this, so that the plan can go where the folder is not */
 };
@@ -125,9 +125,9 @@ struct request {
     string_list env_flags; /* the names of the variables that came from --env, and not from the plan file */
     struct plan plan;
     struct platform platform;
-    plug_list plugs;      /* for the lead alone: what is stored has each port's switch */
-    double min_busbw_gbs; /* the flag, which overrides every minimum of the plan */
-    int collective;       /* for bench; for analyze, the operator's word on tables that don't say */
+    switch_port_list plugs; /* for the lead alone: what is stored has each port's switch */
+    double min_busbw_gbs;   /* the flag, which overrides every minimum of the plan */
+    int collective;         /* for bench; for analyze, the operator's word on tables that don't say */
     struct sweep_options bench;
 };
 
@@ -141,13 +141,14 @@ bool plan_check(const struct plan *plan, const char **key, struct error *err);
 /* The nodes asked for: UNKNOWN without a word on it, and ALL_NODES for "all". */
 enum { ALL_NODES = -2 };
 int64_t plan_node_count(const struct plan *plan);
+bool plan_has_check(const struct plan *plan, const struct check *check);
 bool limits_any(const struct limits *limits);
 /* Of single-node or multi-node: the suite's collectives, and any that the order sets a limit for. */
-void plan_collectives(const struct plan *plan, enum check check, choice_list *collectives);
+void plan_collectives(const struct plan *plan, int check, choice_list *collectives);
 /* Whether a variable sets up NCCL or a library under it, and its name is not that of a secret. */
 bool variable_is_public(const char *name);
 /* The narrowest limits that apply. `limits` is the order's single_node or multi_node, or NULL. */
-struct limits order_limits(const struct order *order, const struct check_limits *limits, int collective);
+struct limits expected_limits(const struct expect *order, const struct check_limits *limits, int collective);
 /* In the plan of a job that runs by itself, the value of a variable that the job must find in its environment. */
 #define FROM_ENVIRONMENT "(from the environment)"
 /* The request as it is stored: without the values that might be secrets. */

@@ -5,7 +5,7 @@
 
 #include "base/tree.h"
 #include "model/catalog.h"
-#include "model/kubernetes.h"
+#include "model/plan_kubernetes.h"
 
 #define MACHINE(...) FIELD(struct machine, __VA_ARGS__)
 static const struct shape machine_shape = {

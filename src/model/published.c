@@ -1,7 +1,7 @@
 #include "model/published.h"
 
 #include "base/limits.h"
-#include "model/algorithm.h"
+#include "model/nccl_algorithm.h"
 
 static const char *const state_names[] = {"healthy", "accepted", "faulty", NULL};
 

@@ -30,7 +30,7 @@ static size_t count_alike(const nic_list *nics, const struct nic *nic, enum clue
 {
     size_t count = 0;
     EACH (other, nics)
-        count += same(clue_of(*other, clue), clue_of(nic, clue));
+        count += streq(clue_of(*other, clue), clue_of(nic, clue));
     return count;
 }
 
@@ -50,7 +50,7 @@ static void match_node(const nic_list *pattern, nic_list *nics)
             for (size_t rail = 0; rail < pattern->count && !placed[i]; rail++) {
                 placed[i] =
                     !matched.at[rail] &&
-                    (clue == BY_ORDER || (telling && same(clue_of(nic, clue), clue_of(pattern->at[rail], clue))));
+                    (clue == BY_ORDER || (telling && streq(clue_of(nic, clue), clue_of(pattern->at[rail], clue))));
                 matched.at[rail] = placed[i] ? nic : matched.at[rail];
             }
         }
@@ -76,10 +76,10 @@ static uint64_t nearest_gpus(const struct inventory *node, const struct nic *nic
 {
     uint64_t nearest = 0;
     size_t most = 0;
-    for (size_t i = 0; i < LESSER(node->gpus.count, 64); i++) {
+    for (size_t i = 0; i < MIN(node->gpus.count, 64); i++) {
         size_t shared = pci_shared_bridges(nic->pci_path, node->gpus.at[i].pci_path);
         nearest = (shared > most ? 0 : nearest) | (uint64_t)(shared >= most) << i;
-        most = GREATER(most, shared);
+        most = MAX(most, shared);
     }
     return nearest;
 }

@@ -75,7 +75,7 @@ const struct shape result_shape = {
         RESULT(gpus, RECORD, .list = true, .shape = &gpu_test_shape), RESULT(soak, RECORD, .shape = &soak_shape),
         RESULT(routes, RECORD, .list = true, .shape = &route_shape),
         RESULT(drains, RECORD, .list = true, .shape = &drain_shape),
-        RESULT(baseline, RECORD, .shape = &comparison_shape), RESULT(history, RECORD, .shape = &history_shape),
+        RESULT(baseline, RECORD, .shape = &comparison_shape), RESULT(history, RECORD, .shape = &signoff_history_shape),
         RESULT(user_data, RECORD, .shape = &user_data_shape, .quiet = true)),
 };
 
@@ -136,7 +136,7 @@ bool result_read(struct result *result, const char *path, struct error *err)
 struct check_result *result_check(const struct result *result, const char *name)
 {
     EACH (check, &result->checks)
-        if (same(check->name, name))
+        if (streq(check->name, name))
             return check;
     return NULL;
 }
@@ -164,4 +164,20 @@ char *part_name(const char *node, const char *device)
     node = node ? node : "";
     device = device ? device : "";
     return xformat("%s%s%s", node, *node && *device ? " " : "", device);
+}
+
+bool result_has_sweep(const struct result *result, bool single, int collective)
+{
+    EACH (sweep, &result->benchmarks) {
+        bool placed = sweep->node_count == UNKNOWN || single == (sweep->node_count == 1);
+        if (sweep_counts(sweep) && sweep_takes_limits(sweep) && placed &&
+            (collective == UNKNOWN || sweep->collective == collective || choices_have(&sweep->candidates, collective)))
+            return true;
+    }
+    return false;
+}
+
+bool result_has_any_sweep(const struct result *result)
+{
+    return result_has_sweep(result, true, UNKNOWN) || result_has_sweep(result, false, UNKNOWN);
 }

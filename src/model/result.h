@@ -1,13 +1,13 @@
 /* The judge's answer, which every report is written from. It is result.json. */
 #pragma once
 
-#include "model/fabric.h"
-#include "model/gpu_test.h"
-#include "model/history.h"
-#include "model/links.h"
 #include "model/plan.h"
-#include "model/soak.h"
-#include "model/training.h"
+#include "model/records/fabric.h"
+#include "model/records/gpu_test.h"
+#include "model/records/links.h"
+#include "model/records/signoff.h"
+#include "model/records/soak.h"
+#include "model/records/training.h"
 
 enum severity { SEVERITY_INFO, SEVERITY_WARN, SEVERITY_FAIL };
 
@@ -84,7 +84,7 @@ struct result {
     route_list routes; /* of logs, outside any table's run */
     LIST(struct drain) drains;
     struct comparison baseline;
-    struct history history;
+    struct signoff_history history;
     struct user_data user_data;
     struct request request;
 };
@@ -105,3 +105,9 @@ enum severity finding_severity(const struct finding *finding);
 char *finding_key(const struct finding *finding);
 /* "gpu041 mlx5_3", or as much of that as is known. The caller frees it. */
 char *part_name(const char *node, const char *device);
+
+/* Whether a sweep was compared with the plan's limits for `collective` (UNKNOWN means any). `single` asks for a sweep
+ * within one node, and otherwise for one between nodes. */
+bool result_has_sweep(const struct result *result, bool single, int collective);
+/* The same for any collective, within a node or between nodes. */
+bool result_has_any_sweep(const struct result *result);

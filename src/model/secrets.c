@@ -84,8 +84,8 @@ static void hide_in_value(struct redactor *redactor, const char *key, json_t *va
     EACH_JSON (member, value)
         hide_in_value(redactor, key, member);
     json_object_foreach (value, inner, member) {
-        bool of_variables = same(key, "profile") || same(key, "settings");
-        if (of_variables && (variable_is_secret(inner) || (same(key, "profile") && !variable_is_public(inner))))
+        bool of_variables = streq(key, "profile") || streq(key, "settings");
+        if (of_variables && (variable_is_secret(inner) || (streq(key, "profile") && !variable_is_public(inner))))
             json_string_set(member, NOT_RECORDED);
         hide_in_value(redactor, inner, member);
     }
@@ -118,7 +118,7 @@ static const struct command_setting {
 static const struct command_setting *command_setting(const char *path)
 {
     for (size_t i = 0; i < COUNT_OF(command_settings); i++)
-        if (same(command_settings[i].path, path))
+        if (streq(command_settings[i].path, path))
             return &command_settings[i];
     return NULL;
 }
@@ -148,7 +148,8 @@ static void hide_in_text(void *redactor, const char *key, char **text)
     if (names_a_part(key))
         return;
     AUTO_FREE char *before = *text;
-    bool is_command = same(key, "call") || same(key, "options") || same(key, "srun_options") || same(key, "launcher");
+    bool is_command =
+        streq(key, "call") || streq(key, "options") || streq(key, "srun_options") || streq(key, "launcher");
     AUTO_FREE char *without_variables = is_command ? hide_exported_variables(before) : NULL;
     *text = redact(redactor, is_command ? without_variables : before);
 }
@@ -161,7 +162,7 @@ void secrets_hide_in_record(const struct shape *shape, void *record)
 
 char *secrets_hide_in_setting(const char *path, const char *value)
 {
-    if (same(path, "env") && !variable_is_recorded(value))
+    if (streq(path, "env") && !variable_is_recorded(value))
         return xformat("%.*s=" NOT_RECORDED, (int)strcspn(value, "="), value);
     const struct command_setting *setting = command_setting(path);
     if (setting && setting->safe_form && !regex_matches(setting->safe_form, value))
@@ -233,18 +234,18 @@ static void drop_texts(json_t *keys, const char *prefix, struct lost_settings *l
     {
         AUTO_FREE char *path = xformat("%s%s", prefix, key), *inner = xformat("%s.", path);
         if (!is_unrecorded(value) && !patch_is_unrecorded(value)) {
-            if (!same(path, "accepted")) /* a baseline says what another run had, and sets nothing */
+            if (!streq(path, "accepted")) /* a baseline says what another run had, and sets nothing */
                 drop_texts(value, inner, lost);
             continue;
         }
-        if (same(prefix, "env."))
+        if (streq(prefix, "env."))
             text_add_item(&lost->variables, ", ", "--env %s", key);
         else if (command_setting(path))
             text_add_item(&lost->commands, ", ", "%s", command_setting(path)->flag);
         else if (patch_is_unrecorded(value))
             text_add_item(&lost->others, ", ", "--pod-patch");
         else
-            text_add_item(&lost->others, ", ", same(path, "image") ? "--%s" : "the plan's %s", path);
+            text_add_item(&lost->others, ", ", streq(path, "image") ? "--%s" : "the plan's %s", path);
         json_object_del(keys, key);
     }
 }

@@ -47,9 +47,9 @@ const char *const stop_names[] = {"failed",     "stalled", "waiting", "silent", 
                                   "unkillable", "ended",   "lost",    NULL};
 const char *const transport_names[] = {"nvlink", "rdma", "sockets", NULL};
 
-#define STOP(...) FIELD(struct stop, __VA_ARGS__)
+#define STOP(...) FIELD(struct worker_stop, __VA_ARGS__)
 const struct shape stop_shape = {
-    .size = sizeof(struct stop),
+    .size = sizeof(struct worker_stop),
     .fields = SHAPE_FIELDS(STOP(kind, CHOICE, .choices = stop_names, .vital = true), STOP(process, INT),
                            STOP(node, TEXT), STOP(device, TEXT), STOP(cause, TEXT), STOP(detail, TEXT)),
 };
@@ -128,7 +128,7 @@ bool sweep_counts(const struct sweep *sweep)
 
 bool sweep_is_of_latency(const struct sweep *sweep)
 {
-    return same(sweep->check, check_names[CHECK_LATENCY]);
+    return check_is(check_named(sweep->check), CHECK_OF_LATENCY);
 }
 
 bool sweep_takes_limits(const struct sweep *sweep)
@@ -145,16 +145,14 @@ bool row_is_typical(const struct row *row)
 int64_t row_wrong(const struct row *row)
 {
     int64_t sum;
-    return __builtin_add_overflow(GREATER(row->out_of_place.wrong, 0), GREATER(row->in_place.wrong, 0), &sum)
-               ? INT64_MAX
-               : sum;
+    return __builtin_add_overflow(MAX(row->out_of_place.wrong, 0), MAX(row->in_place.wrong, 0), &sum) ? INT64_MAX : sum;
 }
 
 int64_t sweep_largest_bytes(const struct sweep *sweep)
 {
     int64_t largest = UNKNOWN;
     EACH (row, &sweep->rows)
-        largest = GREATER(largest, row->bytes);
+        largest = MAX(largest, row->bytes);
     return largest;
 }
 
@@ -166,9 +164,9 @@ int64_t sweep_last_asked_bytes(const struct sweep *sweep)
         return sweep->pace_limit_bytes;
     if (limit < 0 || options->min_bytes < 0)
         return UNKNOWN;
-    int64_t bytes = LESSER(options->min_bytes, limit);
+    int64_t bytes = MIN(options->min_bytes, limit);
     if (options->step_factor <= 1)
-        return limit - (limit - bytes) % GREATER(options->step_bytes, 1);
+        return limit - (limit - bytes) % MAX(options->step_bytes, 1);
     while (sweep_next_bytes(options, bytes) <= limit && bytes < INT64_MAX)
         bytes = sweep_next_bytes(options, bytes);
     return bytes;
@@ -205,4 +203,31 @@ char *sweep_label(const struct sweep *sweep)
     if (sweep->node_count == 2 && sweep->nodes.count == 2 && !sweep->source)
         text_add(&label, " (%s and %s)", sweep->nodes.at[0], sweep->nodes.at[1]);
     return text_take(&label);
+}
+
+bool sweep_has_typical_rows(const struct sweep *sweep)
+{
+    EACH (row, &sweep->rows)
+        if (row_is_typical(row))
+            return true;
+    return false;
+}
+
+char *sweep_test(const struct sweep *sweep)
+{
+    AUTO_FREE char *kind = sweep_kind(sweep);
+    struct text test = {0};
+    text_add(&test, "%s", kind);
+    const struct row *odd = sweep_has_typical_rows(sweep) ? NULL : sweep->rows.at;
+    if (odd && odd->type != UNKNOWN)
+        text_add(&test, " (%s %s)", datatype_names[odd->type], redop_names[odd->op]);
+    if (sweep->ranks > 0)
+        text_add(&test, " on %" PRId64 " rank%s", sweep->ranks, plural(sweep->ranks));
+    if (sweep->groups > 1)
+        text_add(&test, " in each of %" PRId64 " groups", sweep->groups);
+    if (sweep->node_count > 1)
+        text_add(&test, " over %" PRId64 " nodes", sweep->node_count);
+    if (sweep->backend == BACKEND_HOST)
+        text_add(&test, " in host memory");
+    return text_take(&test);
 }

@@ -1,11 +1,12 @@
 /* One collective over a range of sizes: measured by our workers or read from a log, and then judged. */
 #pragma once
 
-#include "model/algorithm.h"
+#include "model/check.h"
 #include "model/inventory.h"
-#include "model/options.h"
-#include "model/route.h"
+#include "model/nccl_algorithm.h"
+#include "model/nccl_paths.h"
 #include "model/status.h"
+#include "model/sweep_options.h"
 
 /* Over iterations, each taken at its slowest rank. */
 struct spread {
@@ -53,7 +54,7 @@ enum stop_kind {
 
 extern const char *const stop_names[];
 
-struct stop {
+struct worker_stop {
     int kind;
     int64_t process;
     char *node;
@@ -62,7 +63,7 @@ struct stop {
     char *detail;
 };
 
-typedef LIST(struct stop) stop_list;
+typedef LIST(struct worker_stop) stop_list;
 
 struct expected {
     double busbw_gbs;
@@ -150,3 +151,7 @@ const struct device *sweep_device(const struct sweep *sweep, int64_t rank);
 const char *sweep_only_node(const struct sweep *sweep);
 /* "all_reduce on 8 ranks", after a log's file and line. The caller frees it. */
 char *sweep_label(const struct sweep *sweep);
+
+bool sweep_has_typical_rows(const struct sweep *sweep);
+/* "all_reduce on 16 ranks over 2 nodes": what sweeps that may be compared have in common. The caller frees it. */
+char *sweep_test(const struct sweep *sweep);

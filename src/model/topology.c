@@ -5,10 +5,11 @@
 
 #include "base/text.h"
 
-#define PLUG(member) FIELD(struct plug, member, TEXT)
-const struct shape plug_shape = {.size = sizeof(struct plug),
-                                 .quiet = true,
-                                 .fields = SHAPE_FIELDS(PLUG(node), PLUG(nic), PLUG(guid), PLUG(leaf), PLUG(port))};
+#define PLUG(member) FIELD(struct switch_port, member, TEXT)
+const struct shape switch_port_shape = {.size = sizeof(struct switch_port),
+                                        .quiet = true,
+                                        .fields =
+                                            SHAPE_FIELDS(PLUG(node), PLUG(nic), PLUG(guid), PLUG(leaf), PLUG(port))};
 
 /* The node's name without its domain; an address stays whole. */
 static char *key_of(const char *node, const char *nic)
@@ -20,7 +21,7 @@ static char *key_of(const char *node, const char *nic)
     return key;
 }
 
-json_t *topology_index(const plug_list *plugs)
+json_t *topology_index(const switch_port_list *plugs)
 {
     json_t *index = json_object();
     EACH (plug, plugs) {
@@ -34,8 +35,8 @@ json_t *topology_index(const plug_list *plugs)
     return index;
 }
 
-const struct plug *topology_find(const plug_list *plugs, const json_t *index, const char *const names[2],
-                                 const struct nic *nic)
+const struct switch_port *topology_find(const switch_port_list *plugs, const json_t *index, const char *const names[2],
+                                        const struct nic *nic)
 {
     int64_t found = nic->guid ? json_get_int(index, nic->guid) : UNKNOWN;
     for (int i = 0; found < 0 && i < 4; i++) {
@@ -45,9 +46,9 @@ const struct plug *topology_find(const plug_list *plugs, const json_t *index, co
     return found < 0 ? NULL : &plugs->at[found];
 }
 
-void plugs_free(plug_list *plugs)
+void switch_ports_free(switch_port_list *plugs)
 {
     EACH (plug, plugs)
-        shape_clear(&plug_shape, plug);
+        shape_clear(&switch_port_shape, plug);
     list_free(plugs);
 }

@@ -28,7 +28,7 @@ static bool next_statement(struct lines *lines)
 }
 
 struct groups {
-    plug_list *plugs;
+    switch_port_list *plugs;
     json_t *indexes, *switches; /* by node: its plug, and the number of its switches */
     size_t links;
 };
@@ -37,7 +37,7 @@ struct groups {
 static bool add_slurm_group(const char *name, const char *notation, struct groups *groups, struct error *err)
 {
     AUTO(strings_free) string_list nodes = {0};
-    plug_list *plugs = groups->plugs;
+    switch_port_list *plugs = groups->plugs;
     if (strlen(name) > LONGEST_SWITCH_NAME)
         return FAIL(err, "'%.40s...' is too long for a switch's name", name);
     if (!hostlist_expand(notation, &nodes, err))
@@ -54,7 +54,7 @@ static bool add_slurm_group(const char *name, const char *notation, struct group
             replace_string(&plugs->at[index].leaf, joined);
         } else {
             json_object_set_new(groups->indexes, *node, json_integer((json_int_t)plugs->count));
-            *PUSH(plugs) = (struct plug){.node = xstrdup(*node), .leaf = xstrdup(name)};
+            *PUSH(plugs) = (struct switch_port){.node = xstrdup(*node), .leaf = xstrdup(name)};
         }
     }
     return true;
@@ -85,10 +85,10 @@ static bool read_slurm_statement(const char *statement, struct groups *groups, s
     if (name ? !*name || !(nodes || upper || named) : !named)
         return FAIL(err, "a line needs SwitchName=NAME or BlockName=NAME, and then Nodes= or Switches=");
     /* scontrol lists the nodes under the upper switches too. */
-    return upper || !name || !nodes || same(nodes, "(null)") || add_slurm_group(name, nodes, groups, err);
+    return upper || !name || !nodes || streq(nodes, "(null)") || add_slurm_group(name, nodes, groups, err);
 }
 
-static bool read_slurm(struct lines *lines, plug_list *plugs, struct error *err)
+static bool read_slurm(struct lines *lines, switch_port_list *plugs, struct error *err)
 {
     AUTO_JSON *indexes = json_object(), *switches = json_object();
     struct groups groups = {plugs, indexes, switches, 0};
@@ -111,20 +111,20 @@ static bool read_slurm(struct lines *lines, plug_list *plugs, struct error *err)
 }
 
 /* A switch goes by its description, unless another has the same, as all do that nobody has named. */
-static void name_switches(plug_list *plugs, const string_list *descriptions)
+static void name_switches(switch_port_list *plugs, const string_list *descriptions)
 {
     AUTO_JSON *owners = json_object();
     for (size_t i = 0; i < descriptions->count; i++) {
         const char *owner = json_get_text(owners, descriptions->at[i]), *guid = plugs->at[i].leaf;
-        json_object_set_new(owners, descriptions->at[i], json_text(!owner || same(owner, guid) ? guid : ""));
+        json_object_set_new(owners, descriptions->at[i], json_text(!owner || streq(owner, guid) ? guid : ""));
     }
     for (size_t i = 0; i < descriptions->count; i++)
-        if (*descriptions->at[i] && same(json_get_text(owners, descriptions->at[i]), plugs->at[i].leaf))
+        if (*descriptions->at[i] && streq(json_get_text(owners, descriptions->at[i]), plugs->at[i].leaf))
             replace_string(&plugs->at[i].leaf, descriptions->at[i]);
 }
 
 /* Each adapter has a line with its description, which is its node's name and its own, and then one for each port. */
-static bool read_ibnetdiscover(struct lines *lines, plug_list *plugs, struct error *err)
+static bool read_ibnetdiscover(struct lines *lines, switch_port_list *plugs, struct error *err)
 {
     struct regex *device = regex_literal("^\\s*(Ca|Switch|Rt)\\s+\\d+\\s+\"[^\"]*\"(?:\\s*#\\s*\"(.*)\")?");
     struct regex *port = regex_literal(
@@ -149,11 +149,11 @@ static bool read_ibnetdiscover(struct lines *lines, plug_list *plugs, struct err
             if (!sound || *regex_start(port, 2) != 'S')
                 continue;
             AUTO_FREE char *leaf = regex_text(port, 3), *description = regex_text(port, 5);
-            *PUSH(plugs) = (struct plug){.node = adapter.count > 1 ? xstrdup(adapter.at[0]) : NULL,
-                                         .nic = adapter.count > 1 ? xstrdup(adapter.at[1]) : NULL,
-                                         .guid = xformat("0x%016llx", strtoull(regex_start(port, 1), NULL, 16)),
-                                         .leaf = xformat("S-%s", leaf),
-                                         .port = regex_text(port, 4)};
+            *PUSH(plugs) = (struct switch_port){.node = adapter.count > 1 ? xstrdup(adapter.at[0]) : NULL,
+                                                .nic = adapter.count > 1 ? xstrdup(adapter.at[1]) : NULL,
+                                                .guid = xformat("0x%016llx", strtoull(regex_start(port, 1), NULL, 16)),
+                                                .leaf = xformat("S-%s", leaf),
+                                                .port = regex_text(port, 4)};
             strings_add(&descriptions, description ? description : "");
         }
     } while (sound && next_statement(lines));
@@ -163,7 +163,7 @@ static bool read_ibnetdiscover(struct lines *lines, plug_list *plugs, struct err
     return sound;
 }
 
-void topology_of_kubernetes(const json_t *nodes, plug_list *plugs)
+void topology_of_kubernetes(const json_t *nodes, switch_port_list *plugs)
 {
     /* Of each family, the label that is nearest to the node comes first. AWS counts its layers from the top. */
     static const char *const labels[] = {
@@ -183,11 +183,11 @@ void topology_of_kubernetes(const json_t *nodes, plug_list *plugs)
         const char *pod = json_get_text(json_object_get(metadata, "labels"), "ib.coreweave.cloud/superpod");
         if (name && leaf && *leaf)
             *PUSH(plugs) =
-                (struct plug){.node = xstrdup(name), .leaf = pod ? xformat("%s/%s", pod, leaf) : xstrdup(leaf)};
+                (struct switch_port){.node = xstrdup(name), .leaf = pod ? xformat("%s/%s", pod, leaf) : xstrdup(leaf)};
     }
 }
 
-static bool read_kubernetes(struct lines *lines, plug_list *plugs, struct error *err)
+static bool read_kubernetes(struct lines *lines, switch_port_list *plugs, struct error *err)
 {
     AUTO_JSON *nodes = lines_rest_as_json(lines, err);
     if (!nodes)
@@ -195,9 +195,9 @@ static bool read_kubernetes(struct lines *lines, plug_list *plugs, struct error 
     size_t i;
     const json_t *item;
     json_array_foreach (json_object_get(nodes, "plugs"), i, item) { /* as `render` hands them to its pods */
-        struct plug *plug = PUSH(plugs);
-        shape_init(&plug_shape, plug);
-        if (!shape_read(&plug_shape, plug, item, err) ||
+        struct switch_port *plug = PUSH(plugs);
+        shape_init(&switch_port_shape, plug);
+        if (!shape_read(&switch_port_shape, plug, item, err) ||
             !((plug->leaf && (plug->node || plug->guid)) || FAIL(err, "it needs a leaf, and a node or a guid")))
             return FAIL_IN(err, "%s: plug %zu", lines->name, i + 1);
     }
@@ -205,7 +205,7 @@ static bool read_kubernetes(struct lines *lines, plug_list *plugs, struct error 
     return plugs->count || FAIL(err, "%s: no node under 'items' has a label that names its switch", lines->name);
 }
 
-bool topology_read(struct lines *lines, plug_list *plugs, struct error *err)
+bool topology_read(struct lines *lines, switch_port_list *plugs, struct error *err)
 {
     static const char *const of_slurm[] = {"SwitchName", "BlockName", "BlockSizes", "Include"};
     static const char *const of_infiniband[] = {"vendid=", "devid=", "sysimgguid=", "switchguid=", "caguid=",
@@ -213,7 +213,7 @@ bool topology_read(struct lines *lines, plug_list *plugs, struct error *err)
     if (!next_statement(lines))
         return lines_ended_well(lines, err) && FAIL(err, "%s is empty; it should be " FORMATS, lines->name);
     const char *line = without_margin(text_string(&lines->line));
-    bool (*read)(struct lines *, plug_list *, struct error *) = *line == '{' ? read_kubernetes : NULL;
+    bool (*read)(struct lines *, switch_port_list *, struct error *) = *line == '{' ? read_kubernetes : NULL;
     for (size_t i = 0; i < COUNT_OF(of_slurm) && !read; i++)
         read = strncasecmp(line, of_slurm[i], strlen(of_slurm[i])) ? NULL : read_slurm;
     for (size_t i = 0; i < COUNT_OF(of_infiniband) && !read; i++)

@@ -5,6 +5,6 @@
 #include "model/topology.h"
 
 /* The content tells the format. It adds to `plugs`, and fails if it finds none. */
-bool topology_read(struct lines *lines, plug_list *plugs, struct error *err);
+bool topology_read(struct lines *lines, switch_port_list *plugs, struct error *err);
 /* From the labels in the output of `kubectl get nodes -o json`. */
-void topology_of_kubernetes(const json_t *nodes, plug_list *plugs);
+void topology_of_kubernetes(const json_t *nodes, switch_port_list *plugs);

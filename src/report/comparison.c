@@ -1,6 +1,6 @@
 /* A comparison by itself, and as a part of a report. */
 #include "base/hostlist.h"
-#include "report/sections.h"
+#include "report/page/sections.h"
 
 enum { MOST_ROWS = 60 };
 
@@ -8,8 +8,9 @@ static void add_shift(struct page *page, const struct shift *shift)
 {
     AUTO_FREE char *part = part_name(shift->node, shift->device);
     page_status(page, shift->worse ? STATUS_FAIL : STATUS_PASS, shift->worse ? "WORSE" : "better");
-    page_cellf(page, "%s of %s%s%s, %s", metrics[shift->metric].words, shift->test, shift->bytes > 0 ? " at " : "",
-               shift->bytes > 0 ? bytes_label(shift->bytes).text : "", metrics[shift->metric].unit);
+    page_cellf(page, "%s of %s%s%s, %s", metric_descriptions[shift->kind].words, shift->test,
+               shift->bytes > 0 ? " at " : "", shift->bytes > 0 ? bytes_label(shift->bytes).text : "",
+               metric_descriptions[shift->kind].unit);
     if (shift->parts > 1)
         page_cellf(page, "the median of %zu", (size_t)shift->parts);
     else
@@ -24,7 +25,7 @@ static void add_list(struct page *page, const char *title, const string_list *it
 {
     if (items->count)
         page_heading(page, 3, 0, NULL, "%s", title);
-    for (size_t i = 0; i < LESSER(items->count, MOST_ROWS); i++)
+    for (size_t i = 0; i < MIN(items->count, MOST_ROWS); i++)
         page_item(page, "%s", items->at[i]);
     page_more(page, items->count, MOST_ROWS, "of these");
 }
@@ -33,7 +34,7 @@ void section_comparison(struct page *page, const struct comparison *comparison)
 {
     if (comparison->shifts.count)
         page_table(page, "now|figure|part|>before|>after|>by|>noise");
-    for (size_t i = 0; i < LESSER(comparison->shifts.count, MOST_ROWS); i++)
+    for (size_t i = 0; i < MIN(comparison->shifts.count, MOST_ROWS); i++)
         add_shift(page, &comparison->shifts.at[i]);
     page_more(page, comparison->shifts.count, MOST_ROWS, "figures");
     add_list(page, "New failures", &comparison->failures);
@@ -41,7 +42,7 @@ void section_comparison(struct page *page, const struct comparison *comparison)
         page_heading(page, 3, 0, NULL, "What changed");
         page_table(page, "what|of|before|after|nodes");
     }
-    for (size_t i = 0; i < LESSER(comparison->changes.count, MOST_ROWS); i++) {
+    for (size_t i = 0; i < MIN(comparison->changes.count, MOST_ROWS); i++) {
         const struct change *change = &comparison->changes.at[i];
         AUTO_FREE char *parts = hostlist_brief(&change->parts, 60), *nodes = hostlist_brief(&change->nodes, 80);
         page_cell(page, change->name);

@@ -1,8 +1,8 @@
 /* For a spreadsheet: one table, in which the first column says what a line is. */
 #include <string.h>
 
-#include "judge/gauges.h"
-#include "model/traits.h"
+#include "compare/metrics.h"
+#include "compare/versions.h"
 #include "report/report.h"
 
 static const char header[] = "record,check,status,name,test,node,device,value,unit,expected,bytes,type,op,time_us,"
@@ -10,7 +10,7 @@ static const char header[] = "record,check,status,name,test,node,device,value,un
 
 struct line {
     const char *record, *check, *status, *name, *test, *node, *device;
-    const struct gauge *gauge;
+    const struct metric *metric;
     const struct row *row;
     const char *detail, *fix;
 };
@@ -54,9 +54,9 @@ static void add_line(struct text *out, struct line line)
     text_add(out, "%s", line.record);
     for (size_t i = 0; i < COUNT_OF(words); i++)
         add_cell(out, words[i]);
-    add_number(out, line.gauge ? line.gauge->value : NAN);
-    add_cell(out, line.gauge ? metrics[line.gauge->metric].unit : NULL);
-    add_number(out, line.gauge ? line.gauge->expected : NAN);
+    add_number(out, line.metric ? line.metric->value : NAN);
+    add_cell(out, line.metric ? metric_descriptions[line.metric->kind].unit : NULL);
+    add_number(out, line.metric ? line.metric->expected : NAN);
     if (line.row)
         add_row(out, line.row);
     else
@@ -68,24 +68,24 @@ static void add_line(struct text *out, struct line line)
 
 static void add_measurements(const struct result *result, struct text *out)
 {
-    AUTO_GAUGES gauges = {0};
-    result_gauges(result, &gauges);
-    EACH (gauge, &gauges)
-        add_line(out, (struct line){"figure", gauge->check, status_names[gauge->status], metric_names[gauge->metric],
-                                    gauge->test, gauge->node, gauge->device, .gauge = gauge,
-                                    .detail = gauge->sweep ? gauge->sweep->source : NULL});
+    AUTO_METRICS metrics = {0};
+    result_metrics(result, &metrics);
+    EACH (metric, &metrics)
+        add_line(out, (struct line){"figure", metric->check, status_names[metric->status],
+                                    metric_kind_names[metric->kind], metric->test, metric->node, metric->device,
+                                    .metric = metric, .detail = metric->sweep ? metric->sweep->source : NULL});
     EACH (sweep, &result->benchmarks) {
         AUTO_FREE char *title = sweep_title(sweep), *test = sweep_test(sweep), *label = sweep_label(sweep);
         EACH (row, &sweep->rows)
             if (sweep_counts(sweep))
-                add_line(out, (struct line){"row", sweep->check, status_names[GREATER(sweep->status, 0)], title, test,
+                add_line(out, (struct line){"row", sweep->check, status_names[MAX(sweep->status, 0)], title, test,
                                             sweep_only_node(sweep), .row = row, .detail = label});
     }
 }
 
 static void add_inventory(const struct result *result, struct text *out)
 {
-    AUTO_JSON *traits = result_traits(result);
+    AUTO_JSON *traits = result_versions(result);
     const char *node, *part, *name;
     json_t *parts, *values, *value;
     json_object_foreach (traits, node, parts)

@@ -1,6 +1,6 @@
 /* One file for a browser or a printer. It has no script and loads nothing, and it is well-formed XML as well. */
 #include "report/markup.h"
-#include "report/sections.h"
+#include "report/page/sections.h"
 
 /* Status is also told by words, and the charts' colours by lightness, for printers and eyes that see no colour. */
 static const char style_sheet[] =

@@ -1,6 +1,6 @@
 /* For CI: a test case for each check, one for the verdict, and one for each node that is at fault. What failed is a
  * failure, and what could not be measured is an error. */
-#include "report/digest.h"
+#include "report/grouping.h"
 #include "report/markup.h"
 #include "report/report.h"
 
@@ -12,12 +12,12 @@ struct suite {
 };
 
 /* The findings of a check, as lines. For NULL, those of the run as a whole. */
-static void describe(const told_list *told, const char *check, struct text *lines)
+static void describe(const finding_group_list *told, const char *check, struct text *lines)
 {
     size_t count = 0;
     EACH (each, told) {
         const struct finding *finding = each->finding;
-        if ((check ? !same(finding->check, check) : finding->check != NULL) || ++count > MOST_LINES)
+        if ((check ? !streq(finding->check, check) : finding->check != NULL) || ++count > MOST_LINES)
             continue;
         AUTO_FREE char *part = part_name(each->nodes, finding->device);
         markup_add(lines, "%s %s%s%s: %s\n  %s\n", finding_word(finding), finding->cause, *part ? " " : "", part,
@@ -71,9 +71,9 @@ static void add_totals(struct text *out, const char *element, const struct suite
 
 void report_junit(const struct result *result, const struct report_style *style, struct text *out)
 {
-    AUTO(told_free) told_list told = {0};
+    AUTO(finding_groups_free) finding_group_list told = {0};
     struct suite suite = {0};
-    digest_findings(result, &told);
+    group_findings(result, &told);
     EACH (check, &result->checks) {
         AUTO_TEXT lines = {0};
         describe(&told, check->name, &lines);

@@ -1,5 +1,5 @@
 /* For a ticket. */
-#include "report/sections.h"
+#include "report/page/sections.h"
 
 void report_markdown(const struct result *result, const struct report_style *style, struct text *out)
 {

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "judge/gauges.h"
+#include "compare/metrics.h"
 #include "report/report.h"
 
 struct exposition {
@@ -89,31 +89,32 @@ static void add_coverage(struct exposition *page, const struct coverage *coverag
             SAMPLE(page, 1, "node", *node, "standing", standings[i]);
 }
 
-static void add_gauges(struct exposition *page, const gauge_list *gauges, enum metric metric, bool expected)
+static void add_metrics(struct exposition *page, const metric_list *metrics, enum metric_kind kind, bool expected)
 {
-    AUTO_FREE char *name = xformat("%s%s", expected ? "expected_" : "", metrics[metric].series),
-                   *help = xformat("The %s %s.", expected ? "expected" : "measured", metrics[metric].words);
+    AUTO_FREE char *name = xformat("%s%s", expected ? "expected_" : "", metric_descriptions[kind].series),
+                   *help = xformat("The %s %s.", expected ? "expected" : "measured", metric_descriptions[kind].words);
     begin(page, name, help);
-    EACH (gauge, gauges) {
-        if (gauge->metric != (int)metric)
+    EACH (metric, metrics) {
+        if (metric->kind != (int)kind)
             continue;
-        AUTO_FREE char *collective = gauge->sweep ? sweep_title(gauge->sweep) : NULL;
-        SAMPLE(page, (expected ? gauge->expected : gauge->value) * metrics[metric].base_units, "check", gauge->check,
-               "test", gauge->test, "collective", collective, "node", gauge->node, "device", gauge->device);
+        AUTO_FREE char *collective = metric->sweep ? sweep_title(metric->sweep) : NULL;
+        SAMPLE(page, (expected ? metric->expected : metric->value) * metric_descriptions[kind].base_units, "check",
+               metric->check, "test", metric->test, "collective", collective, "node", metric->node, "device",
+               metric->device);
     }
 }
 
 void report_prometheus(const struct result *result, const struct report_style *style, struct text *out)
 {
     AUTO_JSON *seen = json_object();
-    AUTO_GAUGES gauges = {0};
+    AUTO_METRICS metrics = {0};
     struct exposition page = {.out = out, .seen = seen};
-    result_gauges(result, &gauges);
+    result_metrics(result, &metrics);
     add_verdict(&page, result);
     add_coverage(&page, &result->coverage);
-    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-        add_gauges(&page, &gauges, metric, false);
-        add_gauges(&page, &gauges, metric, true);
+    for (enum metric_kind kind = 0; kind < METRIC_COUNT; kind++) {
+        add_metrics(&page, &metrics, kind, false);
+        add_metrics(&page, &metrics, kind, true);
     }
     begin(&page, NULL, NULL);
 }

@@ -40,7 +40,7 @@ const char *report_file_name(enum format format)
 
 const char *status_word(int status)
 {
-    return status == STATUS_FAIL ? "FAIL" : status_names[GREATER(status, 0)];
+    return status == STATUS_FAIL ? "FAIL" : status_names[MAX(status, 0)];
 }
 
 const char *finding_word(const struct finding *finding)
@@ -56,7 +56,7 @@ struct label verdict_word(int status)
     return word;
 }
 
-const struct finding **findings_by_gravity(const struct result *result)
+const struct finding **findings_by_severity(const struct result *result)
 {
     const struct finding **sorted = xcalloc(result->findings.count + 1, sizeof(const struct finding *)),
                          **next = sorted;
@@ -71,7 +71,7 @@ char *drain_words(const struct request *request, const struct drain *drain, cons
 {
     const char *detail = drain->detail ? drain->detail : "";
     *command = drain->outcome == DRAIN_DONE ? drain->undo : drain->command;
-    if (drain->command && same(request->launcher, "kubernetes"))
+    if (drain->command && streq(request->launcher, "kubernetes"))
         return drain->outcome == DRAIN_DONE ? xformat("%s was cordoned. To undo that:", drain->node)
                : *detail                    ? xformat("%s was not cordoned (%s). To cordon it:", drain->node, detail)
                                             : xformat("To cordon %s, as --drain would:", drain->node);

@@ -50,4 +50,4 @@ char *drain_words(const struct request *request, const struct drain *drain, cons
 /* "PASS", for a verdict. */
 struct label verdict_word(int status);
 /* The findings from the gravest down, ending with NULL. The caller frees the array. */
-const struct finding **findings_by_gravity(const struct result *result);
+const struct finding **findings_by_severity(const struct result *result);

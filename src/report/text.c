@@ -3,7 +3,7 @@
 
 #include "base/hostlist.h"
 #include "base/units.h"
-#include "report/digest.h"
+#include "report/grouping.h"
 #include "report/report.h"
 
 /* The rest are in the result. */
@@ -23,7 +23,7 @@ static void add_status(const struct page *page, int status, const char *word, in
                                           [STATUS_INCOMPLETE] = "33",
                                           [STATUS_FAIL] = "1;31"};
     if (page->style->colour)
-        text_add(page->out, "\033[%sm%-*s\033[0m", colours[GREATER(status, 0)], width, word);
+        text_add(page->out, "\033[%sm%-*s\033[0m", colours[MAX(status, 0)], width, word);
     else
         text_add(page->out, "%-*s", width, word);
 }
@@ -51,7 +51,7 @@ static void add_sweeps(const struct page *page, const struct result *result)
         add_paragraph(page, line, column, column);
     }
     const struct check_result *last = result->checks.count ? &result->checks.at[result->checks.count - 1] : NULL;
-    if (last && same(last->name, "logs")) {
+    if (last && streq(last->name, "logs")) {
         int column = add_margin(page, last->status, status_word(last->status));
         add_paragraph(page, last->summary, column, column);
     }
@@ -63,7 +63,7 @@ static void add_bases(const struct page *page, const struct result *result, cons
     AUTO(strings_free) string_list said = {0};
     EACH (sweep, &result->benchmarks) {
         if (sweep->status != STATUS_PASS || !sweep->expected.basis || sweep_is_of_latency(sweep) ||
-            (check && !same(check, sweep->check)) || said.count >= 8 || strings_have(&said, sweep->expected.basis))
+            (check && !streq(check, sweep->check)) || said.count >= 8 || strings_have(&said, sweep->expected.basis))
             continue;
         strings_add(&said, sweep->expected.basis);
         AUTO_FREE char *line = xformat("Basis: %s", sweep->expected.basis);
@@ -99,10 +99,10 @@ static void add_finding(const struct page *page, const struct finding *finding, 
 /* The same finding on many nodes is told once. */
 static void add_findings(const struct page *page, const struct result *result)
 {
-    AUTO(told_free) told_list alike = {0};
+    AUTO(finding_groups_free) finding_group_list alike = {0};
     size_t told = 0;
-    digest_findings(result, &alike);
-    for (size_t i = 0; i < LESSER(alike.count, MOST_FINDINGS); i++) {
+    group_findings(result, &alike);
+    for (size_t i = 0; i < MIN(alike.count, MOST_FINDINGS); i++) {
         add_finding(page, alike.at[i].finding, alike.at[i].nodes);
         told += alike.at[i].count;
     }
@@ -113,7 +113,7 @@ static void add_findings(const struct page *page, const struct result *result)
 /* A command is never wrapped, so that it can be pasted. */
 static void add_drains(const struct page *page, const struct result *result)
 {
-    for (size_t i = 0; i < LESSER(result->drains.count, MOST_FINDINGS); i++) {
+    for (size_t i = 0; i < MIN(result->drains.count, MOST_FINDINGS); i++) {
         const char *command;
         AUTO_FREE char *words = drain_words(&result->request, &result->drains.at[i], &command);
         text_add(page->out, "%s  ", i ? "" : "\n");
@@ -129,12 +129,12 @@ static void add_drains(const struct page *page, const struct result *result)
 }
 
 /* What became of each fault, by its last event. */
-static void add_repairs(const struct page *page, const struct history *history)
+static void add_repairs(const struct page *page, const struct signoff_history *history)
 {
     size_t count = 0;
     EACH (repair, &history->repairs) {
         const struct event *last = repair->events.count ? &repair->events.at[repair->events.count - 1] : NULL;
-        if (!last || last->turn == TURN_FOUND || !repair_is_told(repair) || count++ >= MOST_FINDINGS)
+        if (!last || last->turn == RETEST_FOUND || !repair_is_told(repair) || count++ >= MOST_FINDINGS)
             continue;
         AUTO_FREE char *part = part_name(repair->node, repair->device),
                        *line = xformat("%s%s%s is %s: %s %s", repair->cause, *part ? " of " : "", part,
@@ -151,9 +151,9 @@ void report_text(const struct result *result, const struct report_style *style, 
 {
     struct page page = {out, style, 4};
     EACH (check, &result->checks)
-        page.status_width = GREATER(page.status_width, (int)strlen(status_word(check->status)));
+        page.status_width = MAX(page.status_width, (int)strlen(status_word(check->status)));
     EACH (finding, &result->findings)
-        page.status_width = GREATER(page.status_width, (int)strlen(finding_word(finding)));
+        page.status_width = MAX(page.status_width, (int)strlen(finding_word(finding)));
 
     add_paragraph(&page, result->subject, 0, 0);
     text_add(out, "\n");
@@ -167,7 +167,7 @@ void report_text(const struct result *result, const struct report_style *style, 
     add_findings(&page, result);
     add_drains(&page, result);
     add_repairs(&page, &result->history);
-    for (size_t i = 0; i < LESSER(result->coverage.unread.count, 6); i++) {
+    for (size_t i = 0; i < MIN(result->coverage.unread.count, 6); i++) {
         text_add(out, "%s  Not read: ", i ? "" : "\n");
         add_paragraph(&page, result->coverage.unread.at[i], 12, 4);
     }

@@ -35,7 +35,7 @@ bool __wrap_program_run(struct program *program, struct error *err)
 FILE *__wrap_fopen(const char *path, const char *mode)
 {
     AUTO_FREE char *here = fuzz_fenced ? getcwd(NULL, 0) : NULL;
-    if (!fuzz_fenced || same(path, "/dev/null") || (!strstr(path, "..") && (*path != '/' || starts_with(path, here))))
+    if (!fuzz_fenced || streq(path, "/dev/null") || (!strstr(path, "..") && (*path != '/' || starts_with(path, here))))
         return __real_fopen(path, mode);
     errno = EACCES;
     return NULL;

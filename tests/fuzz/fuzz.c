@@ -50,7 +50,7 @@ static void remove_scratch(void)
 const struct target *fuzz_start(const char *name)
 {
     const struct target *target = targets;
-    while (target->name && !same(target->name, name))
+    while (target->name && !streq(target->name, name))
         target++;
     if (!target->name) {
         fprintf(stderr, "no target is named '%s'\n", name ? name : "");

@@ -29,6 +29,6 @@ size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t length, size_t room, unsig
     AUTO_TEXT input = {0};
     text_add_bytes(&input, (const char *)bytes, length);
     fuzz_mutate(&input, &(struct text){.data = input.data, .length = length}, &state);
-    memcpy(bytes, text_string(&input), LESSER(input.length, room));
-    return LESSER(input.length, room);
+    memcpy(bytes, text_string(&input), MIN(input.length, room));
+    return MIN(input.length, room);
 }

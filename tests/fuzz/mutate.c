@@ -78,7 +78,7 @@ void fuzz_sweep(const struct target *target, const struct text *seed, size_t val
         AUTO_FREE char *key = xstrndup(seed->data + name.start, name.end - name.start),
                        *pair = xformat("%s %s", before, key);
         replace_string(&before, key);
-        for (size_t i = json_count_up(seen, pair, 1) ? SIZE_MAX : 0; i < LESSER(value_count, COUNT_OF(values)); i++) {
+        for (size_t i = json_count_up(seen, pair, 1) ? SIZE_MAX : 0; i < MIN(value_count, COUNT_OF(values)); i++) {
             AUTO_TEXT input = {0};
             text_add_bytes(&input, seed->data, seed->length);
             replace(&input, value_after(seed, place), values[i], strlen(values[i]));
@@ -94,7 +94,7 @@ void fuzz_mutate(struct text *input, const struct text *other, uint64_t *state)
     size_t place = fuzz_random(state, input->length), there = fuzz_random(state, other->length);
     const char *value = values[fuzz_random(state, COUNT_OF(values))],
                *word = words[fuzz_random(state, COUNT_OF(words))];
-    struct span line = line_at(input, place), one = {place, LESSER(place + 1, input->length)};
+    struct span line = line_at(input, place), one = {place, MIN(place + 1, input->length)};
     char byte = (char)fuzz_random(state, 256);
     switch (fuzz_random(state, 12)) {
     case 0:

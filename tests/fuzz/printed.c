@@ -4,12 +4,13 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "checks/doctor/check.h"
 #include "fuzz.h"
-#include "launch/kube.h"
-#include "launch/slurm.h"
-#include "measure/examine.h"
-#include "measure/probe.h"
-#include "parse/logs.h"
+#include "launch/kubernetes/kube.h"
+#include "launch/slurm/slurm.h"
+#include "node/health.h"
+#include "node/probe.h"
+#include "parse/logs/logs.h"
 #include "parse/topology.h"
 
 bool fuzz_lines(const struct text *input)
@@ -67,7 +68,7 @@ bool fuzz_logs(const struct text *input)
                 record(&facts, fact_of_node(device->node));
         record(&facts, fact_of_sweep(FACT_SWEEP, sweep - logs.sweeps.at, shape_write(&sweep_shape, sweep)));
     }
-    route_book_close(&logs.loose_routes, &routes);
+    node_routes_close(&logs.loose_routes, &routes);
     record(&facts, fact_create(FACT_LOGS, json_pack("{so}", "routes", routes_write(&routes))));
     EACH (incident, &incidents)
         record(&facts, fact_create(FACT_INCIDENT, shape_write(&incident_shape, incident)));
@@ -78,7 +79,7 @@ bool fuzz_logs(const struct text *input)
 
 bool fuzz_topology(const struct text *input)
 {
-    AUTO(plugs_free) plug_list plugs = {0};
+    AUTO(switch_ports_free) switch_port_list plugs = {0};
     AUTO_LINES lines = {0};
     struct error err;
     if (!lines_open(&lines, fuzz_input, 1 << 20, &err) || !topology_read(&lines, &plugs, &err))
@@ -184,14 +185,14 @@ bool fuzz_node(const struct text *input)
     node.name = xstrdup("gpu01");
     node.health.offline = node.probed = true;
     probe_system(&node, NULL);
-    examine_driver_files(&node);
-    examine_system(&node);
+    health_read_driver_files(&node);
+    health_read_system(&node);
     free(probe_cable_label((const unsigned char *)input->data, input->length));
 
     AUTO_FACTS facts;
     begin(&facts, "run");
     record(&facts, fact_create(FACT_NODE, shape_write(&inventory_shape, &node)));
-    record(&facts, fact_check_end(CHECK_DOCTOR, NULL));
+    record(&facts, fact_check_end(check_id(&doctor_check), NULL));
     record(&facts, fact_end(END_FINISHED, NULL, NAN));
     fuzz_judge(&facts);
     bool found = node.nics.count && node.gpus.count;

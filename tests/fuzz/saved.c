@@ -5,13 +5,13 @@
 
 #include "cli/commands.h"
 #include "cli/retest.h"
+#include "compare/compare.h"
 #include "fuzz.h"
-#include "judge/compare.h"
-#include "judge/join.h"
 #include "judge/judge.h"
 #include "launch/detached.h"
 #include "report/progress.h"
 #include "report/report.h"
+#include "signoff/signoff.h"
 
 static void render(const struct result *result)
 {
@@ -90,7 +90,7 @@ bool fuzz_result(const struct text *input)
     /* A retest reads the earlier run's hostfile again, which here might be any file. */
     AUTO_RESULT earlier = {0};
     if (!result.request.plan.hostfile && retest_open(&request, &earlier, &err))
-        retest_narrow(&request, &earlier);
+        retest_limit_request(&request, &earlier);
     shape_clear(&request_shape, &request);
     return true;
 }

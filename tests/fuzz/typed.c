@@ -11,14 +11,14 @@
 #include "cli/complete.h"
 #include "cli/flags.h"
 #include "fuzz.h"
-#include "launch/slurm.h"
-#include "model/requirement.h"
+#include "launch/slurm/slurm.h"
+#include "model/python_requirement.h"
 
 static bool alike(const string_list *a, const string_list *b)
 {
     bool equal = a->count == b->count;
     for (size_t i = 0; equal && i < a->count; i++)
-        equal = same(a->at[i], b->at[i]);
+        equal = streq(a->at[i], b->at[i]);
     return equal;
 }
 
@@ -121,7 +121,7 @@ bool fuzz_flags(const struct text *input)
     /* Without a slash, a file that it names is in the scratch folder. */
     if (strchr(input->data, '/') || !shell_split(input->data, &words, &err) || words.count < 2)
         return false;
-    int command = same(words.at[0], "bench") ? FOR_BENCH : FOR_RUN, count = (int)words.count;
+    int command = streq(words.at[0], "bench") ? FOR_BENCH : FOR_RUN, count = (int)words.count;
     complete_call(command, "Usage: shakedown bench COLLECTIVE [FLAGS]\n", count - 1, words.at + 1, &offers);
     *PUSH(&words) = NULL;
     optind = 0;

@@ -2,7 +2,7 @@
  * GPU memory. This library depends on libcuda.so.1, so dlsym finds all other calls there. */
 #include <dlfcn.h>
 
-#include "vendor/cuda.h"
+#include "gpu/nvidia/cuda.h"
 
 unsigned cuMemsetD8Async(cuda_address start, unsigned char value, size_t bytes, cuda_stream stream);
 

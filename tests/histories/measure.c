@@ -4,10 +4,17 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "judge/bandwidth.h"
-#include "judge/fitness.h"
-#include "judge/rounds.h"
+#include "checks/doctor/check.h"
+#include "checks/gpu/check.h"
+#include "checks/hello/check.h"
+#include "checks/links/check.h"
+#include "checks/links/planner/planner.h"
+#include "checks/multi_node/check.h"
+#include "checks/single_node/check.h"
+#include "checks/soak/check.h"
+#include "judge/exclusion.h"
 #include "model/nic_roles.h"
+#include "sweep/judge/bandwidth.h"
 #include "truth.h"
 
 #define MODEL "NVIDIA H100 80GB HBM3"
@@ -102,7 +109,7 @@ static void add_node(struct measuring *it, const char *name)
     shape_init(&inventory_shape, node);
     node->name = xstrdup(name);
     if (shows(it, &machine_of(it, name)->self, NODE_UNREACHABLE)) {
-        *PUSH(&facts->incidents) = (struct incident){.check = CHECK_HELLO,
+        *PUSH(&facts->incidents) = (struct incident){.check = check_id(&hello_check),
                                                      .cause = xstrdup("node-unreachable"),
                                                      .node = xstrdup(name),
                                                      .detail = xstrdup("no route"),
@@ -119,15 +126,15 @@ static bool is_fit(struct measuring *it, const struct inventory *node, unsigned 
 {
     if (it->troubled && work) {
         json_decref(it->unfit);
-        it->unfit = judge_unfit_nodes(&it->facts, it->catalog);
+        it->unfit = judge_excluded_nodes(&it->facts, it->catalog);
         it->troubled = false;
     }
-    return node->gpus.count && !(fitness_of(it->unfit, node->name) & work);
+    return node->gpus.count && !(exclusions_of_node(it->unfit, node->name) & work);
 }
 
 static size_t count_ranks(const struct measuring *it, const struct inventory *node)
 {
-    return it->plan->ranks > 0 ? LESSER((size_t)it->plan->ranks, node->gpus.count) : node->gpus.count;
+    return it->plan->ranks > 0 ? MIN((size_t)it->plan->ranks, node->gpus.count) : node->gpus.count;
 }
 
 static void test_gpu(struct measuring *it, const struct inventory *node, const struct gpu *gpu)
@@ -199,7 +206,7 @@ static void add_sweep(struct measuring *it, struct inventory *const *nodes, size
     struct sweep *sweep = PUSH(&it->facts.sweeps);
     size_t each = GPUS;
     for (size_t i = 0; i < count; i++)
-        each = LESSER(each, count_ranks(it, nodes[i]));
+        each = MIN(each, count_ranks(it, nodes[i]));
     shape_init(&sweep_shape, sweep);
     sweep_options_default(&sweep->options);
     sweep->id = (int64_t)it->facts.sweeps.count - 1;
@@ -266,7 +273,7 @@ static void sweep_all_nodes(struct measuring *it)
 static bool is_on_a_chosen_rail(const struct plan *plan, const char *nic)
 {
     EACH (part, &plan->links.parts)
-        if (same(strchr(*part, '/') + 1, nic))
+        if (streq(strchr(*part, '/') + 1, nic))
             return true;
     return !plan->links.parts.count;
 }
@@ -359,7 +366,7 @@ static void soak_node(struct measuring *it, const struct inventory *node, bool n
     double early_s = it->plan->soak.duration_s / SOAK_ROUNDS / 2;
     for (size_t i = 0; i < count_ranks(it, node); i++) {
         struct thing *gpu = gpu_of(it, node, &node->gpus.at[i]);
-        if (fitness_of(it->unfit, node->name) & fitness_gpu_bit(i))
+        if (exclusions_of_node(it->unfit, node->name) & exclusion_gpu_bit(i))
             continue;
         struct soak_part *part = PUSH(&it->facts.soak.parts);
         *part = (struct soak_part){.node = xstrdup(node->name),
@@ -387,7 +394,7 @@ static void soak(struct measuring *it)
     for (size_t i = 0; i < count; i++)
         soak_node(it, nodes[i],
                   together > 1 && it->plan->soak.collectives.count &&
-                      !(fitness_of(it->unfit, nodes[i]->name) & WORK_WITH_OTHERS));
+                      !(exclusions_of_node(it->unfit, nodes[i]->name) & WORK_WITH_OTHERS));
     for (int round = 0; count && round < SOAK_ROUNDS; round++) {
         struct soak_window *window = PUSH(&it->facts.soak.windows);
         shape_init(&soak_window_shape, window);
@@ -410,13 +417,15 @@ static void examine(struct measuring *it)
 void truth_run(struct truth *truth, const struct request *request, const struct slips *slips,
                const struct catalog *true_catalog, const struct catalog *catalog, struct result *result)
 {
-    static void (*const checks[CHECK_COUNT])(struct measuring *) = {[CHECK_DOCTOR] = examine,
-                                                                    [CHECK_GPU] = test_gpus,
-                                                                    [CHECK_SINGLE_NODE] = sweep_each_node,
-                                                                    [CHECK_LINKS] = test_links,
-                                                                    [CHECK_MULTI_NODE] = sweep_all_nodes,
-                                                                    [CHECK_SOAK] = soak};
-    struct measuring it = {truth, slips, true_catalog, catalog, .plan = &request->plan, .check = CHECK_HELLO};
+    void (*measure[MAX_CHECKS])(struct measuring *) = {0};
+    measure[check_id(&doctor_check)] = examine;
+    measure[check_id(&gpu_check)] = test_gpus;
+    measure[check_id(&single_node_check)] = sweep_each_node;
+    measure[check_id(&links_check)] = test_links;
+    measure[check_id(&multi_node_check)] = sweep_all_nodes;
+    measure[check_id(&soak_check)] = soak;
+    struct measuring it = {
+        truth, slips, true_catalog, catalog, .plan = &request->plan, .check = check_id(&hello_check)};
     facts_init(&it.facts);
     shape_copy(&request_shape, &it.facts.request, request);
     free(it.facts.request.started);
@@ -426,11 +435,11 @@ void truth_run(struct truth *truth, const struct request *request, const struct 
     for (; it.check < slips->stop_before; it.check++) {
         if (!choices_have(&request->plan.checks, it.check))
             continue;
-        if (checks[it.check])
-            checks[it.check](&it);
+        if (measure[it.check])
+            measure[it.check](&it);
         PUSH(&it.facts.check_ends)->check = it.check;
     }
-    it.facts.end.reason = slips->stop_before < CHECK_COUNT ? END_INTERRUPTED : END_FINISHED;
+    it.facts.end.reason = slips->stop_before < check_count ? END_INTERRUPTED : END_FINISHED;
     judge_facts(&it.facts, catalog, result);
     json_decref(it.unfit);
     facts_free(&it.facts);

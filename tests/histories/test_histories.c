@@ -8,8 +8,15 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "judge/join.h"
-#include "judge/retest.h"
+#include "checks/doctor/check.h"
+#include "checks/gpu/check.h"
+#include "checks/hello/check.h"
+#include "checks/links/check.h"
+#include "checks/multi_node/check.h"
+#include "checks/single_node/check.h"
+#include "checks/soak/check.h"
+#include "signoff/retest_plan.h"
+#include "signoff/signoff.h"
 #include "truth.h"
 
 #ifdef __SANITIZE_ADDRESS__
@@ -94,7 +101,7 @@ static void tell_result(struct text *story, const struct result *result)
                      finding->device ? finding->device : "", finding->evidence);
     EACH (repair, &result->history.repairs)
         EACH (event, &repair->events)
-            if (event->turn != TURN_FOUND)
+            if (event->turn != RETEST_FOUND)
                 text_add(story, "    %s: run %" PRId64 " %s\n", repair->cause, event->run + 1, event->detail);
 }
 
@@ -127,23 +134,24 @@ static void check_safety(struct trial *trial)
 
 static void run_first(struct trial *trial)
 {
-    static const int optional[] = {CHECK_DOCTOR, CHECK_GPU,        CHECK_SINGLE_NODE,
-                                   CHECK_LINKS,  CHECK_MULTI_NODE, CHECK_SOAK};
+    const int optional[] = {check_id(&doctor_check), check_id(&gpu_check),        check_id(&single_node_check),
+                            check_id(&links_check),  check_id(&multi_node_check), check_id(&soak_check)};
     struct truth *truth = &trial->truth;
     struct request request;
     shape_copy(&request_shape, &request, &usual_request);
-    trial->checks = 1U << CHECK_HELLO;
+    trial->checks = 1U << check_id(&hello_check);
     for (size_t i = 0; i < COUNT_OF(optional); i++)
         trial->checks |= truth_draw(truth, 3) ? 1U << optional[i] : 0;
     list_free(&request.plan.checks);
-    for (int check = 0; check < CHECK_COUNT; check++)
+    for (int check = 0; check < check_count; check++)
         if (trial->checks & 1U << check)
             choices_add(&request.plan.checks, check);
-    request.plan.soak.duration_s = trial->checks & 1U << CHECK_SOAK ? 600 : NAN;
+    request.plan.soak.duration_s = trial->checks & 1U << check_id(&soak_check) ? 600 : NAN;
     request.plan.expect.machine.nics = (int64_t)truth->nics;
     for (size_t node = 0; node < truth->nodes; node++)
         *PUSH(&request.nodes) = xformat("n%zu", node);
-    struct slips slips = {.stop_before = truth_draw(truth, 20) ? CHECK_COUNT : 1 + (int)truth_draw(truth, CHECK_SOAK)};
+    struct slips slips = {.stop_before =
+                              truth_draw(truth, 20) ? check_count : 1 + (int)truth_draw(truth, check_id(&soak_check))};
     struct saved_run *run = PUSH(&trial->runs);
     run->folder = "first";
     truth_run(truth, &request, &slips, &catalog, &catalog, &run->result);
@@ -180,11 +188,12 @@ static void make_slip(struct truth *truth, enum slip slip, struct request *reque
         request->nodes.at[1] = first;
         break;
     case LAX_CATALOGUE:
-        slips->too_lax = 1U << CHECK_GPU | 1U << CHECK_SINGLE_NODE | 1U << CHECK_SOAK;
+        slips->too_lax = 1U << check_id(&gpu_check) | 1U << check_id(&single_node_check) | 1U << check_id(&soak_check);
         break;
     case LAX_MINIMUM:
         request->min_busbw_gbs = 0.1;
-        slips->too_lax = 1U << CHECK_SINGLE_NODE | 1U << CHECK_MULTI_NODE | 1U << CHECK_SOAK;
+        slips->too_lax =
+            1U << check_id(&single_node_check) | 1U << check_id(&multi_node_check) | 1U << check_id(&soak_check);
         break;
     case NO_ORDER:
         plan->expect.machine.nics = UNKNOWN;
@@ -193,34 +202,34 @@ static void make_slip(struct truth *truth, enum slip slip, struct request *reque
     case SHORT_LOAD:
     case LONG_LOAD:
         plan->gpu.load_s = slip == SHORT_LOAD ? 2 : 2 * plan->gpu.load_s;
-        slips->too_lax = slip == SHORT_LOAD ? 1U << CHECK_GPU : 0;
+        slips->too_lax = slip == SHORT_LOAD ? 1U << check_id(&gpu_check) : 0;
         break;
     case SHORT_SOAK:
         plan->soak.duration_s = 20;
-        choices_add(&plan->checks, CHECK_SOAK);
-        slips->too_lax = 1U << CHECK_SOAK;
+        choices_add(&plan->checks, check_id(&soak_check));
+        slips->too_lax = 1U << check_id(&soak_check);
         break;
     case SOAK_WITHOUT_COLLECTIVES:
         list_free(&plan->soak.collectives);
-        slips->too_lax = 1U << CHECK_SOAK;
+        slips->too_lax = 1U << check_id(&soak_check);
         break;
     case ON_SOCKETS:
         variable_set(&plan->env, "NCCL_IB_DISABLE", "1");
-        slips->too_lax = 1U << CHECK_MULTI_NODE | 1U << CHECK_SOAK;
+        slips->too_lax = 1U << check_id(&multi_node_check) | 1U << check_id(&soak_check);
         break;
     case P2P_EXCUSED:
         variable_set(&plan->env, "NCCL_P2P_LEVEL", "NVL");
         break;
     case ONE_RANK:
         plan->ranks = 1;
-        slips->too_lax = ~(1U << CHECK_HELLO | 1U << CHECK_DOCTOR);
+        slips->too_lax = ~(1U << check_id(&hello_check) | 1U << check_id(&doctor_check));
         break;
     case ONE_RAIL:
         strings_free(&plan->links.parts);
         *PUSH(&plan->links.parts) = xformat("%s/mlx5_0", first);
         break;
     case INTERRUPTED:
-        slips->stop_before = 1 + (int)truth_draw(truth, CHECK_SOAK);
+        slips->stop_before = 1 + (int)truth_draw(truth, check_id(&soak_check));
         break;
     default:
         slips->hidden_gpu = slip == HIDDEN_GPU;
@@ -247,7 +256,7 @@ static void ask(const struct result *earlier, bool soaks, struct request *reques
     EACH (finding, &earlier->findings) {
         if (soaks && finding->soak_s > 0) {
             plan->soak.duration_s = fmax(plan->soak.duration_s, finding->soak_s);
-            choices_add(&plan->checks, CHECK_SOAK);
+            choices_add(&plan->checks, check_id(&soak_check));
         }
     }
 }
@@ -256,7 +265,7 @@ static void retest(struct trial *trial, enum slip slip, bool soaks)
 {
     struct truth *truth = &trial->truth;
     struct request request;
-    struct slips slips = {.stop_before = CHECK_COUNT};
+    struct slips slips = {.stop_before = check_count};
     struct error err;
     ask(&trial->signoff, soaks, &request);
     make_slip(truth, slip, &request, &slips);

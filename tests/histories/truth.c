@@ -1,6 +1,8 @@
 #include "truth.h"
 
 #include "base/text.h"
+#include "checks/gpu/check.h"
+#include "checks/single_node/check.h"
 
 static const char *const defect_names[] = {"healthy",    "slow",        "fading", "corrupting", "with ECC errors",
                                            "gone",       "slow",        "down",   "flapping",   "unreachable",
@@ -132,7 +134,7 @@ enum repair_kind truth_repair(struct truth *truth, enum repair_kind least, enum 
             if (kind == SWAP_WITH_ANOTHER && thing->defect == GPU_GONE)
                 kind = MEND;
             repair_thing(truth, node, place, kind);
-            most = GREATER(most, kind);
+            most = MAX(most, kind);
         }
     }
     if (truth->uplink.seen && truth->uplink.defect && (least > LEAVE || truth_draw(truth, 2))) {
@@ -162,7 +164,7 @@ bool truth_has_seen_defect(struct truth *truth)
 
 const struct thing *truth_untested(struct truth *truth, unsigned checks)
 {
-    const unsigned of_gpus_alone = 1U << CHECK_GPU | 1U << CHECK_SINGLE_NODE;
+    const unsigned of_gpus_alone = 1U << check_id(&gpu_check) | 1U << check_id(&single_node_check);
     for (size_t node = 0; node < truth->nodes; node++) {
         for (size_t place = 0; place < count_places(truth); place++) {
             const struct thing *thing = thing_at(truth, node, place);

@@ -65,7 +65,7 @@ const struct thing *truth_untested(struct truth *truth, unsigned checks);
 /* What a careless operator does besides changing the plan. */
 struct slips {
     bool other_cluster, hidden_gpu, no_sensors;
-    int stop_before;  /* a check, or CHECK_COUNT */
+    int stop_before;  /* a check, or check_count */
     unsigned too_lax; /* a bit for each check that is easier than in the first run */
 };
 

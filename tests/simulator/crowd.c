@@ -7,15 +7,15 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
+#include "agent/protocol.h"
 #include "base/child.h"
 #include "base/clock.h"
 #include "base/machine.h"
 #include "base/shell.h"
-#include "cluster/protocol.h"
-#include "judge/fitness.h"
+#include "judge/exclusion.h"
 #include "model/catalog.h"
 #include "model/facts.h"
-#include "report/folder.h"
+#include "report/run_folder.h"
 
 #define LEAD "lead"
 
@@ -24,7 +24,7 @@ enum { CALLERS = 256, SILENCE_S = 30 };
 
 struct crowd {
     uv_loop_t loop;
-    struct wire_terms terms;
+    struct conn_params terms;
     struct request request;
     struct catalog catalog;
     struct folder folder;
@@ -36,7 +36,7 @@ struct crowd {
     struct error err;
 };
 
-static void lead_ordered(void *owner, struct wire *wire, json_t *message)
+static void lead_ordered(void *owner, struct control_conn *wire, json_t *message)
 {
     struct crowd_agent *agent = owner;
     if (message_is(message, "start"))
@@ -53,16 +53,16 @@ static void lead_ordered(void *owner, struct wire *wire, json_t *message)
     }
 }
 
-static void lead_left(void *agent, struct wire *wire, const char *why)
+static void lead_left(void *agent, struct control_conn *wire, const char *why)
 {
     ((struct crowd_agent *)agent)->wire = NULL;
 }
 
 static void call_next(struct crowd *crowd);
 
-static void reached_lead(void *owner, struct wire *wire, const char *why)
+static void reached_lead(void *owner, struct control_conn *wire, const char *why)
 {
-    static const struct wire_events events = {.on_message = lead_ordered, .on_closed = lead_left};
+    static const struct conn_events events = {.on_message = lead_ordered, .on_closed = lead_left};
     struct crowd_agent *agent = owner;
     if (!wire) {
         error_set(&agent->crowd->err, NULL, "%s can't reach the lead: %s", agent->name, why);
@@ -70,16 +70,16 @@ static void reached_lead(void *owner, struct wire *wire, const char *why)
     }
     AUTO_JSON *join = json_pack("{ss si ss ss}", "type", "join", "epoch", 0, "tag", agent->name, "host", agent->name);
     agent->wire = wire;
-    wire_hand_over(wire, &events, agent);
-    wire_send(wire, join);
+    conn_hand_over(wire, &events, agent);
+    conn_send(wire, join);
     call_next(agent->crowd);
 }
 
 static void call_next(struct crowd *crowd)
 {
     if (crowd->called < crowd->agents.count)
-        dial_start(&crowd->loop, &crowd->terms, crowd->place, SILENCE_S, reached_lead,
-                   &crowd->agents.at[crowd->called++]);
+        connect_start(&crowd->loop, &crowd->terms, crowd->place, SILENCE_S, reached_lead,
+                      &crowd->agents.at[crowd->called++]);
 }
 
 /* Its own node is retired, so that it only leads. */
@@ -163,7 +163,7 @@ static bool run(struct crowd *crowd, const char *program)
     if (!crowd->lead)
         return false;
     json_t *call = json_pack("{ss si ss sb}", "type", "call", "epoch", 0, "interface", "lo", "listen", true);
-    wire_terms_write(&crowd->terms, call);
+    conn_params_write(&crowd->terms, call);
     child_send(crowd->lead, call);
     while (crowd->lead)
         uv_run(&crowd->loop, UV_RUN_ONCE);

@@ -1,7 +1,7 @@
 /* Thousands of made-up agents in one process, for a real lead to test. Each is a healthy node of 8 H100s and 8 NICs. */
 #pragma once
 
-#include "bootstrap/dial.h"
+#include "net/connect.h"
 
 struct crowd_job {
     json_t *start; /* the lead's message */
@@ -12,7 +12,7 @@ struct crowd_agent {
     struct crowd *crowd;
     int64_t number;
     char *name;
-    struct wire *wire;
+    struct control_conn *wire;
     LIST(struct crowd_job) jobs;
 };
 

@@ -1,8 +1,8 @@
 /* What the workers of a made-up agent say, in the order of the real ones. */
 #include "crowd.h"
-#include "measure/sample.h"
-#include "measure/task.h"
 #include "model/facts.h"
+#include "sweep/worker/sample.h"
+#include "sweep/worker/worker.h"
 
 enum { PARTS = 8, NVLINK_PAIR_GBS = 360, NIC_GBS = 48, NODE_BUSBW_GBS = 480, FABRIC_BUSBW_GBS = 375 };
 
@@ -17,7 +17,7 @@ static void say(const struct worker *worker, const char *type, json_t *fields)
     AUTO_JSON *message = json_pack("{ss sO sI}", "type", type, "job", json_object_get(worker->start, "job"), "process",
                                    (json_int_t)worker->process);
     json_object_update_new(message, fields);
-    wire_send(worker->agent->wire, message);
+    conn_send(worker->agent->wire, message);
 }
 
 static void tell(const struct worker *worker, json_t *record)

@@ -28,7 +28,7 @@ int main(int argc, char **argv)
     int format = argc > 2 ? name_index(format_names, argv[1]) : -1;
     bool understood = format >= 0 && parse_int(argv[2], &nodes) && nodes > 1 && catalog_load(&catalog, &err);
     if (understood)
-        world_init(&world, (size_t)nodes, 8, GREATER((size_t)nodes / 32, 1), 1);
+        world_init(&world, (size_t)nodes, 8, MAX((size_t)nodes / 32, 1), 1);
     for (int i = 3; understood && i < argc; i++)
         understood = slow_down(&world, argv[i]);
     if (!understood) {

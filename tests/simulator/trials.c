@@ -49,11 +49,11 @@ static void draw_fabric(struct trial *trial, size_t nodes, size_t rails, uint64_
     struct world dice = {.random = ~seed}, *world = &trial->world;
     size_t most = (size_t)4 << below(&dice, 4), leaves = 0;
     bool uneven = one_in(&dice, 2), needs_uplinks = trial->kind >= TRIAL_THIN_UPLINKS;
-    most = needs_uplinks ? LESSER(most, (nodes + 1) / 2) : most;
+    most = needs_uplinks ? MIN(most, (nodes + 1) / 2) : most;
     trial->leaf_sizes = xcalloc(nodes, sizeof *trial->leaf_sizes);
     for (size_t left = nodes; left; left -= trial->leaf_sizes[leaves++]) {
         size_t size = uneven ? 1 + below(&dice, most) : most;
-        trial->leaf_sizes[leaves] = LESSER(size, left);
+        trial->leaf_sizes[leaves] = MIN(size, left);
     }
     world_init(world, nodes, rails, leaves, seed);
     world->leaf_sizes = trial->leaf_sizes;
@@ -99,7 +99,7 @@ static void add_slow_nics(struct world *world, size_t count, double least, doubl
 /* NICs that are slow or dead in the first rounds, from some round on, or at random times. */
 static void add_dips(struct world *world)
 {
-    for (size_t count = 1 + below(world, LESSER(1 + world->nodes / 8, 4)); count; count--) {
+    for (size_t count = 1 + below(world, MIN(1 + world->nodes / 8, 4)); count; count--) {
         struct world_dip dip = {.share = one_in(world, 2)   ? 0.5
                                          : one_in(world, 2) ? 0.1
                                                             : 0,
@@ -125,7 +125,7 @@ static void add_thin_uplinks(struct trial *trial, size_t count)
     for (; count; count--) {
         size_t leaf = below(world, world->leaves), size = trial->leaf_sizes[leaf], uplink = rail * world->leaves + leaf;
         double share = one_in(world, 2) ? THIN_SHARE : THIN_SHARE * (0.1 + 0.9 * world_uniform(world));
-        world->uplinks[uplink] = share * (double)LESSER(size, world->nodes - size) / trial->ratio;
+        world->uplinks[uplink] = share * (double)MIN(size, world->nodes - size) / trial->ratio;
         trial->thin_count += !trial->thin[uplink];
         trial->thin[uplink] = true;
     }
@@ -156,7 +156,7 @@ static void add_faults(struct trial *trial)
         add_thin_uplinks(trial, one_in(world, 4) ? 2 : 1);
         break;
     case TRIAL_MIXED:
-        add_slow_nics(world, LESSER(faulty, 4), 0.05, 0.85);
+        add_slow_nics(world, MIN(faulty, 4), 0.05, 0.85);
         add_dips(world);
         add_thin_uplinks(trial, 1);
         break;
@@ -223,7 +223,7 @@ static bool score_nics(struct trial *trial, struct score *score)
 static bool names_leaf(const struct result *result, const char *leaf)
 {
     EACH (finding, &result->findings)
-        if (same(finding->device, leaf))
+        if (streq(finding->device, leaf))
             return true;
     return false;
 }
@@ -288,9 +288,9 @@ static void tell(const struct trial *trial, struct text *story)
         if (trial->thin[i])
             text_add(story, "  thin: r%zu-leaf%zu carries %.2f for %zu nodes\n", i / world->leaves, i % world->leaves,
                      world->uplinks[i], trial->leaf_sizes[i % world->leaves]);
-    for (size_t i = 0; i < LESSER(trial->misjudged.count, 2); i++)
+    for (size_t i = 0; i < MIN(trial->misjudged.count, 2); i++)
         tell_port(trial, (size_t)trial->misjudged.at[i], story);
-    for (size_t i = 0; i < LESSER(world->result.findings.count, 8); i++) {
+    for (size_t i = 0; i < MIN(world->result.findings.count, 8); i++) {
         const struct finding *finding = &world->result.findings.at[i];
         AUTO_FREE char *part = part_name(finding->node, finding->device);
         text_add(story, "  %s %s %s: %s\n", status_names[finding->status], finding->cause, part, finding->evidence);
@@ -306,12 +306,12 @@ static bool run(struct trial *trial, const struct catalog *catalog, struct score
     if (trial->kind == TRIAL_HEALTHY) {
         right &= add(&score->healthy_passed, true, result->verdict <= STATUS_WARN) &&
                  result->fabric.rounds <= MOST_HEALTHY_ROUNDS;
-        score->healthy_rounds = GREATER(score->healthy_rounds, result->fabric.rounds);
+        score->healthy_rounds = MAX(score->healthy_rounds, result->fabric.rounds);
     }
     if (trial->kind <= TRIAL_STARVED)
         right &= result->verdict != STATUS_FAIL;
     score->trials++;
-    score->rounds = GREATER(score->rounds, result->fabric.rounds);
+    score->rounds = MAX(score->rounds, result->fabric.rounds);
     score->thinking_s = fmax(score->thinking_s, trial->world.thinking_s);
     return right;
 }
@@ -320,10 +320,10 @@ bool trial_run(const struct catalog *catalog, size_t nodes, uint64_t seed, struc
 {
     AUTO(trial_free) struct trial trial = {.kind = (enum trial_kind)(seed % TRIAL_KINDS)};
     /* Fewer nodes leave too few healthy ones to tell that many faults apart. */
-    nodes = trial.kind == TRIAL_MIXED ? GREATER(nodes, LEAST_MIXED_NODES) : nodes;
+    nodes = trial.kind == TRIAL_MIXED ? MAX(nodes, LEAST_MIXED_NODES) : nodes;
     /* Rails are judged apart, so a large fabric has fewer, which keeps a thousand trials to minutes. */
     size_t rails = (size_t)MOST_RAILS >> seed / TRIAL_KINDS % 4;
-    draw_fabric(&trial, nodes, GREATER(LESSER(rails, MOST_PORTS / nodes), 1), seed);
+    draw_fabric(&trial, nodes, MAX(MIN(rails, MOST_PORTS / nodes), 1), seed);
     add_faults(&trial);
     bool right = run(&trial, catalog, score);
     if (story)

@@ -3,7 +3,8 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "judge/rounds.h"
+#include "checks/links/check.h"
+#include "checks/links/planner/planner.h"
 
 void world_init(struct world *world, size_t nodes, size_t rails, size_t leaves, uint64_t seed)
 {
@@ -23,7 +24,7 @@ void world_init(struct world *world, size_t nodes, size_t rails, size_t leaves, 
     facts_init(&world->facts);
     struct request *request = &world->facts.request;
     request->command = COMMAND_RUN;
-    *PUSH(&request->plan.checks) = CHECK_LINKS;
+    *PUSH(&request->plan.checks) = check_id(&links_check);
 }
 
 void world_free(struct world *world)
@@ -238,7 +239,7 @@ static struct reading read_flow(struct world *world, const struct flow *flow, do
                             .longer = flow->pair->longer,
                             .outcome = (int)(crosses && world->crossing_is_void ? OUTCOME_VOID
                                              : stalls                           ? OUTCOME_STALLED
-                                             : share > 0 ? GREATER(sender->outcome, receiver->outcome)
+                                             : share > 0 ? MAX(sender->outcome, receiver->outcome)
                                                          : OUTCOME_DEAD),
                             .gbs = WORLD_HEALTHY_GBS * share * fmax(1 + calm * world->noise * gaussian(world), 0.01),
                             .latency_us = 2,
@@ -290,7 +291,7 @@ void world_run(struct world *world, const struct catalog *catalog)
         for (int pass = 0; pass < 4; pass++)
             measure(world, &round, number, pass % 2, pass / 2);
     }
-    PUSH(&facts->check_ends)->check = CHECK_LINKS;
+    PUSH(&facts->check_ends)->check = check_id(&links_check);
     facts->end.reason = END_FINISHED;
     world->thinking_s -= clock_now_s();
     judge_facts(facts, catalog, &world->result);

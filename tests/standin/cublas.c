@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "gpu/nvidia/cublas.h"
 #include "standin.h"
-#include "vendor/cublas.h"
 
 CUBLAS_CALLS(DECLARE)
 CUBLAS_NEWER_CALLS(DECLARE)

@@ -8,8 +8,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "gpu/nvidia/nvml.h"
 #include "standin.h"
-#include "vendor/nvml.h"
 
 NVML_CALLS(DECLARE)
 NVML_OPTIONAL_CALLS(DECLARE)

@@ -36,7 +36,7 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-#include "vendor/nccl.h"
+#include "gpu/nvidia/nccl.h"
 
 #define DECLARE(result, name, parameters) result name parameters;
 

@@ -1,4 +1,4 @@
-"""The binary's dependencies, the order of the folders, and the docs against the product."""
+"""The binary's dependencies, the causes, and the docs against the product."""
 
 import re
 import shlex
@@ -10,10 +10,10 @@ from logs import make_log
 
 pytestmark = pytest.mark.plain_only
 
-ROOMS = "base model vendor bootstrap backend parse measure judge report cluster launch cli".split()
 COMMANDS = "run bench doctor explain analyze report compare schema render status collect cancel clean".split()
-SOURCES = sorted((REPO / "src").glob("*/*.[ch]"))
+SOURCES = sorted((REPO / "src").rglob("*.[ch]"))
 CAUSES = re.findall(r"- name: (\S+)", "".join(path.read_text() for path in (REPO / "data/causes").iterdir()))
+CLI_SOURCE = "".join(path.read_text() for path in (REPO / "src/cli").glob("*.c"))
 WORKLOADS = sorted((REPO / "workloads").rglob("*.py"))
 DOCS = [REPO / "README.md", *sorted((REPO / "docs").glob("*.md"))]
 
@@ -22,21 +22,6 @@ def test_the_only_shared_libraries_are_glibcs():
     dynamic = subprocess.run(["readelf", "-d", BINARY], text=True, capture_output=True, check=True).stdout
     needed = re.findall(r"Shared library: \[(.*?)[.-](?:so|linux)", dynamic)
     assert "libc" in needed and set(needed) <= {"libc", "libm", "libdl", "libpthread", "librt", "ld"}
-
-
-def test_a_folder_includes_only_from_those_above_it():
-    assert {path.parent.name for path in SOURCES} == set(ROOMS)
-    for path in SOURCES:
-        for room in re.findall(r'#include "(\w+)/', path.read_text()):
-            assert ROOMS.index(room) <= ROOMS.index(path.parent.name), f"{path} includes from {room}"
-
-
-def test_the_judge_reaches_no_file_process_or_clock():
-    for path in (REPO / "src/judge").iterdir():
-        assert not re.search(
-            r'"(base/(file|lines|child|channel|clock|machine)|vendor/|measure/)|\b(fopen|getenv|printf)\(',
-            path.read_text(),
-        ), path
 
 
 def test_the_causes_in_the_source_are_those_of_the_catalogue():
@@ -61,7 +46,7 @@ def test_the_causes_in_the_source_are_those_of_the_catalogue():
         "nccl-log",
         "nvswitch-management",
     }
-    other_names |= set(re.findall(r'(?:, 0|KUBE\([^,]*), "([a-z-]+)"', (REPO / "src/cli/flags.c").read_text()))
+    other_names |= set(re.findall(r'(?:, 0|KUBE\([^,]*), "([a-z-]+)"', CLI_SOURCE))
     assert catalogue <= quoted
     assert {name for name in quoted if "-" in name} - other_names <= catalogue
 

@@ -49,7 +49,7 @@ def compiles(source, header, folder):
 def test_cuda(header, tmp_path):
     source = """
         #include <cuda.h>
-        #include "vendor/cuda.h"
+        #include "gpu/nvidia/cuda.h"
         CUDA_CALLS(SAME_CALL) CUDA_NEWER_CALLS(SAME_CALL) CUDA_CONSTANTS(SAME_VALUE)
         int main(void) { return 0; }
     """
@@ -65,7 +65,7 @@ def test_nvml(header, tmp_path):
         #define NVML_PROCESS nvmlProcessInfo_v2_t
         #define NVML_EVENT nvmlEventData_t
         #define NVML_C2C_MODE nvmlC2cModeInfo_v1_t
-        #include "vendor/nvml.h"
+        #include "gpu/nvidia/nvml.h"
         SAME_MEMBER(struct nvml_event, nvmlEventData_t, eventType)
         SAME_MEMBER(struct nvml_event, nvmlEventData_t, eventData)
         _Static_assert(sizeof(struct nvml_event) == sizeof(nvmlEventData_t), "event");
@@ -88,7 +88,7 @@ def test_nvml(header, tmp_path):
 def test_verbs(header, tmp_path):
     source = """
         #include <infiniband/verbs.h>
-        #include "vendor/verbs.h"
+        #include "dl/verbs.h"
         VERBS_CALLS(SAME_CALL)
         int main(void) { return 0; }
     """
@@ -99,7 +99,7 @@ def test_verbs(header, tmp_path):
 def test_cublas(header, tmp_path):
     source = """
         #include <cublas_v2.h>
-        #include "vendor/cublas.h"
+        #include "gpu/nvidia/cublas.h"
         CUBLAS_CALLS(SAME_CALL) CUBLAS_NEWER_CALLS(SAME_CALL) CUBLAS_CONSTANTS(SAME_VALUE)
         int main(void) { return 0; }
     """
@@ -115,7 +115,7 @@ def test_nccl(header, tmp_path):
     types = "Int8 Uint8 Int32 Uint32 Int64 Uint64 Half Float Double Bfloat16".split()
     enums = [f"SAME_VALUE(TYPE_{name.upper()}, nccl{name}, 0)" for name in types]
     enums += [f"SAME_VALUE(OP_{name.upper()}, nccl{name}, 0)" for name in ("Sum", "Prod", "Max", "Min", "Avg")]
-    members = re.search(r"struct nccl_config \{(.*?)\}", (REPO / "src/vendor/nccl.h").read_text(), re.S)[1]
+    members = re.search(r"struct nccl_config \{(.*?)\}", (REPO / "src/gpu/nvidia/nccl.h").read_text(), re.S)[1]
     known = [name for name in re.findall(r"(\w+)[,;]", members) if re.search(rf"\b{name};", header.read_text())]
     assert len(known) >= 9
     source = f"""
@@ -128,7 +128,7 @@ def test_nccl(header, tmp_path):
         typedef void *ncclWindow_t;
         #endif
         #include "model/datatype.h"
-        #include "vendor/nccl.h"
+        #include "gpu/nvidia/nccl.h"
         NCCL_CALLS(SAME_CALL) NCCL_CONSTANTS(SAME_VALUE) {" ".join(enums)}
         {" ".join(f"SAME_MEMBER(struct nccl_config, ncclConfig_t, {name})" for name in known)}
         _Static_assert(sizeof(struct nccl_id) == sizeof(ncclUniqueId), "id");
@@ -192,14 +192,14 @@ def test_pmix(header, tmp_path):
         #define pmix_name pmix_proc
         #define pmix_datum pmix_value
         #define PMIX_OPTIONS pmix_info_t
-        #include "vendor/pmix.h"
+        #include "dl/pmix.h"
         PMIX_CALLS(SAME_CALL)
         int main(void) { return 0; }
     """
     compiles(source, header, tmp_path)
     source = """
         #include <pmix.h>
-        #include "vendor/pmix.h"
+        #include "dl/pmix.h"
         SAME_VALUE(PMIX_TYPE_STRING, PMIX_STRING, 0) SAME_VALUE(PMIX_SCOPE_GLOBAL, PMIX_GLOBAL, 0)
         SAME_MEMBER(struct pmix_name, pmix_proc_t, rank) SAME_MEMBER(struct pmix_datum, pmix_value_t, type)
         SAME_MEMBER(struct pmix_datum, pmix_value_t, data)

@@ -34,7 +34,7 @@ static inline void assert_findings(struct world *world, const char *wanted)
         text_add_item(&found, "; ", "%s %s%s%s%s%s", status_names[finding->status], finding->cause,
                       finding->node ? " " : "", finding->node ? finding->node : "", finding->device ? " " : "",
                       finding->device ? finding->device : "");
-    if (!same(text_string(&found), wanted))
+    if (!streq(text_string(&found), wanted))
         EACH (finding, &world->result.findings)
             print_message("%zu nodes: %s\n", world->nodes, finding->evidence);
     assert_string_equal(text_string(&found), wanted);
@@ -48,7 +48,7 @@ static inline void assert_said(const struct world *world, const char *words)
 
 static inline void assert_unfit(const struct world *world, size_t count)
 {
-    AUTO_JSON *unfit = judge_unfit_nodes(&world->facts, &catalog);
+    AUTO_JSON *unfit = judge_excluded_nodes(&world->facts, &catalog);
     assert_int_equal(json_object_size(unfit), count);
 }
 

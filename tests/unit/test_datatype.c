@@ -12,7 +12,7 @@ static const struct {
                {TYPE_F8E4M3, 0x38, 0x7e, 448, 0x1p-9},
                {TYPE_F8E5M2, 0x3c, 0x7b, 57344, 0x1p-16}};
 
-static void narrow_types_have_their_published_values(void **state)
+static void small_float_types_have_their_published_values(void **state)
 {
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
         assert_near(element_as_real(formats[i].type, formats[i].one), 1, 0);
@@ -49,7 +49,7 @@ static void an_integer_average_wraps_and_then_rounds_towards_zero(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(narrow_types_have_their_published_values),
+        cmocka_unit_test(small_float_types_have_their_published_values),
         cmocka_unit_test(every_value_survives_and_every_tie_goes_to_even),
         cmocka_unit_test(an_integer_average_wraps_and_then_rounds_towards_zero),
     };

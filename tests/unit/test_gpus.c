@@ -4,10 +4,13 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "checks/gpu/check.h"
+#include "checks/gpu/gemm_verify.h"
+#include "checks/hello/check.h"
+#include "checks/soak/aggregate.h"
+#include "checks/soak/check.h"
 #include "judge/judge.h"
-#include "judge/logbook.h"
-#include "measure/product.h"
-#include "report/rehearsal.h"
+#include "report/dry_run.h"
 #include "unit.h"
 
 #define H100 "NVIDIA H100 80GB HBM3"
@@ -88,7 +91,7 @@ static void begin(struct world *world, int nodes, const char *model, int check, 
     shape_clear(&request_shape, &request);
 }
 
-static void judge(struct world *world, enum check check)
+static void judge(struct world *world, int check)
 {
     record(world, fact_check_end(check, NULL));
     record(world, fact_end(END_FINISHED, NULL, 1));
@@ -116,7 +119,7 @@ static void assert_only_finding(const struct world *world, const char *cause, co
     assert_int_equal(world->result.findings.count, 1);
     const struct finding *finding = world->result.findings.at;
     assert_string_equal(finding->cause, cause);
-    assert_true(node ? same(finding->node, node) && same(finding->device, device) : !finding->node);
+    assert_true(node ? streq(finding->node, node) && streq(finding->device, device) : !finding->node);
 }
 
 static void whole_nodes_are_held_against_their_data_sheet(void **state)
@@ -157,11 +160,11 @@ static void whole_nodes_are_held_against_their_data_sheet(void **state)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct world world;
-        begin(&world, 1, cases[i].model, CHECK_GPU, NAN);
+        begin(&world, 1, cases[i].model, check_id(&gpu_check), NAN);
         for (int gpu = 0; gpu < 8; gpu++)
             record(&world, fact_create(FACT_GPU,
                                        test_of(&world, gpu, cases[i].tflops, cases[i].memory_gbs, cases[i].host_gbs)));
-        judge(&world, CHECK_GPU);
+        judge(&world, check_id(&gpu_check));
         if (world.result.verdict != (int)cases[i].verdict)
             fail_msg("case %zu is %s", i, status_names[world.result.verdict]);
         EACH (finding, &world.result.findings)
@@ -173,11 +176,11 @@ static void whole_nodes_are_held_against_their_data_sheet(void **state)
 static void one_slow_gpu_among_thousands_is_named_and_the_lottery_is_not(void **state)
 {
     struct world world;
-    begin(&world, 256, H100, CHECK_GPU, NAN);
+    begin(&world, 256, H100, check_id(&gpu_check), NAN);
     for (int gpu = 0; gpu < 8 * 256; gpu++)
         record(&world,
                fact_create(FACT_GPU, test_of(&world, gpu, gpu == 1001 ? 545 : 610 + gpu % 81, 3000, 48 + gpu % 8)));
-    judge(&world, CHECK_GPU);
+    judge(&world, check_id(&gpu_check));
     assert_only_finding(&world, "gpu-slow", "node125", "gpu1");
     assert_true(world.result.verdict == STATUS_FAIL && world.result.findings.at->drainable);
     end(&world);
@@ -192,7 +195,7 @@ static const struct data_sheet *draw_cluster(struct world *world, unsigned short
         "NVIDIA A100-SXM4-40GB", "NVIDIA A100-SXM4-80GB", "NVIDIA A100 80GB PCIe", "NVIDIA L40S", H100,
         "NVIDIA H100 PCIe",      "NVIDIA H200",           "NVIDIA B200",           "NVIDIA GB200"};
     int count = 1 + (int)(nrand48(seed) % 24);
-    begin(world, (count + 7) / 8, models[(size_t)nrand48(seed) % COUNT_OF(models)], CHECK_GPU, NAN);
+    begin(world, (count + 7) / 8, models[(size_t)nrand48(seed) % COUNT_OF(models)], check_id(&gpu_check), NAN);
     const struct data_sheet *sheet = catalog_data_sheet(&world->catalog, world->model);
     for (int index = 0; index < 8 * world->nodes; index++) {
         struct inventory *node = &world->facts.nodes.at[index / 8];
@@ -204,7 +207,7 @@ static const struct data_sheet *draw_cluster(struct world *world, unsigned short
         /* The rest are of another library, and so no peers of the first `count`. */
         world->facts.gpus.at[index].library = index < count ? NULL : xformat("cuBLAS %d", index);
     }
-    judge(world, CHECK_GPU);
+    judge(world, check_id(&gpu_check));
     return sheet;
 }
 
@@ -285,10 +288,10 @@ static void one_gpu_that_reaches_a_derived_figure_makes_it_a_measured_one(void *
 {
     for (int slow = 1; slow <= 8; slow++) {
         struct world world;
-        begin(&world, 1, "NVIDIA L40S", CHECK_GPU, NAN);
+        begin(&world, 1, "NVIDIA L40S", check_id(&gpu_check), NAN);
         for (int gpu = 0; gpu < 8; gpu++)
             record(&world, fact_create(FACT_GPU, test_of(&world, gpu, gpu < slow ? 127 : 181, 700, 25)));
-        judge(&world, CHECK_GPU);
+        judge(&world, check_id(&gpu_check));
         assert_int_equal(world.result.findings.count, slow);
         assert_int_equal(world.result.verdict, slow < 8 ? STATUS_FAIL : STATUS_WARN);
         end(&world);
@@ -310,7 +313,7 @@ static void a_sensors_word_fails_if_it_lasts_or_can_be_believed(void **state)
                  {0, 8, true, 25, "pcie-degraded", STATUS_FAIL}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct world world;
-        begin(&world, 1, H100, CHECK_GPU, NAN);
+        begin(&world, 1, H100, check_id(&gpu_check), NAN);
         world.facts.nodes.at->health.virtual = cases[i].virtual;
         for (int gpu = 0; gpu < 8; gpu++)
             record(&world, fact_create(FACT_GPU, test_of(&world, gpu, 650, 3000, gpu ? 50 : cases[i].host_gbs)));
@@ -321,7 +324,7 @@ static void a_sensors_word_fails_if_it_lasts_or_can_be_believed(void **state)
         sensors->throttled_samples = cases[i].throttled;
         sensors->pcie_width = cases[i].width;
         sensors->max_pcie_width = 16;
-        judge(&world, CHECK_GPU);
+        judge(&world, check_id(&gpu_check));
         assert_only_finding(&world, cases[i].cause, "node0", "gpu0");
         assert_int_equal(world.result.verdict, cases[i].verdict);
         end(&world);
@@ -331,7 +334,7 @@ static void a_sensors_word_fails_if_it_lasts_or_can_be_believed(void **state)
 static void eight_lanes_on_every_gpu_of_a_virtual_machine_only_warn(void **state)
 {
     struct world world;
-    begin(&world, 1, H100, CHECK_GPU, NAN);
+    begin(&world, 1, H100, check_id(&gpu_check), NAN);
     world.facts.nodes.at->health.virtual = true;
     for (int gpu = 0; gpu < 8; gpu++)
         record(&world, fact_create(FACT_GPU, test_of(&world, gpu, 650, 3000, 25)));
@@ -339,7 +342,7 @@ static void eight_lanes_on_every_gpu_of_a_virtual_machine_only_warn(void **state
         test->sensors.pcie_width = 8;
         test->sensors.max_pcie_width = 16;
     }
-    judge(&world, CHECK_GPU);
+    judge(&world, check_id(&gpu_check));
     assert_int_equal(world.result.verdict, STATUS_WARN);
     end(&world);
 }
@@ -347,10 +350,10 @@ static void eight_lanes_on_every_gpu_of_a_virtual_machine_only_warn(void **state
 static void a_gpu_without_a_test_is_no_pass(void **state)
 {
     struct world world;
-    begin(&world, 2, H100, CHECK_GPU, NAN);
+    begin(&world, 2, H100, check_id(&gpu_check), NAN);
     for (int gpu = 0; gpu < 15; gpu++)
         record(&world, fact_create(FACT_GPU, test_of(&world, gpu, 650, 3000, 50)));
-    judge(&world, CHECK_GPU);
+    judge(&world, check_id(&gpu_check));
     assert_int_equal(world.result.verdict, STATUS_INCOMPLETE);
     end(&world);
 }
@@ -358,7 +361,7 @@ static void a_gpu_without_a_test_is_no_pass(void **state)
 static void a_wrong_product_of_the_cpus_is_the_nodes_fault(void **state)
 {
     struct world world;
-    begin(&world, 1, H100, CHECK_SOAK, 60);
+    begin(&world, 1, H100, check_id(&soak_check), 60);
     record(&world, fact_create(FACT_GPU, json_pack("{ss sb s{si si sf}}", "node", "node0", "complete", true, "load",
                                                    "batches", 900, "wrong_batches", 1, "first_wrong_s", 3.0)));
     judge_round(&world.facts, &world.catalog, &world.result);
@@ -383,8 +386,8 @@ static void the_quick_suite_is_estimated_under_five_minutes(void **state)
         world.facts.nodes.at->gpus.at->memory_bytes = machines[i].memory_gib * GIB;
         world.facts.request.plan.expect.machine.nics = 8;
         world.facts.request.plan.expect.machine.nic_gbit = machines[i].nic_gbit;
-        judge(&world, CHECK_HELLO);
-        AUTO_FREE char *text = rehearsal_render(&world.facts, &world.catalog, &world.result, true, &ready);
+        judge(&world, check_id(&hello_check));
+        AUTO_FREE char *text = dry_run_render(&world.facts, &world.catalog, &world.result, true, &ready);
         AUTO_JSON *rehearsal = json_loads(text, 0, NULL);
         print_message("%s: %.0f s\n", machines[i].model, json_number_value(json_object_get(rehearsal, "expected_s")));
         assert_in_range(json_number_value(json_object_get(rehearsal, "expected_s")), 60, 300);
@@ -408,10 +411,10 @@ static void record_soak(void *owner, json_t *fields)
 /* Two nodes, in rounds of a minute. */
 static void soak(struct world *world, struct course course)
 {
-    struct logbook logbook;
+    struct soak_aggregate soak_aggregate;
     struct error err;
     AUTO_RESULT step = {0};
-    begin(world, 2, H100, CHECK_SOAK, course.duration_s);
+    begin(world, 2, H100, check_id(&soak_check), course.duration_s);
     for (int gpu = 0; gpu < 16; gpu++) {
         AUTO_JSON *test = test_of(world, gpu, 0, 0, 0);
         assert_true(gpu_tests_add(&step.gpus, test, &err));
@@ -425,7 +428,7 @@ static void soak(struct world *world, struct course course)
                                              .device = xstrdup("gpu2"),
                                              .evidence = xstrdup("a bit"),
                                              .drainable = true};
-    logbook_open(&logbook, course.duration_s, 0, record_soak, world);
+    soak_aggregate_open(&soak_aggregate, course.duration_s, 0, record_soak, world);
     for (int round = 1; 60 * (round - 1) < (course.stop_s > 0 ? course.stop_s : course.duration_s); round++) {
         struct moment now = {60 * round, "noon"};
         bool late = now.at_s > course.duration_s / 2;
@@ -435,11 +438,11 @@ static void soak(struct world *world, struct course course)
         sweep->busbw_gbs = 370 * (late ? course.collective_keeps : 1);
         sweep->node_count = late && course.late_nodes ? course.late_nodes : 2;
         step.findings.at->status = course.faulty_every && round % course.faulty_every == 0 ? STATUS_FAIL : STATUS_PASS;
-        logbook_add(&logbook, &step, &now);
-        logbook_end_round(&logbook, &now);
+        soak_aggregate_add(&soak_aggregate, &step, &now);
+        soak_aggregate_end_round(&soak_aggregate, &now);
     }
-    logbook_close(&logbook);
-    judge(world, CHECK_SOAK);
+    soak_aggregate_close(&soak_aggregate);
+    judge(world, check_id(&soak_check));
 }
 
 static void a_soak_of_a_week_has_the_records_of_one_of_a_day(void **state)

@@ -1,12 +1,12 @@
 /* What an agent takes from its lead when the secret between them could be guessed. */
-#include "cluster/station.h"
+#include "agent/agent.h"
 #include "unit.h"
 
 static bool allows(const char *text)
 {
     AUTO_JSON *message = json_loads(text, 0, NULL);
     assert_non_null(message);
-    return station_guard_allows(message);
+    return weak_secret_allows(message);
 }
 
 static bool allows_task(const char *task)

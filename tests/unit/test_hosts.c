@@ -2,10 +2,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "agent/protocol.h"
 #include "base/hostlist.h"
 #include "base/network.h"
 #include "base/shell.h"
-#include "cluster/protocol.h"
 #include "unit.h"
 
 static char *joined(const string_list *items)
@@ -104,7 +104,7 @@ static void a_hostfile_means_the_same_however_it_was_written(void **state)
     };
     for (size_t i = 0; i < COUNT_OF(alike); i++) {
         AUTO_FREE char *hosts = read_hostfile(alike[i], strlen(alike[i]));
-        if (!same(hosts, "a1|a2|"))
+        if (!streq(hosts, "a1|a2|"))
             fail_msg("case %zu gave %s", i, hosts);
     }
     for (size_t i = 0; i < COUNT_OF(others); i++) {

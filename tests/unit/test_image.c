@@ -1,5 +1,5 @@
 #include "base/memory.h"
-#include "model/image.h"
+#include "model/container_image.h"
 #include "unit.h"
 
 static void an_image_is_named_for_each_program(void **state)

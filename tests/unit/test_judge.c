@@ -4,10 +4,12 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "judge/expectation.h"
-#include "judge/gpus.h"
+#include "checks/gpu/judge.h"
+#include "checks/hello/check.h"
+#include "checks/single_node/check.h"
 #include "judge/judge.h"
-#include "judge/locate.h"
+#include "sweep/expected/thresholds.h"
+#include "sweep/judge/locate_gpus.h"
 #include "unit.h"
 
 struct world {
@@ -45,7 +47,7 @@ static void begin(struct world *world, int nodes)
     shape_init(&request_shape, &request);
     assert_true(catalog_load(&world->catalog, &err) &&
                 plan_load(&request.plan, NULL, NULL, &request.checks_named, &err));
-    request.plan.checks.at[1] = CHECK_SINGLE_NODE; /* after hello */
+    request.plan.checks.at[1] = check_id(&single_node_check); /* after hello */
     request.plan.checks.count = 2;
     request.format = FORMAT_VERSION;
     request.command = COMMAND_RUN;
@@ -106,8 +108,8 @@ static int run_node(struct world *world, int node, double whole_gbs, double (*pa
 
 static void judge(struct world *world, bool finished)
 {
-    record(world, fact_check_end(CHECK_HELLO, NULL));
-    record(world, fact_check_end(CHECK_SINGLE_NODE, NULL));
+    record(world, fact_check_end(check_id(&hello_check), NULL));
+    record(world, fact_check_end(check_id(&single_node_check), NULL));
     if (finished)
         record(world, fact_end(END_FINISHED, NULL, 1));
     judge_facts(&world->facts, &world->catalog, &world->result);
@@ -186,7 +188,7 @@ static unsigned gpus_named_for(const struct world *world, const char *cause)
     EACH (finding, &world->result.findings)
         for (int gpu = 0; gpu < 8; gpu++) {
             AUTO_JSON *name = gpu_name(gpu);
-            named |= (unsigned)(same(finding->cause, cause) && same(finding->device, json_string_value(name))) << gpu;
+            named |= (unsigned)(streq(finding->cause, cause) && streq(finding->device, json_string_value(name))) << gpu;
         }
     return named;
 }
@@ -340,7 +342,7 @@ static struct layout random_layout(const struct catalog *catalog, const string_l
     int64_t gpus = 1 + rand_r(seed) % 8, nodes = (1 << rand_r(seed) % 11) + rand_r(seed) % 2;
     const struct gpu_model *gpu = &catalog->gpus.at[(size_t)rand_r(seed) % catalog->gpus.count];
     return (struct layout){.collective = (enum collective)(rand_r(seed) % COLLECTIVE_COUNT),
-                           .ranks = GREATER(gpus * nodes, 2),
+                           .ranks = MAX(gpus * nodes, 2),
                            .nodes = nodes,
                            .groups = 1,
                            .bytes = 512 * MIB << rand_r(seed) % 6,

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "judge/rounds.h"
+#include "checks/links/planner/planner.h"
 
 static void a_healthy_fabric_of_any_size_passes_with_every_nic_tested(void **state)
 {
@@ -29,7 +29,7 @@ static void no_port_is_paired_twice_in_a_round_and_the_second_crosses_leaves(voi
         const struct port *ports = world.facts.links.ports.at;
         assert_true(sent_in[reading->from] < reading->round);
         sent_in[reading->from] = reading->round;
-        assert_int_equal(reading->round == 2, !same(ports[reading->from].leaf, ports[reading->to].leaf));
+        assert_int_equal(reading->round == 2, !streq(ports[reading->from].leaf, ports[reading->to].leaf));
         crossing += reading->round == 2;
     }
     assert_int_equal(crossing, 96 * 2);
@@ -179,7 +179,7 @@ static void unevenly_filled_leaves_of_a_healthy_fabric_are_not_blamed(void **sta
             world.uplinks[uplink] = (double)sizes[0] / 2;
         world_run(&world, &catalog);
         EACH (finding, &world.result.findings)
-            assert_true(same(finding->cause, "fabric-congested") || same(finding->cause, "uplink-partly-proved"));
+            assert_true(streq(finding->cause, "fabric-congested") || streq(finding->cause, "uplink-partly-proved"));
         assert_true(world.result.verdict == STATUS_PASS || (i % 2 == 0 && world.result.verdict == STATUS_INCOMPLETE));
     }
 }
@@ -427,7 +427,7 @@ static void add_counters(struct world *world, const char *record)
 {
     struct error err;
     AUTO_JSON *fields = json_loads(record, 0, NULL);
-    assert_true(links_add_tally(&world->facts.links, fields, &err));
+    assert_true(links_add_counters(&world->facts.links, fields, &err));
 }
 
 static void errors_fail_once_they_repeat_with_another_partner_and_pauses_never_do(void **state)
@@ -475,7 +475,7 @@ static void a_nic_whose_every_message_is_late_fails(void **state)
         judge_again(&world);
         assert_int_equal(world.result.findings.count, always);
         EACH (finding, &world.result.findings)
-            assert_true(same(finding->cause, "link-latency-high") && same(finding->node, "n3") &&
+            assert_true(streq(finding->cause, "link-latency-high") && streq(finding->node, "n3") &&
                         finding->status == STATUS_FAIL);
     }
 }

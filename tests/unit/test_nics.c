@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "measure/counters.h"
-#include "measure/duet.h"
-#include "measure/probe.h"
+#include "checks/links/worker_pair.h"
 #include "model/rails.h"
+#include "node/nic_counters.h"
+#include "node/probe.h"
 #include "parse/topology.h"
 
 static void assert_rails(struct nic *first, size_t first_count, struct nic *second, size_t second_count,
@@ -77,14 +77,14 @@ static void counters_are_summed_by_kind_and_a_reset_one_is_passed_over(void **st
         json_pack("{si si si si}", "port_xmit_data", 10, "symbol_error", 5, "port_rcv_errors", 0, "link_downed", 9);
     AUTO_JSON *after =
         json_pack("{si si si si}", "port_xmit_data", 110, "symbol_error", 7, "port_rcv_errors", 1, "link_downed", 0);
-    struct tally gain;
-    shape_init(&tally_shape, &gain);
+    struct counter_deltas gain;
+    shape_init(&counter_deltas_shape, &gain);
     counters_compare(before, after, &gain);
     assert_int_equal(gain.sent_bytes, 400);
     assert_int_equal(gain.errors, 3);
     assert_int_equal(gain.risen.count, 2);
     assert_true(gain.received_bytes == UNKNOWN && gain.downs == UNKNOWN);
-    shape_clear(&tally_shape, &gain);
+    shape_clear(&counter_deltas_shape, &gain);
 }
 
 static void a_cable_is_read_from_each_kind_of_module(void **state)
@@ -108,7 +108,7 @@ static void a_cable_is_read_from_each_kind_of_module(void **state)
 static void assert_plugged(const char *content, const char *node, const struct nic *nic, const char *wanted)
 {
     AUTO_LINES lines = {0};
-    AUTO(plugs_free) plug_list plugs = {0};
+    AUTO(switch_ports_free) switch_port_list plugs = {0};
     struct error err;
     if (!lines_open_string(&lines, "file", content, SIZE_MAX, &err) || !topology_read(&lines, &plugs, &err)) {
         err.message[strlen(wanted)] = '\0';
@@ -116,7 +116,7 @@ static void assert_plugged(const char *content, const char *node, const struct n
         return;
     }
     AUTO_JSON *index = topology_index(&plugs);
-    const struct plug *plug = topology_find(&plugs, index, (const char *[]){node, NULL}, nic);
+    const struct switch_port *plug = topology_find(&plugs, index, (const char *[]){node, NULL}, nic);
     AUTO_FREE char *found =
         plug ? xformat("%s%s%s", plug->leaf, plug->port ? " " : "", plug->port ? plug->port : "") : xstrdup("none");
     assert_string_equal(found, wanted);

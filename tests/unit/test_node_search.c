@@ -1,7 +1,7 @@
 /* The search for slow nodes, on made-up clusters whose faults are known. */
 #include <stdlib.h>
 
-#include "judge/node_search.h"
+#include "sweep/judge/node_search.h"
 #include "unit.h"
 
 /* Rates are shares of a healthy node's. */
@@ -153,7 +153,7 @@ static void every_slow_node_is_named_and_no_other(void **state)
 {
     for (unsigned seed = 0; seed < 3000; seed++) {
         AUTO(cluster_free) struct cluster it = healthy_cluster(seed, 200);
-        size_t slow = 1 + draw(&it, LESSER(GREATER(it.nodes / 2, 1), (size_t)search_most_suspects(it.nodes)));
+        size_t slow = 1 + draw(&it, MIN(MAX(it.nodes / 2, 1), (size_t)search_most_suspects(it.nodes)));
         slow_down(&it, slow);
         AUTO_NODE_SEARCH search = run_search(&it);
         size_t named = assert_no_healthy_node_is_named(&it, &search, seed);

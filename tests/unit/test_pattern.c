@@ -1,8 +1,8 @@
 /* The check's data, at rank counts that no test machine can run: right in any order, and wrong after any mistake. */
 #include <stdlib.h>
 
-#include "backend/reduce.h"
-#include "measure/pattern.h"
+#include "backend/host/reduce.h"
+#include "sweep/worker/pattern.h"
 #include "unit.h"
 
 static const int64_t rank_counts[] = {2, 3, 8, 24, 127, 256, 1000, 4096};

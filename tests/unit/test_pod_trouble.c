@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "launch/kube.h"
+#include "launch/kubernetes/kube.h"
 
 static json_t *waiting_pod(const char *reason, const char *message)
 {

@@ -5,8 +5,8 @@
 
 #include "../simulator/world.h"
 #include "base/text.h"
-#include "judge/compare.h"
-#include "judge/join.h"
+#include "compare/compare.h"
+#include "signoff/signoff.h"
 
 static struct catalog catalog;
 
@@ -20,7 +20,7 @@ struct trial {
 static void add_run(saved_run_list *runs, struct trial trial)
 {
     AUTO(world_free) struct world world;
-    world_init(&world, trial.nodes, trial.rails, GREATER(trial.leaves, 1), runs->count + 1);
+    world_init(&world, trial.nodes, trial.rails, MAX(trial.leaves, 1), runs->count + 1);
     world.facts.request.started = xformat("2026-01-%02zuT10:00:00+0000", runs->count + 1);
     world.from_gpus = !trial.from_host;
     world.leaves_known &= !trial.no_topology;

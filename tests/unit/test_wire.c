@@ -7,38 +7,38 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "bootstrap/wire.h"
+#include "net/control_conn.h"
 #include "unit.h"
 
 struct side {
     int opened, heard, closed;
     const json_t *greeting; /* that it sends on each wire that opens */
-    LIST(struct wire *) wires;
+    LIST(struct control_conn *) wires;
 };
 
-struct rig {
+struct gpu_session {
     uv_loop_t loop;
     uv_timer_t ticker;
-    struct wire_terms terms;
+    struct conn_params terms;
     struct listener *listener;
     struct side server, client;
 };
 
-static void opened(void *owner, struct wire *wire)
+static void opened(void *owner, struct control_conn *wire)
 {
     struct side *side = owner;
     side->opened++;
     *PUSH(&side->wires) = wire;
     if (side->greeting)
-        wire_send(wire, side->greeting);
+        conn_send(wire, side->greeting);
 }
 
-static void heard(void *owner, struct wire *wire, json_t *message)
+static void heard(void *owner, struct control_conn *wire, json_t *message)
 {
     ((struct side *)owner)->heard++;
 }
 
-static void closed(void *owner, struct wire *wire, const char *why)
+static void closed(void *owner, struct control_conn *wire, const char *why)
 {
     struct side *side = owner;
     side->closed++;
@@ -46,16 +46,16 @@ static void closed(void *owner, struct wire *wire, const char *why)
         *known = *known == wire ? NULL : *known;
 }
 
-static const struct wire_events events = {opened, heard, closed};
+static const struct conn_events events = {opened, heard, closed};
 
 static void tick(uv_timer_t *timer)
 {
 }
 
-static void rig_open(struct rig *rig)
+static void rig_open(struct gpu_session *rig)
 {
     struct error err;
-    *rig = (struct rig){.terms.silence_s = 120};
+    *rig = (struct gpu_session){.terms.silence_s = 120};
     randombytes_buf(rig->terms.secret, SECRET_BYTES);
     assert_int_equal(uv_loop_init(&rig->loop), 0);
     uv_timer_init(&rig->loop, &rig->ticker);
@@ -65,11 +65,11 @@ static void rig_open(struct rig *rig)
     assert_non_null(rig->listener);
 }
 
-static void rig_close(struct rig *rig)
+static void rig_close(struct gpu_session *rig)
 {
     listener_destroy(rig->listener);
     EACH (wire, &rig->client.wires)
-        wire_close(*wire);
+        conn_close(*wire);
     uv_close((uv_handle_t *)&rig->ticker, NULL);
     uv_run(&rig->loop, UV_RUN_DEFAULT);
     assert_int_equal(uv_loop_close(&rig->loop), 0);
@@ -77,23 +77,23 @@ static void rig_close(struct rig *rig)
     list_free(&rig->client.wires);
 }
 
-static void await(struct rig *rig, const int *count, int wanted)
+static void await(struct gpu_session *rig, const int *count, int wanted)
 {
     while (*count < wanted)
         uv_run(&rig->loop, UV_RUN_ONCE);
 }
 
-static void call(struct rig *rig, const struct wire_terms *terms, const char *name, int port)
+static void call(struct gpu_session *rig, const struct conn_params *terms, const char *name, int port)
 {
-    wire_connect(&rig->loop, terms, name, "127.0.0.1", port ? port : listener_port(rig->listener), 60, &events,
-                 &rig->client);
+    conn_open(&rig->loop, terms, name, "127.0.0.1", port ? port : listener_port(rig->listener), 60, &events,
+              &rig->client);
 }
 
 static void only_the_runs_secret_and_the_right_listener_open_a_wire(void **state)
 {
-    struct rig rig;
+    struct gpu_session rig;
     rig_open(&rig);
-    struct wire_terms other = rig.terms;
+    struct conn_params other = rig.terms;
     other.secret[0] ^= 1;
     call(&rig, &other, "lead", 0);
     call(&rig, &rig.terms, "another", 0);
@@ -107,7 +107,7 @@ static void only_the_runs_secret_and_the_right_listener_open_a_wire(void **state
 
 static void a_message_over_the_limit_closes_its_wire_unread(void **state)
 {
-    struct rig rig;
+    struct gpu_session rig;
     rig_open(&rig);
     AUTO_FREE char *filler = memset(xcalloc(1, LONGEST_WIRE_MESSAGE + 1), 'x', LONGEST_WIRE_MESSAGE);
     AUTO_JSON *huge = json_pack("{ss}", "line", filler);
@@ -124,7 +124,7 @@ static struct sockaddr_in loopback(int port)
         .sin_family = AF_INET, .sin_port = htons((uint16_t)port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
 }
 
-static int connect_to(const struct rig *rig)
+static int connect_to(const struct gpu_session *rig)
 {
     struct sockaddr_in address = loopback(listener_port(rig->listener));
     int end = socket(AF_INET, SOCK_STREAM, 0);
@@ -142,7 +142,7 @@ static void pass_on(int from, int to, struct text *recording)
 
 static void what_crosses_the_network_can_be_neither_read_nor_played_again(void **state)
 {
-    struct rig rig;
+    struct gpu_session rig;
     rig_open(&rig);
     struct sockaddr_in address = loopback(0);
     socklen_t size = sizeof address;
@@ -175,23 +175,23 @@ static void what_crosses_the_network_can_be_neither_read_nor_played_again(void *
     rig_close(&rig);
 }
 
-static void hand_over(void *owner, struct wire *wire, json_t *message)
+static void hand_over(void *owner, struct control_conn *wire, json_t *message)
 {
     ((struct side *)owner)->heard++;
-    wire_hand_over(wire, &events, owner);
+    conn_hand_over(wire, &events, owner);
 }
 
 static void thousands_connect_under_the_usual_limit_on_files(void **state)
 {
     enum { AGENTS = 3000, AT_ONCE = 250 };
-    static const struct wire_events admitting = {opened, hand_over, closed};
+    static const struct conn_events admitting = {opened, hand_over, closed};
     struct rlimit limit;
     assert_int_equal(getrlimit(RLIMIT_NOFILE, &limit), 0);
     if (limit.rlim_max < 2 * AGENTS + 100) /* both ends are in this process */
         skip();
     limit.rlim_cur = 1024;
     assert_int_equal(setrlimit(RLIMIT_NOFILE, &limit), 0);
-    struct rig rig;
+    struct gpu_session rig;
     struct error err;
     rig_open(&rig);
     listener_destroy(rig.listener);
@@ -206,7 +206,7 @@ static void thousands_connect_under_the_usual_limit_on_files(void **state)
     await(&rig, &rig.server.heard, AGENTS);
     assert_int_equal(rig.client.closed + rig.server.closed, 0);
     EACH (wire, &rig.server.wires)
-        wire_close(*wire);
+        conn_close(*wire);
     rig_close(&rig);
 }
 

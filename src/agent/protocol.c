@@ -1,0 +1,39 @@
+#include "agent/protocol.h"
+
+#include <string.h>
+
+#include "base/child.h"
+#include "base/shell.h"
+
+/* With the longest tag, under the 1,024 bytes that srun keeps together. */
+enum { PIECE_BYTES = 600 };
+
+void agent_words(const char *tag, double silence_s, string_list *words)
+{
+    AUTO_FREE char *path = own_program(), *silence = xformat("%g", silence_s);
+    words_add(words, path, "agent", tag, silence, NULL);
+}
+
+char *frame_message(const char *tag, const json_t *message)
+{
+    AUTO_FREE char *line = json_line(message);
+    struct text frames = {0};
+    size_t length = strlen(line) - 1;
+    for (size_t done = 0; done < length; done += PIECE_BYTES)
+        text_add(&frames, FRAME_MARK "%s %c %.*s\n", tag, length - done > PIECE_BYTES ? '+' : '.',
+                 (int)MIN(length - done, PIECE_BYTES), line + done);
+    return text_take(&frames);
+}
+
+bool frame_read(const char *line, struct frame *frame)
+{
+    const char *mark = strstr(line, FRAME_MARK), *tag = mark ? mark + strlen(FRAME_MARK) : "";
+    size_t length = strcspn(tag, " ");
+    frame->last = starts_with(tag + length, " . ");
+    if (length >= sizeof frame->tag || !(frame->last || starts_with(tag + length, " + ")))
+        return false;
+    memcpy(frame->tag, tag, length);
+    frame->tag[length] = '\0';
+    frame->piece = tag + length + strlen(" . ");
+    return true;
+}

@@ -1,0 +1,78 @@
+#include "checks/gpu/check.h"
+
+#include "base/units.h"
+#include "checks/gpu/judge.h"
+#include "checks/gpu/worker.h"
+#include "report/dry_run.h"
+#include "signoff/merge_measurements.h"
+#include <inttypes.h>
+
+/* By the steps of worker.c. */
+static void estimate(struct dry_run *dry_run)
+{
+    static const double COPIES_S = 0.5, PRECISION_S = 5, WRITE_GBS = 25, COMPARE_GBS = 10;
+    if (dry_run->host)
+        return;
+    const struct gpu_plan *plan = &dry_run->plan->gpu;
+    int64_t memory = dry_run->gpu_bytes > 0 ? dry_run->gpu_bytes : 80 * GIB;
+    int64_t bytes = plan->memory_bytes > 0 ? MIN(plan->memory_bytes, memory) : memory;
+    AUTO_FREE char *load = xformat("copies, matrices in each precision and %s of full load, on every GPU",
+                                   seconds_label(plan->load_s).text);
+    AUTO_FREE char *pattern =
+        xformat("%" PRId64 " pass%s of a pattern over %s of each GPU's memory", plan->passes,
+                plan->passes == 1 ? "" : "es", bytes < memory ? bytes_label(bytes).text : "nearly all");
+    dry_run_add_step(dry_run,
+                     dry_run_start_s(dry_run) + (double)dry_run->gpus * COPIES_S + PRECISION_COUNT * PRECISION_S +
+                         plan->load_s,
+                     load);
+    dry_run_add_step(dry_run, (double)plan->passes * (double)bytes / 1e9 * (1 / WRITE_GBS + 1 / COMPARE_GBS), pattern);
+}
+
+/* The check sends no fact until it ends, so it has one line for its whole time. */
+static char *progress(const struct facts *facts, const json_t *record)
+{
+    if ((record && fact_kind(record) != FACT_CHECK) || facts_current_check(facts) != check_id(&gpu_check) ||
+        facts_backend(facts) != BACKEND_NCCL)
+        return NULL;
+    return xformat("gpu: copies, matrices, %s of full load and a pattern test, on every GPU",
+                   seconds_label(facts->request.plan.gpu.load_s).text);
+}
+
+static void open_result(struct judge *judge)
+{
+    EACH (test, &judge->facts->gpus)
+        shape_copy(&gpu_test_shape, PUSH(&judge->result->gpus), test);
+}
+
+static char *gpu_key(const void *item)
+{
+    const struct gpu_test *gpu = item;
+    return xformat("%s\n%s", gpu->node, gpu->name);
+}
+
+static void merge_retest(struct result *signoff, const struct result *retest)
+{
+    records_merge(&gpu_test_shape, &signoff->gpus, &retest->gpus, gpu_key);
+}
+
+const struct check gpu_check = {
+    .name = "gpu",
+    .flags = CHECK_LOADS_EACH_GPU,
+    .devices = ALL_GPUS,
+    .measured_devices = ALL_GPUS,
+    .estimate = estimate,
+    .run = gpu_run,
+    .tasks = TASK_TYPES(&burn_task_type),
+    .progress = progress,
+    .open_result = open_result,
+    .judge = judge_gpus,
+    .list_tests = gpu_list_tests,
+    .judge_unmeasured = judge_unmet_gpu_minimums,
+    .summarize = judge_add_gpus_summary,
+    .metrics = gpu_metrics,
+    .section = gpu_section,
+    .own_settings = SETTINGS("gpu.*", "expect.each_gpu.*"),
+    .other_settings = SETTINGS("hardware.yaml"),
+    .setting_rules = SETTING_RULES({"gpu.load", MORE_IS_STRICTER, LAXER}, {"gpu.passes", MORE_IS_STRICTER, LAXER}),
+    .merge_retest = merge_retest,
+};

@@ -1,0 +1,115 @@
+/* Every GPU by itself, all at once. Each is a job of its own, so that one that fails stops no other. */
+#include "checks/gpu/check.h"
+#include "checks/gpu/worker.h"
+#include "lead/job_reports.h"
+#include "lead/jobs.h"
+
+/* Until a worker sets its own deadline. */
+static const double START_S = 120;
+
+struct burning {
+    const struct inventory *node;
+    size_t ordinal;
+    json_t *reports;
+};
+
+typedef LIST(struct burning) burning_list;
+
+static void add_node(struct lead *lead, size_t member, struct burn_task task, burning_list *burnings)
+{
+    const struct inventory *node = lead_usable_node(lead, member);
+    size_t gpus = lead_gpu_count(lead, node);
+    for (size_t gpu = 0; gpu < gpus; gpu++)
+        *PUSH(&task.neighbours) = node->gpus.at[gpu].pci;
+    AUTO_JSON *description = json_pack("{so}", "burn", shape_write(&burn_task_shape, &task));
+    list_free(&task.neighbours);
+    for (size_t ordinal = 0; ordinal < (lead->backend == BACKEND_HOST ? 1 : gpus); ordinal++) {
+        if (task.only_load && lead->members.at[member].barred & exclusion_gpu_bit(ordinal))
+            continue;
+        struct job *job = jobs_add(lead, json_incref(description), "starting", START_S);
+        job->reports = json_array();
+        job->in_step = lead->backend == BACKEND_NCCL;
+        *PUSH(&job->processes) = (struct process){.member = member, .first_gpu = (int64_t)ordinal};
+        *PUSH(burnings) = (struct burning){node, ordinal, job->reports};
+    }
+}
+
+/* A worker that gave up has said so in its test already. */
+static void add_stop(struct gpu_test *test, const json_t *report)
+{
+    struct error ignored;
+    if (test->stops.count && report_stop_kind(report) != STOP_UNKILLABLE)
+        return;
+    struct worker_stop *stop = PUSH(&test->stops);
+    shape_init(&stop_shape, stop);
+    shape_read(&stop_shape, stop, json_object_get(report, "stop"), &ignored);
+}
+
+static void record_test(struct lead *lead, const struct burning *burning)
+{
+    struct gpu_test test;
+    struct error ignored;
+    const json_t *report, *last = NULL;
+    size_t i;
+    shape_init(&gpu_test_shape, &test);
+    json_array_foreach (burning->reports, i, report)
+        last = json_object_get(report, "test") ? json_object_get(report, "test") : last;
+    if (last)
+        shape_read(&gpu_test_shape, &test, last, &ignored);
+    json_array_foreach (burning->reports, i, report)
+        if (json_object_get(report, "stop"))
+            add_stop(&test, report);
+    replace_string(&test.node, burning->node->name);
+    if (lead->backend == BACKEND_NCCL) {
+        const struct gpu *gpu = &burning->node->gpus.at[burning->ordinal];
+        replace_string(&test.name, gpu->name);
+        replace_string(&test.model, gpu->model);
+        replace_string(&test.pci, gpu->pci);
+    }
+    lead_record(lead, fact_create(FACT_GPU, shape_write(&gpu_test_shape, &test)));
+    shape_clear(&gpu_test_shape, &test);
+}
+
+bool burn_all(struct lead *lead, const struct gpu_plan *plan, bool only_load)
+{
+    struct burn_task task = {.backend = (int)lead->backend,
+                             .only_load = only_load,
+                             .load_s = plan->load_s,
+                             .passes = plan->passes,
+                             .memory_bytes = plan->memory_bytes,
+                             .patience_s = lead->facts.request.plan.hang_timeout_s,
+                             .use_busy_gpus = lead->facts.request.plan.use_busy_gpus};
+    AUTO(list_free) int_list members = {0};
+    AUTO(list_free) burning_list burnings = {0};
+    for (size_t member = 0; member < lead->members.count; member++) {
+        const struct inventory *node = lead_usable_node(lead, member);
+        if (node && !lead->members.at[member].local) {
+            *PUSH(&members) = (int64_t)member;
+            task.turns = MAX(task.turns, (int64_t)lead_gpu_count(lead, node));
+        }
+    }
+    EACH (member, &members)
+        add_node(lead, (size_t)*member, task, &burnings);
+    bool going = jobs_run(lead);
+    EACH (burning, &burnings) {
+        record_test(lead, burning);
+        json_decref(burning->reports);
+    }
+    return going;
+}
+
+json_t *burn_busy_nodes(const struct lead *lead)
+{
+    json_t *busy = json_object();
+    EACH (test, &lead->facts.gpus)
+        if (test->stops.count && streq(test->stops.at->cause, "gpu-busy"))
+            json_object_set_new(busy, test->node, json_true());
+    return busy;
+}
+
+bool gpu_run(struct lead *lead)
+{
+    if (lead->backend == BACKEND_HOST)
+        lead->skipped = "the host back end tests no GPU";
+    return lead->skipped || burn_all(lead, &lead->facts.request.plan.gpu, false);
+}

@@ -1,0 +1,30 @@
+/* Many small messages: within each node, and then between pairs of nodes. */
+#include "checks/latency/check.h"
+#include "sweep/job.h"
+
+enum { WARM_UP_ITERS = 50 };
+
+bool latency_run(struct lead *lead)
+{
+    if (skip_for_one_rank(lead))
+        return true;
+    const struct latency_plan *plan = &lead->facts.request.plan.latency;
+    struct sweep_plan sizes = {.min_bytes = plan->bytes,
+                               .max_bytes = plan->bytes,
+                               .host_max_bytes = plan->bytes,
+                               .step_factor = 2,
+                               .iters = plan->iters,
+                               .warmup_iters = WARM_UP_ITERS};
+    AUTO(list_free) int_list healthy = {0};
+    lead_members_fit_for(lead, WORK_WITHIN_NODE, &healthy);
+    struct sweep_spec pattern = sweep_spec_of(lead, ALL_REDUCE, &sizes);
+    pattern.options.pace_s = NAN;
+    EACH (member, &healthy) {
+        struct sweep_spec order = pattern;
+        sweep_spec_place(lead, &order, member, 1);
+        if (order.processes.count > 1)
+            sweep_job_add(lead, &order);
+        list_free(&order.processes);
+    }
+    return jobs_run(lead) && sweep_pairs(lead, &pattern);
+}

@@ -1,0 +1,70 @@
+/* Which part took which test of the links check. */
+#include "judge/table.h"
+#include "base/text.h"
+#include "checks/links/check.h"
+
+static void add_gpu_links(struct table *table, const struct inventory *node)
+{
+    if (!node->gpu_links.count)
+        return;
+    struct test *test = table_add_test(table, check_id(&links_check), "the links between its GPUs");
+    struct entry entry = {test, STATUS_PASS, .load = LOAD_CARRIED};
+    test->has_line = true;
+    table_enter(table, node->name, PART_NODE, NULL, entry);
+    EACH (link, &node->gpu_links)
+        if ((size_t)link->from < node->gpus.count && (link == node->gpu_links.at || link[-1].from != link->from))
+            table_enter(table, node->name, PART_GPU, node->gpus.at[link->from].name, entry);
+}
+
+static void add_port(struct table *table, const struct port *port, const struct test *of_gpu)
+{
+    bool carried = port->status == STATUS_FAIL || !isnan(port->sends_gbs);
+    struct test *test = table_add_test(table, check_id(&links_check), "the link");
+    test->between_nodes = test->has_line = true;
+    test->figure = fmin(port->sends_gbs, port->receives_gbs);
+    test->line = port->line_gbs;
+    test->expected = port->gbit / 8;
+    test->unit = "GB/s";
+    struct entry entry = {test, port->status, carried ? LOAD_CARRIED : LOAD_TRIED, port->status == STATUS_FAIL};
+    table_enter(table, port->node, PART_NODE, NULL, (struct entry){of_gpu, entry.status, entry.load, entry.at_fault});
+    table_add_node(table, port->node)->excused |= port->cut_off;
+    /* Sending through a NIC does not make up for the collectives that --ranks keeps a GPU out of. */
+    table_enter(
+        table, port->node, PART_GPU, port->gpu,
+        (struct entry){of_gpu, port->status,
+                       .load = carried && table->result->request.plan.ranks == UNKNOWN ? LOAD_CARRIED : LOAD_NONE});
+    /* Of a group, a finding names the NIC that is bad, if the counters tell. */
+    entry.at_fault &= !port->group.count;
+    for (size_t i = 0; i < MAX(port->group.count, 1); i++)
+        table_enter(table, port->node, PART_NIC, port->group.count ? port->group.at[i] : port->nic, entry);
+    EACH (tally, &port->counters) {
+        const char *nic = tally->nic ? tally->nic : port->nic;
+        if (tally->errors != UNKNOWN && part_device(table_node(table, port->node), PART_NIC, nic))
+            table_enter(table, port->node, PART_NIC, nic,
+                        (struct entry){table_add_test(table, check_id(&links_check), "the error counters"),
+                                       .status = port->status});
+    }
+}
+
+static void add_fabric(struct table *table)
+{
+    const struct fabric *fabric = &table->result->fabric;
+    if (!fabric->ports.count)
+        return;
+    struct test *of_gpu = table_add_test(table, check_id(&links_check), "the links to other nodes");
+    of_gpu->between_nodes = true;
+    of_gpu->optional = true; /* which GPU sends through a NIC depends on the GPUs that its node has */
+    EACH (port, &fabric->ports)
+        add_port(table, port, of_gpu);
+    struct test *test = table_add_test(table, check_id(&links_check), "the switches");
+    EACH (rail, &fabric->rails)
+        test->switches += MAX(rail->leaves, 0);
+    part_add_entry(&table->cluster, (struct entry){test, .status = STATUS_PASS});
+}
+
+void links_list_tests(struct table *table)
+{
+    EACH (node, &table->result->nodes)
+        add_gpu_links(table, node);
+    add_fabric(table);
+}

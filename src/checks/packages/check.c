@@ -1,0 +1,44 @@
+#include "checks/packages/check.h"
+
+#include "judge/table.h"
+#include "python/job.h"
+#include "report/dry_run.h"
+#include "signoff/merge_measurements.h"
+
+static bool is_implied_by(const struct plan *plan)
+{
+    return plan->packages.count > 0;
+}
+
+static void estimate(struct dry_run *dry_run)
+{
+    dry_run_add_step(dry_run, dry_run->host ? TORCH_START_S / 5 : TORCH_START_S,
+                     "import PyTorch and the plan's packages, and multiply on each device");
+}
+
+static void list_tests(struct table *table)
+{
+    EACH (node, &table->result->nodes)
+        if (node->python.tried)
+            table_add_inspection(table, node->name, &packages_check, "Python's packages", node->python.complete);
+}
+
+static void keep_inventory(struct inventory *now, struct inventory *before)
+{
+    if (!now->python.tried)
+        SWAP(now->python, before->python);
+}
+
+const struct check packages_check = {
+    .name = "packages",
+    .flags = CHECK_OF_SOFTWARE | CHECK_NEEDS_NO_PEERS,
+    .is_implied_by = is_implied_by,
+    .estimate = estimate,
+    .run = packages_run,
+    .judge = judge_packages,
+    .list_tests = list_tests,
+    .summarize = judge_add_packages_summary,
+    .own_settings = SETTINGS("packages"),
+    .setting_rules = SETTING_RULES({"packages", LONGER_LIST_IS_STRICTER, STRICTER}),
+    .keep_inventory = keep_inventory,
+};

@@ -1,0 +1,109 @@
+/* Every node by itself, all at once; then, on a node with a fault that all its GPUs share, pairs of them. */
+#include "checks/gpu/check.h"
+#include "checks/single_node/check.h"
+#include "sweep/job.h"
+#include "sweep/judge/locate_gpus.h"
+
+struct node_state {
+    int64_t sweep;    /* its latest, or UNKNOWN */
+    unsigned located; /* the troubles that pairs were run for. Once is enough for each */
+};
+
+/* False if the node's sweep needs no more pairs. */
+static bool add_next_pair(struct lead *lead, size_t member, struct node_state *state)
+{
+    const struct sweep *sweep = &lead->facts.sweeps.at[state->sweep];
+    AUTO_LOCATION location = locate_gpus(&lead->facts, &lead->catalog, sweep);
+    bool is_wanted = sweep->pairs.count || location.troubles & ~state->located;
+    if (!location.next[0] || !is_wanted || !lead_usable_node(lead, member))
+        return false;
+    state->located |= location.troubles;
+    struct sweep_spec order =
+        sweep_spec_of(lead, (enum collective)sweep->collective, &lead->facts.request.plan.single_node);
+    order.options.min_bytes = location.min_bytes;
+    order.options.max_bytes = location.max_bytes;
+    /* One step leads from the smaller size to the larger. */
+    order.options.step_factor = location.min_bytes < location.max_bytes ? 1 : order.options.step_factor;
+    order.options.step_bytes = MAX(location.max_bytes - location.min_bytes, 1);
+    order.options.percentiles = false;
+    order.locates = state->sweep;
+    for (size_t end = 0; end < 2; end++)
+        *PUSH(&order.processes) = (struct process){.member = member, .first_gpu = location.next[end]->ordinal};
+    sweep_job_add(lead, &order);
+    return true;
+}
+
+/* One pair at a time on each node, so that pairs don't share a link. */
+static bool locate_faults(struct lead *lead, struct node_state *states)
+{
+    for (bool more = true; more;) {
+        more = false;
+        for (size_t member = 0; member < lead->members.count; member++)
+            if (states[member].sweep != UNKNOWN)
+                more |= add_next_pair(lead, member, &states[member]);
+        if (!jobs_run(lead))
+            return false;
+    }
+    return true;
+}
+
+static bool may_go_on(const struct sweep *sweep)
+{
+    return sweep->complete || (sweep->stops.count && streq(sweep->stops.at->cause, "call-refused"));
+}
+
+static bool measure_all(struct lead *lead, bool external)
+{
+    AUTO(list_free) choice_list collectives = {0};
+    AUTO_JSON *busy = burn_busy_nodes(lead);
+    plan_collectives(&lead->facts.request.plan, check_id(&single_node_check), &collectives);
+    AUTO_FREE struct node_state *states = xcalloc(lead->members.count, sizeof *states);
+    for (size_t member = 0; member < lead->members.count; member++)
+        states[member].sweep = UNKNOWN;
+    EACH (collective, &collectives) {
+        for (size_t member = 0; member < lead->members.count; member++) {
+            int64_t *sweep = &states[member].sweep;
+            /* A node that hung or failed would only do so again, at the cost of another timeout. */
+            if (!lead_usable_node(lead, member) || lead->members.at[member].barred & WORK_WITHIN_NODE ||
+                json_object_get(busy, lead->members.at[member].node) ||
+                (*sweep != UNKNOWN && !may_go_on(&lead->facts.sweeps.at[*sweep])))
+                continue;
+            struct sweep_spec order =
+                sweep_spec_of(lead, (enum collective) * collective, &lead->facts.request.plan.single_node);
+            order.external = external;
+            sweep_spec_place(lead, &order, &(int64_t){(int64_t)member}, 1);
+            *sweep = sweep_job_add(lead, &order);
+        }
+        if (!jobs_run(lead) || !locate_faults(lead, states))
+            return false;
+    }
+    return true;
+}
+
+/* A node that shows one GPU and may hide others does not count, since the links between them would go untested. */
+static bool has_only_one_gpu(const struct inventory *node)
+{
+    return node->gpus.count == 1 && (node->pci_gpus.count ? node->pci_gpus.count == 1 : !node->gpus_limited_by);
+}
+
+static bool every_node_has_one_gpu(const struct lead *lead)
+{
+    size_t usable = 0, with_one = 0;
+    for (size_t member = 0; member < lead->members.count; member++) {
+        const struct inventory *node = lead_usable_node(lead, member);
+        usable += node != NULL;
+        with_one += node && has_only_one_gpu(node);
+    }
+    return lead->backend == BACKEND_NCCL && usable && with_one == usable;
+}
+
+bool single_node_run(struct lead *lead)
+{
+    const struct plan *plan = &lead->facts.request.plan;
+    if (plan->ranks <= 1 && every_node_has_one_gpu(lead)) {
+        lead->skipped = "it needs two GPUs or more in a node";
+        return true;
+    }
+    return (plan->nccl_tests.instead || measure_all(lead, false)) &&
+           (!plan->nccl_tests.folder || measure_all(lead, true));
+}

@@ -1,0 +1,25 @@
+/* Which part took which test of the soak check. */
+#include "base/text.h"
+#include "checks/soak/check.h"
+#include "judge/table.h"
+
+void soak_list_tests(struct table *table)
+{
+    const struct soak *soak = &table->result->soak;
+    if (!soak->parts.count)
+        return;
+    struct test *load = table_add_test(table, check_id(&soak_check), "the soak"),
+                *traffic = table_add_test(table, check_id(&soak_check), "the soak between nodes");
+    load->has_line = traffic->has_line = traffic->between_nodes = true;
+    bool crossed = false;
+    EACH (window, &soak->windows)
+        crossed |= window->nodes > 1 && window->collectives.count;
+    EACH (part, &soak->parts) {
+        struct entry entry = {load, STATUS_PASS, .load = LOAD_CARRIED};
+        table_enter(table, part->node, PART_NODE, NULL, entry);
+        table_enter(table, part->node, PART_GPU, part->device, entry);
+        /* Format 1 did not count them, and every node of its soaks took part in the collectives. */
+        if (part->network_sweeps == UNKNOWN ? crossed : part->network_sweeps > 0)
+            table_enter(table, part->node, PART_NODE, NULL, (struct entry){traffic, .status = STATUS_PASS});
+    }
+}

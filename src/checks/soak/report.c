@@ -1,0 +1,59 @@
+/* The report's section on the soak: the rates over time, and the faults. */
+#include "checks/soak/check.h"
+#include "report/page/chart.h"
+#include "report/page/sections.h"
+#include <inttypes.h>
+
+enum { MOST_SOAK_FAULTS = 40 };
+
+/* For UNKNOWN, of compute. */
+static void draw_soak(struct text *out, const struct soak *soak, int collective)
+{
+    AUTO_CHART chart = {.scale = SCALE_SECONDS, .unit = collective == UNKNOWN ? "TFLOPS" : "GB/s"};
+    struct line *line = chart_line(&chart, "measured", "median");
+    EACH (window, &soak->windows) {
+        const struct range *range = collective == UNKNOWN ? &window->tflops : NULL;
+        EACH (traffic, &window->collectives)
+            range = traffic->collective == collective ? &traffic->busbw_gbs : range;
+        if (range)
+            line_add(line, (struct point){window->end_s, range->median, range->least, range->greatest});
+    }
+    AUTO_FREE char *title =
+        xformat("%s over the soak", collective == UNKNOWN ? "Compute" : collective_names[collective]);
+    chart_draw(&chart, title, out);
+}
+
+void soak_section(struct page *page, const struct result *result)
+{
+    const struct soak *soak = &result->soak;
+    if (!soak->windows.count && !soak->faults.count)
+        return;
+    page_heading(page, 2, 0, NULL, "Soak");
+    page_paragraph(page, "%" PRId64 " round%s in %.0f s.", MAX(soak->rounds, 0), plural(soak->rounds),
+                   fmax(soak->duration_s, 0));
+    page_tags(page, "<div class=\"charts\">\n");
+    for (int collective = UNKNOWN; page->html && collective < COLLECTIVE_COUNT; collective++)
+        draw_soak(page->out, soak, collective);
+    page_tags(page, "</div>\n");
+    if (soak->drifts.count)
+        page_table(page, "series|>at first|>at the end|>kept, %");
+    EACH (drift, &soak->drifts) {
+        page_cellf(page, "%s, %s", drift->what, streq(drift->what, "compute") ? "TFLOPS" : "GB/s");
+        page_figure(page, drift->first);
+        page_figure(page, drift->last);
+        page_figure(page, 100 * drift->kept);
+    }
+    if (soak->faults.count)
+        page_table(page, "fault|status|part|>times|first|last");
+    for (size_t i = 0; i < MIN(soak->faults.count, MOST_SOAK_FAULTS); i++) {
+        const struct soak_fault *fault = &soak->faults.at[i];
+        AUTO_FREE char *part = part_name(fault->node, fault->device);
+        page_cell(page, fault->cause);
+        page_status(page, fault->status, status_word(fault->status));
+        page_cell(page, part);
+        page_count(page, fault->count);
+        page_cell(page, fault->times.count ? fault->times.at->time : NULL);
+        page_cell(page, fault->last.time);
+    }
+    page_more(page, soak->faults.count, MOST_SOAK_FAULTS, "faults");
+}

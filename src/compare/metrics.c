@@ -1,0 +1,50 @@
+#include "compare/metrics.h"
+
+#include "base/text.h"
+
+struct metric *metrics_add(metric_list *metrics, enum metric_kind kind, const char *check, const char *test,
+                           const char *node, const char *device, double value)
+{
+    struct metric *metric = PUSH(metrics);
+    *metric = (struct metric){.kind = (int)kind,
+                              .check = xstrdup(check ? check : ""),
+                              .test = xstrdup(test),
+                              .node = xstrdup(node),
+                              .device = xstrdup(device),
+                              .status = STATUS_PASS,
+                              .value = value,
+                              .expected = NAN,
+                              .noise = NAN,
+                              .least_change = NAN};
+    return metric;
+}
+
+/* A part's gauge has the status of what its check found about that part. */
+static void take_statuses(const struct result *result, struct metric *first, const struct metric *end)
+{
+    AUTO_JSON *worst = json_object();
+    EACH (finding, &result->findings) {
+        AUTO_FREE char *key = finding->check && finding->node && finding->device
+                                  ? xformat("%s\n%s\n%s", finding->check, finding->node, finding->device)
+                                  : NULL;
+        if (key && finding->status > json_get_int(worst, key))
+            json_object_set_new_nocheck(worst, key, json_integer(finding->status));
+    }
+    for (struct metric *metric = first; metric < end && json_object_size(worst); metric++) {
+        if (!metric->node || !metric->device)
+            continue;
+        AUTO_FREE char *key = xformat("%s\n%s\n%s", metric->check, metric->node, metric->device);
+        metric->status = MAX(metric->status, (int)json_get_int(worst, key));
+    }
+}
+
+void result_metrics(const struct result *result, metric_list *metrics)
+{
+    size_t before = metrics->count;
+    shared_sweep->hooks.metrics(result, metrics);
+    for (int check = 0; check < check_count; check++)
+        if (checks[check]->metrics)
+            checks[check]->metrics(result, metrics);
+    if (metrics->count)
+        take_statuses(result, metrics->at + before, metrics->at + metrics->count);
+}

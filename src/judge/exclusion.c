@@ -1,0 +1,105 @@
+#include "judge/exclusion.h"
+
+#include "base/text.h"
+
+enum {
+    BARRED_BY_GPU = WORK_WITHIN_NODE | WORK_WITH_OTHERS,
+    BARRED_BY_NIC = WORK_WITH_OTHERS,
+};
+
+#define CAUSES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* A failure that is not listed, such as a hang or a crash, keeps its node out of everything. */
+static const struct kind_of_fault {
+    const char *const *causes;
+    enum part_kind part;
+    unsigned barred;
+} kinds[] = {
+    /* A GPU that works, but slowly or wrongly. */
+    {CAUSES("gpu-slow", "gpu-corruption", "gpu-fading", "gpu-throttled", "gpu-copy-slow", "gpu-memory-errors",
+            "gpu-xid", "gpu-missing", "gpu-model-wrong", "ecc-off", "nvlink-degraded", "wrong-results"),
+     PART_GPU, BARRED_BY_GPU},
+    /* The node is slow, or is not what was ordered. */
+    {CAUSES("bandwidth-low", "bandwidth-unsteady", "latency-high", "transport-wrong", "pcie-degraded", "cpu-corruption",
+            "version-wrong", "baseline-missed", "training-slow", "training-diverged", "node-slow"),
+     PART_NODE, BARRED_BY_GPU},
+    /* One NIC is at fault, and the others can be tested. */
+    {CAUSES("link-down", "link-slow", "link-errors", "link-latency-high", "link-intermittent", "link-rate-low",
+            "mtu-mismatch", "gpu-nic-path-slow", "nic-missing", "hca-down", "hca-missing", "hca-mixed", "hca-unused"),
+     PART_NIC, BARRED_BY_NIC},
+    /* The node's network software is at fault, so `links` would blame healthy NICs. */
+    {CAUSES("subnet-manager-missing", "rdma-devices-missing", "rdma-device-denied", "rdma-driver-missing",
+            "rdma-cm-missing", "rdma-interface-missing", "gid-index-wrong", "socket-fallback", "gpudirect-off",
+            "memlock-low", "rdma-disabled"),
+     PART_NIC, BARRED_BY_NIC | WORK_LINKS},
+    {CAUSES("acs-enabled", "nccl-version-mismatch", "shm-too-small", "topology-file-wrong", "socket-interface-wrong"),
+     PART_NODE, BARRED_BY_GPU | WORK_LINKS},
+};
+
+static const struct kind_of_fault *kind_of(const char *cause)
+{
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (name_index(kinds[i].causes, cause) >= 0)
+            return &kinds[i];
+    return NULL;
+}
+
+enum part_kind cause_part_kind(const char *cause)
+{
+    return kind_of(cause) ? kind_of(cause)->part : PART_NODE;
+}
+
+bool finding_is_of_software(const struct finding *finding)
+{
+    return (check_is(check_named(finding->check), CHECK_OF_SOFTWARE) && !finding->drainable) ||
+           name_index(CAUSES("package-mismatch", "data-loading-slow", "rank-straggling", "checkpoint-failed"),
+                      finding->cause) >= 0;
+}
+
+static unsigned barred_by(const struct finding *finding)
+{
+    /* These are no fault of the node's, but any test that it took would meet the same. */
+    bool obstacle =
+        name_index(CAUSES("gpu-busy", "port-blocked", "out-of-memory", "libfabric-missing", "launch-failed"),
+                   finding->cause) >= 0;
+    if (!finding->node || finding_is_of_software(finding) || (finding->status != STATUS_FAIL && !obstacle))
+        return 0;
+    return kind_of(finding->cause) ? kind_of(finding->cause)->barred : WORK_ALL;
+}
+
+uint64_t exclusions_of_node(const json_t *barred, const char *node)
+{
+    return (uint64_t)json_integer_value(json_object_get(barred, node));
+}
+
+uint64_t exclusion_gpu_bit(size_t index)
+{
+    enum { FIRST_BIT = 8, LAST_BIT = 62 };
+    return index <= LAST_BIT - FIRST_BIT ? (uint64_t)1 << (FIRST_BIT + index) : 0;
+}
+
+static uint64_t failed_gpu(const struct facts *facts, const struct finding *finding)
+{
+    const struct inventory *node = facts_node(facts, finding->node);
+    for (size_t i = 0; node && cause_part_kind(finding->cause) != PART_NIC && i < node->gpus.count; i++)
+        if (streq(node->gpus.at[i].name, finding->device))
+            return exclusion_gpu_bit(i);
+    return 0;
+}
+
+static void bar(json_t *barred, const char *node, uint64_t bits)
+{
+    json_object_set_new(barred, node, json_integer((json_int_t)(bits | exclusions_of_node(barred, node))));
+}
+
+json_t *exclusions_of_findings(const struct facts *facts, const struct result *measured)
+{
+    json_t *barred = json_object();
+    EACH (finding, &measured->findings)
+        if (barred_by(finding))
+            bar(barred, finding->node, barred_by(finding) | failed_gpu(facts, finding));
+    EACH (port, &measured->fabric.ports)
+        if (port->cut_off)
+            bar(barred, port->node, BARRED_BY_NIC);
+    return barred;
+}

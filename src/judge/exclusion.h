@@ -1,0 +1,26 @@
+/* Which tests a faulty node still takes: all that are safe for it and can't spoil the results of other nodes. */
+#pragma once
+
+#include "judge/table.h"
+#include "model/facts.h"
+
+enum work {
+    WORK_LOAD = 1 << 0,        /* each GPU by itself, for a long time */
+    WORK_BRIEF = 1 << 1,       /* Python's packages, and copies between pairs of GPUs */
+    WORK_WITHIN_NODE = 1 << 2, /* collectives and training on the node's own GPUs */
+    WORK_LINKS = 1 << 3,       /* each NIC with one partner */
+    WORK_WITH_OTHERS = 1 << 4, /* collectives and training over the network */
+    WORK_ALL = (1 << 5) - 1,
+};
+
+/* An object with the nodes that the findings so far speak against as its keys. Each value has the bits of the work that
+ * the node is left out of, and one for each of its GPUs that has failed. */
+json_t *exclusions_of_findings(const struct facts *facts, const struct result *measured);
+/* Those bits for one node; 0 if it is not there. */
+uint64_t exclusions_of_node(const json_t *barred, const char *node);
+/* The bit of the GPU with that index in the node's inventory. A GPU that has failed gets no long load. */
+uint64_t exclusion_gpu_bit(size_t index);
+/* The kind of part that a cause is about; PART_NODE if it may be any. */
+enum part_kind cause_part_kind(const char *cause);
+/* Whether a finding's repair leaves the hardware as it is. */
+bool finding_is_of_software(const struct finding *finding);

@@ -1,0 +1,129 @@
+#include "judge/expected_hardware.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "model/fabric_card.h"
+
+void sweep_possible_collectives(const struct sweep *sweep, choice_list *collectives)
+{
+    if (sweep->collective != UNKNOWN)
+        choices_add(collectives, sweep->collective);
+    EACH (candidate, &sweep->candidates)
+        choices_add(collectives, *candidate);
+}
+
+struct limits sweep_limits(const struct facts *facts, const struct sweep *sweep)
+{
+    const struct expect *order = &facts->request.plan.expect;
+    if (sweep->transport > TRANSPORT_NVLINK)
+        return (struct limits){sweep->transport == TRANSPORT_RDMA ? order->rdma_busbw_gbs : order->sockets_busbw_gbs,
+                               NAN, NAN};
+    AUTO(list_free) choice_list collectives = {0};
+    sweep_possible_collectives(sweep, &collectives);
+    struct limits strictest = collectives.count ? (struct limits){NAN, NAN, NAN} : order->any;
+    EACH (collective, &collectives) {
+        for (int single = 0; single < 2; single++) {
+            if (sweep->node_count != UNKNOWN && single != (sweep->node_count == 1))
+                continue;
+            struct limits limits =
+                expected_limits(order, single ? &order->single_node : &order->multi_node, *collective);
+            strictest.min_busbw_gbs = fmax(strictest.min_busbw_gbs, limits.min_busbw_gbs);
+            strictest.max_latency_us = fmin(strictest.max_latency_us, limits.max_latency_us);
+            strictest.max_tail_latency_us = fmin(strictest.max_tail_latency_us, limits.max_tail_latency_us);
+        }
+    }
+    if (!isnan(facts->request.min_busbw_gbs))
+        strictest.min_busbw_gbs = facts->request.min_busbw_gbs;
+    return strictest;
+}
+
+static struct machine under_order(struct machine machine, const struct machine *order)
+{
+    machine.gpu = order->gpu ? order->gpu : machine.gpu;
+    machine.gpus = order->gpus != UNKNOWN ? order->gpus : machine.gpus;
+    machine.nics = order->nics != UNKNOWN ? order->nics : machine.nics;
+    machine.nic_gbit = isnan(order->nic_gbit) ? machine.nic_gbit : order->nic_gbit;
+    machine.nvlink_domain = order->nvlink_domain != UNKNOWN ? order->nvlink_domain : machine.nvlink_domain;
+    return machine;
+}
+
+void ordered_machines(const struct facts *facts, const struct catalog *catalog, const char *gpu, machine_list *machines)
+{
+    const struct machine *order = &facts->request.plan.expect.machine;
+    gpu = gpu ? gpu : order->gpu;
+    EACH (machine, &facts->request.platform.machines)
+        if (!gpu || !machine->gpu || catalog_gpu_is(catalog, gpu, machine->gpu))
+            *PUSH(machines) = under_order(*machine, order);
+    if (!machines->count)
+        *PUSH(machines) = *order;
+}
+
+/* By the node's instance type, else by its number of ports. A node that has lost some is still held to the next larger
+ * machine. */
+static void filter_by_node(const struct platform *platform, const struct inventory *node, machine_list *machines)
+{
+    const struct machine *named = platform_machine_of_type(platform, node->health.product);
+    int64_t ports = 0, next = INT64_MAX, most = UNKNOWN;
+    bool is_among = false;
+    EACH (nic, &node->nics)
+        ports += nic->in_fabric;
+    EACH (machine, machines) {
+        is_among |= named && machine->name == named->name;
+        most = MAX(most, machine->nics);
+        next = machine->nics >= ports ? MIN(next, machine->nics) : next;
+    }
+    size_t kept = 0;
+    EACH (machine, machines)
+        if (is_among ? machine->name == named->name : machine->nics == MIN(next, most))
+            machines->at[kept++] = *machine;
+    machines->count = kept;
+}
+
+void node_machines(const struct facts *facts, const struct catalog *catalog, const struct inventory *node,
+                   machine_list *machines)
+{
+    ordered_machines(facts, catalog, node->gpus.count ? node->gpus.at->model : NULL, machines);
+    filter_by_node(&facts->request.platform, node, machines);
+}
+
+static struct machine least_of(const machine_list *machines)
+{
+    struct machine least = machines->at[0];
+    EACH (machine, machines) {
+        least.gpus = MIN(least.gpus, machine->gpus);
+        least.nics = MIN(least.nics, machine->nics);
+        least.nic_gbit = fmin(least.nic_gbit, machine->nic_gbit);
+    }
+    return least;
+}
+
+struct machine least_ordered_machine(const struct facts *facts, const struct catalog *catalog, const char *gpu)
+{
+    AUTO(list_free) machine_list machines = {0};
+    ordered_machines(facts, catalog, gpu, &machines);
+    return least_of(&machines);
+}
+
+struct machine node_machine(const struct facts *facts, const struct catalog *catalog, const struct inventory *node)
+{
+    AUTO(list_free) machine_list machines = {0};
+    node_machines(facts, catalog, node, &machines);
+    return least_of(&machines);
+}
+
+char *gpu_ordered_instead(const struct facts *facts, const struct catalog *catalog, const char *gpu)
+{
+    const char *ordered = facts->request.plan.expect.machine.gpu;
+    if (!gpu || ordered || facts->request.plan.platform_detected)
+        return gpu && ordered && !catalog_gpu_is(catalog, gpu, ordered) ? xformat("the plan expects %s", ordered)
+                                                                        : NULL;
+    AUTO_TEXT models = {0};
+    EACH (machine, &facts->request.platform.machines) {
+        if (!machine->gpu || catalog_gpu_is(catalog, gpu, machine->gpu))
+            return NULL;
+        if (!strstr(text_string(&models), machine->gpu))
+            text_add_item(&models, " or ", "%s", machine->gpu);
+    }
+    return models.length ? xformat("the platform %s has %s", facts->request.platform.name, models.data) : NULL;
+}

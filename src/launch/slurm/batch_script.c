@@ -1,0 +1,104 @@
+/* What a job asks of Slurm, and the batch script of a run. */
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/shell.h"
+#include "launch/job_plan.h"
+#include "launch/slurm/slurm.h"
+#include "model/container_image.h"
+
+void slurm_job_options(const struct plan *plan, string_list *words)
+{
+    const struct slurm_plan *slurm = &plan->slurm;
+    struct error ignored; /* the plan was checked */
+    words_add(words, "--job-name=shakedown", "--exclusive", "--mem=0", "--no-kill", NULL);
+    words_add_option(words, "--nodes", plan->nodes);
+    words_add_option(words, "--nodelist", plan->hosts);
+    words_add_option(words, "--exclude", slurm->exclude);
+    words_add_option(words, "--partition", slurm->partition);
+    words_add_option(words, "--account", slurm->account);
+    words_add_option(words, "--reservation", slurm->reservation);
+    words_add_option(words, "--time", slurm->time);
+    if (!slurm->time && plan->timeout_s > 0) /* in minutes, and with two for the report */
+        *PUSH(words) = xformat("--time=%.0f", ceil(plan->timeout_s / 60) + 2);
+    if (slurm->gpus > 0)
+        *PUSH(words) = xformat("--gres=gpu:%" PRId64, slurm->gpus);
+    if (slurm->options)
+        shell_split(slurm->options, words, &ignored);
+}
+
+/* sbatch has its own quoting, in which a backslash works within quotes too. A value stays on its option's line. */
+static bool add_directives(struct text *script, const string_list *options, struct error *err)
+{
+    EACH (option, options) {
+        const char *quote = strpbrk(*option, " \"'#\\") || !**option ? "\"" : "";
+        text_add(script, "%s%s", **option == '-' ? "\n#SBATCH " : " ", quote);
+        for (const char *c = *option; *c; c++) {
+            if (iscntrl((unsigned char)*c))
+                return FAIL(err, "a batch script can't hold the line break or control character in '%s'", *option);
+            text_add(script, "%s%c", strchr("\"\\", *c) ? "\\" : "", *c);
+        }
+        text_add(script, "%s", quote);
+    }
+    text_add(script, "\n");
+    return true;
+}
+
+static void make_absolute(json_t *plan, const char *key)
+{
+    const char *value = json_get_text(plan, key);
+    AUTO_FREE char *path = value && (!streq(key, "platform") || strpbrk(value, "/.")) ? realpath(value, NULL) : NULL;
+    if (path)
+        json_object_set_new(plan, key, json_text(path));
+}
+
+char *slurm_script(const struct request *request, const char *program, const char *out, bool logs_there,
+                   string_list *exports, struct error *err)
+{
+    AUTO(strings_free) string_list options = {0};
+    AUTO_TEXT script = {0}, command = {0}, log = {0};
+    AUTO_JSON *plan = job_plan(request, exports, err);
+    make_absolute(plan, "libs");
+    make_absolute(plan, "topology");
+    make_absolute(plan, "platform");
+    const char *image = json_get_text(plan, "image");
+    AUTO_FREE char *file = image && image_is_file(image) ? image_for_pyxis(image) : NULL;
+    if (file)
+        json_object_set_new(plan, "image", json_text(file));
+    if (plan && request->plan.slurm.gpus > 0) /* for the steps too */
+        json_object_set_new(json_member(plan, "slurm"), "gpus_per_node", json_integer(request->plan.slurm.gpus));
+    for (const char *c = out; c && *c; c++)
+        text_add(&log, *c == '%' ? "%c%%" : "%c", *c);
+    /* An administrator can requeue it all the same, and Slurm would then empty the log. */
+    words_add(&options, "--no-requeue", "--open-mode=append", NULL);
+    if (out && logs_there && !strchr(out, '\\')) /* with a backslash, Slurm reads the name in another way */
+        *PUSH(&options) = xformat("--output=%s/slurm.log", log.data);
+    slurm_job_options(&request->plan, &options);
+    text_add(&script, "#!/bin/sh");
+    if (!plan || !add_directives(&script, &options, err))
+        return NULL;
+    EACH (variable, exports)
+        text_add(&script, "# The ranks get %.*s from the environment of sbatch. The job stops without it.\n",
+                 (int)strcspn(*variable, "=\n"), *variable);
+
+    if (out) {
+        AUTO_TEXT prepare = {0};
+        shell_add_word(&prepare, program);
+        shell_add_word(&prepare, "prepare");
+        shell_add_word(&prepare, out);
+        text_add(&script, "%s || exit\n", prepare.data);
+    }
+    shell_add_word(&command, program);
+    text_add(&command, " run --on slurm --plan -");
+    if (!isnan(request->min_busbw_gbs))
+        text_add(&command, " --min-busbw %.15g", request->min_busbw_gbs);
+    if (out) {
+        text_add(&command, " --out");
+        shell_add_word(&command, out);
+    }
+    AUTO_FREE char *document = json_document(plan);
+    text_add(&script, "exec %s <<'PLAN'\n%sPLAN\n", command.data, document);
+    return text_take(&script);
+}

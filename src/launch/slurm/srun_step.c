@@ -1,0 +1,139 @@
+/* The srun command of a job step that starts agents.
+ *
+ * A step inherits only the GPUs that its job asked for by name, and none of those that --exclusive added. So each step
+ * asks for every device that the job has on its nodes. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/hostlist.h"
+#include "base/regex.h"
+#include "base/shell.h"
+#include "launch/slurm/slurm.h"
+#include "model/container_image.h"
+#include "sweep/job_nccl_tests.h"
+
+void slurm_step_prepare_environment(void)
+{
+    /* salloc, sbatch and srun set these for the whole job or for the step that we are in, and srun reads them as its
+     * options. They would shrink the step, bind its task to one GPU, or move its input and output. Slurm 26.05 also
+     * refuses --gres beside SLURM_GPUS_PER_NODE. */
+    static const char inherited[] =
+        "^(SLURM_(GPUS(_PER_[A-Z]+)?|(STEP_)?GRES|TRES_PER_TASK|NTASKS_PER_(GPU|TRES)|(CPUS|MEM)_PER_GPU|CPUS_PER_TASK|"
+        "(CPU|MEM|GPU|TRES)_BIND|EXACT|EXCLUSIVE|DISTRIBUTION|HOSTFILE|LABELIO|STD(IN|OUT|ERR)MODE)|"
+        "SRUN_(CPUS_PER_TASK|INPUT|OUTPUT|ERROR))$";
+    AUTO(strings_free) string_list names = {0};
+    for (char **variable = environ; *variable; variable++)
+        *PUSH(&names) = xstrndup(*variable, strcspn(*variable, "="));
+    EACH (name, &names)
+        if (regex_matches(inherited, *name))
+            unsetenv(*name);
+    /* Soperator's SPANK plugin would send NCCL's log to a file or a FIFO of its own, where the agents can't read it. */
+    setenv("SNCCLD_ENABLED", "0", 1);
+}
+
+int64_t slurm_node_gpus(const json_t *gres, const char *node)
+{
+    return MAX(json_get_int(json_object_get(json_object_get(gres, node), "counts"), "gpu"), 0);
+}
+
+/* Appends NAME:COUNT for each kind of device other than GPUs, such as NICs. */
+static void add_other_devices(const struct slurm_step *step, struct text *list)
+{
+    const char *name;
+    json_t *count;
+    json_object_foreach (json_object_get(json_object_get(step->gres, step->nodes->at[0]), "counts"), name, count)
+        if (!streq(name, "gpu"))
+            text_add_item(list, ",", "%s:%" JSON_INTEGER_FORMAT, name, json_integer_value(count));
+}
+
+/* Whether every node of the job has the same devices, of one model each. */
+static bool nodes_are_alike(const json_t *gres)
+{
+    const json_t *first = json_object_iter_value(json_object_iter((json_t *)gres));
+    const char *node;
+    json_t *devices;
+    json_object_foreach ((json_t *)gres, node, devices)
+        if (!json_equal(devices, first) || json_get_bool(devices, "mixed"))
+            return false;
+    return true;
+}
+
+static void exclude_other_nodes(const json_t *gres, const string_list *nodes, string_list *words)
+{
+    AUTO(strings_free) string_list others = {0};
+    const char *node;
+    json_t *devices;
+    json_object_foreach ((json_t *)gres, node, devices)
+        if (!strings_have(nodes, node))
+            strings_add(&others, node);
+    AUTO_FREE char *list = others.count ? hostlist_compress(&others) : NULL;
+    words_add_option(words, "--exclude", list);
+}
+
+static void ask_for_devices(const struct slurm_step *step, string_list *words)
+{
+    AUTO_TEXT each_node = {0};
+    int64_t named = step->plan->slurm.gpus, gpus = named > 0 ? named : slurm_node_gpus(step->gres, step->nodes->at[0]);
+    bool alike = nodes_are_alike(step->gres);
+    /* Where the job's nodes differ, Slurm 22.05 limits --gres to the count of the last one, and refuses a step that
+     * some other node could not run unless the step excludes it. --gpus has no such limit, but on several nodes it can
+     * give fewer than it asks for. A step of several nodes that is refused is started again for each node. */
+    if (gpus && !alike && step->nodes->count == 1)
+        *PUSH(words) = xformat("--gpus=%" PRId64, gpus);
+    else if (gpus)
+        text_add(&each_node, "gpu:%" PRId64, gpus);
+    add_other_devices(step, &each_node);
+    words_add_option(words, "--gres", each_node.length ? each_node.data : NULL);
+    if (!alike)
+        exclude_other_nodes(step->gres, step->nodes, words);
+}
+
+static bool asks_for_devices(const string_list *options)
+{
+    EACH (option, options)
+        if (regex_matches("^(-G|--(gres|gpus(-per-[a-z]+)?|ntasks-per-gpu)(=|$))|gres/gpu", *option))
+            return true;
+    return false;
+}
+
+static void add_variables(const struct slurm_step *step, string_list *words)
+{
+    const struct plan *plan = step->plan;
+    bool has_gpus = slurm_node_gpus(step->gres, step->nodes->at[0]) > 0;
+    AUTO_TEXT gres = {0};
+    if (has_gpus)
+        text_add(&gres, "gpu:{gpus}");
+    add_other_devices(step, &gres);
+    *PUSH(words) = xformat(SRUN_GRES_VARIABLE "=%s", text_string(&gres));
+    /* enroot adds the driver to a container only with the first, and CUDA only with the second. It reads them from the
+     * step's environment before the image's. On a node with no driver, the first would keep it from starting. */
+    if (plan->image && (has_gpus || plan->backend == BACKEND_NCCL || plan->expect.machine.gpus > 0))
+        words_add(words, "NVIDIA_VISIBLE_DEVICES=all", "NVIDIA_DRIVER_CAPABILITIES=compute,utility", NULL);
+}
+
+void slurm_step_words(const struct slurm_step *step, string_list *words)
+{
+    const struct plan *plan = step->plan;
+    AUTO_FREE char *list = hostlist_compress(step->nodes), *count = xformat("%zu", step->nodes->count);
+    AUTO_FREE char *image = plan->image ? image_for_pyxis(plan->image) : NULL;
+    AUTO(strings_free) string_list options = {0};
+    struct error ignored; /* the plan was checked */
+    if (plan->slurm.srun_options)
+        shell_split(plan->slurm.srun_options, &options, &ignored);
+    strings_add(words, "env");
+    add_variables(step, words);
+    words_add(words, "srun", "--job-name=shakedown", "--overlap", "--no-kill", "--kill-on-bad-exit=0", "--wait=0",
+              "--mpi=none", "--cpu-bind=quiet,none", "--export=ALL", "--chdir=/", "--ntasks-per-node=1", NULL);
+    words_add_option(words, "--jobid", step->job);
+    words_add_option(words, "--nodelist", list);
+    words_add_option(words, "--nodes", count);
+    words_add_option(words, "--ntasks", count);
+    if (!asks_for_devices(&options))
+        ask_for_devices(step, words);
+    words_add_option(words, "--container-image", image);
+    words_add_option(words, "--container-mounts", image ? plan->slurm.mounts : NULL);
+    EACH (option, &options)
+        strings_add(words, *option);
+}

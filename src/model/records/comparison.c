@@ -1,0 +1,73 @@
+#include "model/records/comparison.h"
+
+#include <inttypes.h>
+
+#include "base/hostlist.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#define SHIFT(...) FIELD(struct shift, __VA_ARGS__)
+static const struct shape shift_shape = {
+    .size = sizeof(struct shift),
+    .fields = SHAPE_FIELDS(FIELD_AS("metric", struct shift, kind, CHOICE, .vital = true, .choices = metric_kind_names),
+                           SHIFT(check, TEXT), SHIFT(test, TEXT, .vital = true), SHIFT(node, TEXT), SHIFT(device, TEXT),
+                           SHIFT(parts, INT), SHIFT(bytes, BYTES), SHIFT(before, REAL), SHIFT(after, REAL),
+                           SHIFT(allowed, REAL), SHIFT(worse, BOOL), SHIFT(status, CHOICE, .choices = status_names)),
+};
+
+#define CHANGE(...) FIELD(struct change, __VA_ARGS__)
+const struct shape change_shape = {
+    .size = sizeof(struct change),
+    .fields = SHAPE_FIELDS(CHANGE(name, TEXT, .vital = true), CHANGE(before, TEXT), CHANGE(after, TEXT),
+                           CHANGE(nodes, TEXT, .list = true), CHANGE(parts, TEXT, .list = true)),
+};
+
+#define COMPARISON(...) FIELD(struct comparison, __VA_ARGS__)
+const struct shape comparison_shape = {
+    .size = sizeof(struct comparison),
+    .fields = SHAPE_FIELDS(COMPARISON(before, TEXT), COMPARISON(after, TEXT),
+                           COMPARISON(verdict, CHOICE, .choices = status_names), COMPARISON(summary, TEXT),
+                           COMPARISON(figures, INT), COMPARISON(shifts, RECORD, .list = true, .shape = &shift_shape),
+                           COMPARISON(failures, TEXT, .list = true), COMPARISON(unmatched, TEXT, .list = true),
+                           COMPARISON(changes, RECORD, .list = true, .shape = &change_shape)),
+};
+
+void comparison_free(struct comparison *comparison)
+{
+    shape_clear(&comparison_shape, comparison);
+}
+
+void changes_free(change_list *changes)
+{
+    EACH (change, changes)
+        shape_clear(&change_shape, change);
+    list_free(changes);
+}
+
+double shift_share(const struct shift *shift)
+{
+    return 1 - fmin(shift->before, shift->after) / fmax(shift->before, shift->after);
+}
+
+char *shift_words(const struct shift *shift)
+{
+    const struct metric_description *kind = &metric_descriptions[shift->kind];
+    struct text words = {0};
+    text_add(&words, "%s of %s", kind->words, shift->test);
+    if (shift->bytes > 0)
+        text_add(&words, ", at %s,", bytes_label(shift->bytes).text);
+    text_add(&words, " went from %s to %s %s", figure_label(shift->before).text, figure_label(shift->after).text,
+             kind->unit);
+    if (shift->parts > 1)
+        text_add(&words, " in the median of %" PRId64, shift->parts);
+    text_add(&words, ", %.0f%% %s; up to %.0f%% is noise", 100 * shift_share(shift), shift->worse ? "worse" : "better",
+             100 * shift->allowed);
+    return text_take(&words);
+}
+
+char *change_words(const struct change *change)
+{
+    AUTO_FREE char *parts = hostlist_compress(&change->parts);
+    return xformat("%s%s%s went from %s to %s", change->name, *parts ? " of " : "", parts,
+                   change->before ? change->before : "unset", change->after ? change->after : "unset");
+}

@@ -1,0 +1,99 @@
+#include "model/records/gpu_test.h"
+
+#define FIGURES(X)                                                      \
+    X(FIGURE_BF16, "bf16_tflops", "BF16", "TFLOPS")                     \
+    X(FIGURE_FP16, "fp16_tflops", "FP16", "TFLOPS")                     \
+    X(FIGURE_TF32, "tf32_tflops", "TF32", "TFLOPS")                     \
+    X(FIGURE_SUSTAINED, "sustained_tflops", "sustained load", "TFLOPS") \
+    X(FIGURE_MEMORY, "memory_gbs", "memory", "GB/s")                    \
+    X(FIGURE_TO_GPU, "to_gpu_gbs", "host to GPU", "GB/s")               \
+    X(FIGURE_FROM_GPU, "from_gpu_gbs", "GPU to host", "GB/s")
+
+#define TRAITS(figure, key, title, unit) [figure] = {key, title, unit},
+const struct figure_traits figure_traits[FIGURE_COUNT] = {FIGURES(TRAITS)};
+
+#define FIGURE_FIELD(figure, key, title, unit) FIELD_AS(key, struct figures, of[figure], REAL),
+const struct shape figures_shape = {.size = sizeof(struct figures),
+                                    .fields = (const struct field[]){FIGURES(FIGURE_FIELD){0}}};
+
+#define POSITIVE_FIELD(figure, key, title, unit) FIELD_AS(key, struct figures, of[figure], REAL, .least = 1e-9),
+const struct shape positive_figures_shape = {
+    .size = sizeof(struct figures), .quiet = true, .fields = (const struct field[]){FIGURES(POSITIVE_FIELD){0}}};
+
+#define MINIMUM_FIELD(figure, key, title, unit) FIELD_AS("min_" key, struct figures, of[figure], REAL, .least = 1e-9),
+const struct shape minimums_shape = {
+    .size = sizeof(struct figures), .quiet = true, .fields = (const struct field[]){FIGURES(MINIMUM_FIELD){0}}};
+
+const struct shape gpu_plan_shape = {
+    .size = sizeof(struct gpu_plan),
+    .quiet = true,
+    .fields = SHAPE_FIELDS(FIELD_AS("load", struct gpu_plan, load_s, SECONDS, .least = 1, .most = 86400),
+                           FIELD(struct gpu_plan, passes, INT, .least = 1, .most = 1000),
+                           FIELD(struct gpu_plan, memory_bytes, BYTES, .least = 1)),
+};
+
+#define MEMORY(...) FIELD(struct memory_test, __VA_ARGS__)
+static const struct shape memory_test_shape = {
+    .size = sizeof(struct memory_test),
+    .fields = SHAPE_FIELDS(MEMORY(free_bytes, INT), MEMORY(tested_bytes, INT), MEMORY(passes, INT),
+                           MEMORY(wrong_words, INT), MEMORY(first_wrong, TEXT)),
+};
+
+#define LOAD(...) FIELD(struct load_test, __VA_ARGS__)
+static const struct shape load_test_shape = {
+    .size = sizeof(struct load_test),
+    .fields = SHAPE_FIELDS(LOAD(duration_s, REAL), LOAD(batches, INT), LOAD(wrong_batches, INT),
+                           LOAD(first_wrong_s, REAL), LOAD(early_tflops, REAL), LOAD(late_tflops, REAL)),
+};
+
+#define SENSOR(...) FIELD(struct sensors, __VA_ARGS__)
+static const struct shape sensors_shape = {
+    .size = sizeof(struct sensors),
+    .fields = SHAPE_FIELDS(SENSOR(samples, INT), SENSOR(throttled_samples, INT), SENSOR(slowdowns, TEXT, .list = true),
+                           SENSOR(max_temperature_c, REAL), SENSOR(mean_power_w, REAL), SENSOR(power_limit_w, REAL),
+                           SENSOR(mean_clock_mhz, REAL), SENSOR(max_clock_mhz, REAL), SENSOR(corrected_errors, INT),
+                           SENSOR(uncorrected_errors, INT), SENSOR(xids, INT, .list = true),
+                           SENSOR(pcie_generation, INT), SENSOR(pcie_width, INT), SENSOR(max_pcie_generation, INT),
+                           SENSOR(max_pcie_width, INT), SENSOR(unread, TEXT, .list = true)),
+};
+
+#define TEST(...) FIELD(struct gpu_test, __VA_ARGS__)
+const struct shape gpu_test_shape = {
+    .size = sizeof(struct gpu_test),
+    .fields = SHAPE_FIELDS(
+        TEST(node, TEXT), TEST(name, TEXT), TEST(model, TEXT), TEST(pci, TEXT), TEST(library, TEXT),
+        TEST(status, CHOICE, .choices = status_names), TEST(complete, BOOL), TEST(matrix_size, INT),
+        TEST(measured, RECORD, .shape = &figures_shape), TEST(expected, RECORD, .shape = &figures_shape),
+        TEST(basis, TEXT), TEST(peers, RECORD, .shape = &figures_shape), TEST(lines, RECORD, .shape = &figures_shape),
+        TEST(wrong_precisions, TEXT, .list = true), TEST(memory, RECORD, .shape = &memory_test_shape),
+        TEST(load, RECORD, .shape = &load_test_shape), TEST(sensors, RECORD, .shape = &sensors_shape),
+        TEST(cublas_problem, RECORD, .shape = &problem_shape), TEST(stops, RECORD, .list = true, .shape = &stop_shape)),
+};
+
+void gpu_tests_free(gpu_test_list *tests)
+{
+    EACH (test, tests)
+        shape_clear(&gpu_test_shape, test);
+    list_free(tests);
+}
+
+bool gpu_tests_add(gpu_test_list *tests, const json_t *record, struct error *err)
+{
+    struct gpu_test test;
+    shape_init(&gpu_test_shape, &test);
+    bool whole =
+        shape_read(&gpu_test_shape, &test, record, err) && (test.node || FAIL(err, "a GPU's test has no node"));
+    if (whole)
+        *PUSH(tests) = test;
+    else
+        shape_clear(&gpu_test_shape, &test);
+    return whole;
+}
+
+bool gpu_test_loaded(const struct gpu_test *test)
+{
+    bool loaded = test->memory.tested_bytes > 0 || test->load.batches > 0;
+    for (int figure = 0; figure < FIGURE_COUNT; figure++)
+        loaded |= !isnan(test->measured.of[figure]);
+    return loaded;
+}

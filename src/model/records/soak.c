@@ -1,0 +1,160 @@
+#include "model/records/soak.h"
+
+#include "base/text.h"
+#include "model/collective.h"
+#include "model/status.h"
+
+const struct shape soak_plan_shape = {
+    .size = sizeof(struct soak_plan),
+    .quiet = true,
+    .fields = SHAPE_FIELDS(FIELD_AS("duration", struct soak_plan, duration_s, SECONDS, .least = 1, .most = 1e7),
+                           FIELD_AS("load", struct soak_plan, load_s, SECONDS, .least = 0.05, .most = 86400),
+                           FIELD(struct soak_plan, collectives, CHOICE, .list = true, .choices = collective_names)),
+};
+
+#define RANGE(member) FIELD(struct range, member, REAL)
+static const struct shape range_shape = {.size = sizeof(struct range),
+                                         .fields = SHAPE_FIELDS(RANGE(least), RANGE(median), RANGE(greatest))};
+
+static const struct shape traffic_shape = {
+    .size = sizeof(struct soak_traffic),
+    .fields = SHAPE_FIELDS(FIELD(struct soak_traffic, collective, CHOICE, .choices = collective_names),
+                           FIELD(struct soak_traffic, busbw_gbs, RECORD, .shape = &range_shape)),
+};
+
+#define WINDOW(...) FIELD(struct soak_window, __VA_ARGS__)
+const struct shape soak_window_shape = {
+    .size = sizeof(struct soak_window),
+    .fields =
+        SHAPE_FIELDS(WINDOW(start_s, REAL), WINDOW(end_s, REAL), WINDOW(time, TEXT), WINDOW(rounds, INT),
+                     WINDOW(nodes, INT), WINDOW(tflops, RECORD, .shape = &range_shape), WINDOW(max_temperature_c, REAL),
+                     WINDOW(collectives, RECORD, .list = true, .shape = &traffic_shape)),
+};
+
+#define PART(...) FIELD(struct soak_part, __VA_ARGS__)
+const struct shape soak_part_shape = {
+    .size = sizeof(struct soak_part),
+    .fields = SHAPE_FIELDS(PART(node, TEXT), PART(device, TEXT), PART(tflops, REAL, .list = true),
+                           PART(network_sweeps, INT, .most = 1e12), PART(kept, REAL)),
+};
+
+static const struct shape moment_shape = {
+    .size = sizeof(struct moment),
+    .fields = SHAPE_FIELDS(FIELD(struct moment, at_s, REAL), FIELD(struct moment, time, TEXT)),
+};
+
+#define FAULT(...) FIELD(struct soak_fault, __VA_ARGS__)
+const struct shape soak_fault_shape = {
+    .size = sizeof(struct soak_fault),
+    .fields = SHAPE_FIELDS(
+        FAULT(cause, TEXT), FAULT(node, TEXT), FAULT(device, TEXT), FAULT(status, CHOICE, .choices = status_names),
+        FAULT(drainable, BOOL), FAULT(detail, TEXT), FAULT(fix, TEXT), FAULT(count, INT),
+        FAULT(times, RECORD, .list = true, .shape = &moment_shape), FAULT(last, RECORD, .shape = &moment_shape)),
+};
+
+#define DRIFT(...) FIELD(struct soak_drift, __VA_ARGS__)
+static const struct shape drift_shape = {
+    .size = sizeof(struct soak_drift),
+    .fields = SHAPE_FIELDS(DRIFT(what, TEXT), DRIFT(first, REAL), DRIFT(last, REAL), DRIFT(kept, REAL)),
+};
+
+#define SOAK_LIST(member, of) FIELD(struct soak, member, RECORD, .list = true, .shape = &(of))
+const struct shape soak_shape = {
+    .size = sizeof(struct soak),
+    .fields = SHAPE_FIELDS(FIELD(struct soak, duration_s, REAL), FIELD(struct soak, rounds, INT),
+                           SOAK_LIST(drifts, drift_shape), SOAK_LIST(faults, soak_fault_shape),
+                           SOAK_LIST(windows, soak_window_shape), SOAK_LIST(parts, soak_part_shape)),
+};
+
+/* That of the earlier one with these names, or else `next`, which it then stands for. */
+static size_t index_of(json_t *indexes, const char *cause, const char *node, const char *device, size_t next)
+{
+    AUTO_FREE char *key = xformat("%s\n%s\n%s", cause, node ? node : "", device ? device : "");
+    if (!json_object_get(indexes, key))
+        json_object_set_new_nocheck(indexes, key, json_integer((json_int_t)next));
+    return (size_t)json_get_int(indexes, key);
+}
+
+static bool add_window(struct soak *soak, const json_t *fields, struct error *err)
+{
+    struct soak_window window;
+    shape_init(&soak_window_shape, &window);
+    bool whole = shape_read(&soak_window_shape, &window, fields, err) &&
+                 ((window.end_s >= window.start_s && window.rounds >= 0 && window.rounds <= INT32_MAX) ||
+                  FAIL(err, "a window of the soak needs its times and its rounds"));
+    EACH (traffic, &window.collectives)
+        whole = whole && (traffic->collective != UNKNOWN || FAIL(err, "a window's collective has no name"));
+    if (whole)
+        shape_copy(&soak_window_shape, PUSH(&soak->windows), &window);
+    shape_clear(&soak_window_shape, &window);
+    return whole;
+}
+
+static void merge_part(struct soak_part *part, const struct soak_part *more)
+{
+    EACH (tflops, &more->tflops)
+        *PUSH(&part->tflops) = *tflops;
+    if (more->network_sweeps > 0)
+        part->network_sweeps = MAX(part->network_sweeps, 0) + more->network_sweeps;
+}
+
+static bool add_part(struct soak *soak, json_t *indexes, const json_t *fields, struct error *err)
+{
+    struct soak_part part;
+    shape_init(&soak_part_shape, &part);
+    bool whole =
+        shape_read(&soak_part_shape, &part, fields, err) && (part.node || FAIL(err, "a part of the soak has no node"));
+    size_t index = whole ? index_of(indexes, "", part.node, part.device, soak->parts.count) : 0;
+    if (whole && index == soak->parts.count)
+        shape_copy(&soak_part_shape, PUSH(&soak->parts), &part);
+    else if (whole)
+        merge_part(&soak->parts.at[index], &part);
+    shape_clear(&soak_part_shape, &part);
+    return whole;
+}
+
+static void merge_fault(struct soak_fault *fault, const struct soak_fault *more)
+{
+    if (more->status > fault->status) {
+        replace_string(&fault->detail, more->detail);
+        replace_string(&fault->fix, more->fix);
+    }
+    fault->status = MAX(fault->status, more->status);
+    fault->drainable |= more->drainable;
+    fault->count += more->count;
+    EACH (moment, &more->times)
+        if (fault->times.count < SOAK_TIMES)
+            shape_copy(&moment_shape, PUSH(&fault->times), moment);
+    shape_clear(&moment_shape, &fault->last);
+    shape_copy(&moment_shape, &fault->last, &more->last);
+}
+
+static bool add_fault(struct soak *soak, json_t *indexes, const json_t *fields, struct error *err)
+{
+    struct soak_fault fault;
+    shape_init(&soak_fault_shape, &fault);
+    bool whole = shape_read(&soak_fault_shape, &fault, fields, err) &&
+                 ((fault.cause && *fault.cause && fault.detail && fault.status != UNKNOWN && fault.count > 0 &&
+                   fault.count <= INT32_MAX) ||
+                  FAIL(err, "a fault of the soak needs a cause, a status, a detail and a count"));
+    size_t index = whole ? index_of(indexes, fault.cause, fault.node, fault.device, soak->faults.count) : 0;
+    if (whole && index == soak->faults.count)
+        shape_copy(&soak_fault_shape, PUSH(&soak->faults), &fault);
+    else if (whole)
+        merge_fault(&soak->faults.at[index], &fault);
+    shape_clear(&soak_fault_shape, &fault);
+    return whole;
+}
+
+bool soak_add(struct soak *soak, json_t *indexes, const json_t *record, struct error *err)
+{
+    const json_t *window = json_object_get(record, "window"), *part = json_object_get(record, "part"),
+                 *fault = json_object_get(record, "fault");
+    return (!window || add_window(soak, window, err)) && (!part || add_part(soak, indexes, part, err)) &&
+           (!fault || add_fault(soak, indexes, fault, err));
+}
+
+double soak_elapsed_s(const struct soak *soak)
+{
+    return soak->windows.count ? soak->windows.at[soak->windows.count - 1].end_s : 0;
+}

@@ -1,0 +1,8 @@
+/* Whether somebody else is using a GPU. */
+#pragma once
+
+#include "base/error.h"
+
+/* Fails with the cause gpu-busy if another process computes on the GPU. Without the management library this cannot be
+ * known. It then succeeds, and the node's inventory lists the library as unread. */
+bool gpu_is_idle(const char *pci, struct error *err);

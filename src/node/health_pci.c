@@ -1,0 +1,87 @@
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "node/health.h"
+#include "node/probe.h"
+
+#define DEVICE "/sys/bus/pci/devices/%s/"
+
+static struct pcie read_pcie(const char *address, const char *path)
+{
+    AUTO(strings_free) string_list steps = {0};
+    split(path ? path : "", "/", &steps);
+    const char *bridge = steps.count > 2 ? steps.at[steps.count - 2] : NULL;
+    return (struct pcie){probe_pci_lanes(address, "current_link_width"), probe_pci_lanes(address, "max_link_width"),
+                         probe_pci_lanes(bridge, "max_link_width"),      probe_pci_gts(address, "current_link_speed"),
+                         probe_pci_gts(address, "max_link_speed"),       probe_pci_gts(bridge, "max_link_speed"),
+                         probe_pci_count(address, "numa_node")};
+}
+
+/* 1 if the bridge sends traffic between its ports up to the CPU, 0 if not, UNKNOWN if only root could tell. */
+static int redirects(const char *address)
+{
+    enum {
+        EXTENDED_START = 0x100,
+        ACS_ID = 0x0d,
+        ACS_CONTROL = 6,
+        REDIRECTS_REQUESTS_OR_COMPLETIONS = 0x0c,
+        PUBLIC_BYTES = 64
+    };
+    AUTO_FREE char *link = xformat(DEVICE "config", address), *path = system_path_resolve(link);
+    unsigned char space[4096];
+    int descriptor = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    ssize_t length = descriptor < 0 ? 0 : read(descriptor, space, sizeof space);
+    if (descriptor >= 0)
+        close(descriptor);
+    if (length <= PUBLIC_BYTES)
+        return UNKNOWN;
+    /* Each capability starts with its id in 16 bits, a version in 4, and the next one's offset in 12. */
+    for (int at = EXTENDED_START, steps = 0; at >= EXTENDED_START && at + 8 <= length && steps < 512; steps++) {
+        if ((space[at] | space[at + 1] << 8) == ACS_ID)
+            return (space[at + ACS_CONTROL] & REDIRECTS_REQUESTS_OR_COMPLETIONS) != 0;
+        at = (space[at + 2] >> 4 | space[at + 3] << 4) & ~3;
+    }
+    return 0;
+}
+
+static void examine_bridges(struct health *health)
+{
+    AUTO(strings_free) string_list addresses = {0};
+    bool hidden = false;
+    health->nvswitches = 0;
+    system_folder_list("/sys/bus/pci/devices", &addresses);
+    EACH (address, &addresses) {
+        AUTO_FREE char *class = system_file_read(DEVICE "class", *address),
+                       *vendor = system_file_read(DEVICE "vendor", *address);
+        health->nvswitches += class && starts_with(class, "0x0680") && streq(vendor, "0x10de");
+        int state = class && starts_with(class, "0x0604") && health->gpus.count ? redirects(*address) : 0;
+        hidden |= state == UNKNOWN;
+        if (state == 1)
+            strings_add(&health->redirecting_bridges, *address);
+    }
+    if (hidden && !health->virtual)
+        health_add_unread(health, SOURCE_ACS,
+                          "whether ACS is on, which only root can read; `sudo shakedown doctor` or `sudo "
+                          "lspci -vvv | grep ACSCtl` shows it");
+}
+
+void health_read_pci(struct inventory *node)
+{
+    AUTO(strings_free) string_list addresses = {0};
+    inventory_gpu_addresses(node, &addresses);
+    EACH (address, &addresses) {
+        struct gpu_health *gpu = PUSH(&node->health.gpus);
+        shape_init(&gpu_health_shape, gpu);
+        gpu->pci = xstrdup(*address);
+        gpu->pci_path = probe_pci_path(*address);
+        gpu->pcie = read_pcie(*address, gpu->pci_path);
+        gpu->iommu = system_file_read(DEVICE "iommu_group/type", *address);
+    }
+    EACH (nic, &node->nics)
+        nic->pcie = read_pcie(nic->pci, nic->pci_path);
+    examine_bridges(&node->health);
+}

@@ -1,0 +1,88 @@
+#include "parse/logs/line_prefix.h"
+
+#include <string.h>
+
+void prefixes_init(struct prefixes *prefixes)
+{
+    *prefixes = (struct prefixes){
+        /* Colour codes, also without their escape character; Markdown's escapes; HTML's spaces. */
+        .decoration = regex_literal("\\e\\[[0-?]*[ -/]*[@-~]|\\e\\][^\\a\\e]*(?:\\a|\\e\\\\)|\\e\\(B|"
+                                    "(?:\\^\\[|\\\\033|\\\\x1b|\\\\u001b)?\\[[0-9;]*m(?![a-z])|\\\\(?=[#_\\[\\]<>|*])|"
+                                    "\\*\\*|`|(&nbsp;|&#160;)"),
+        /* Open MPI's --tag-output, in which version 5 may also give the host and pid. */
+        .tag = regex_literal("\\[[^\\[\\],]*, ?(\\d+)\\](?:\\[[^\\]]*\\])?(?:<|&lt;)std(?:out|err|diag)(?:>|&gt;):"),
+        .prefix = regex_literal(
+            "^(?:\\s*>|" /* a Markdown quotation */
+            "\\s*\\[?\\d{4}-\\d\\d-\\d\\d[T ]\\d\\d:\\d\\d:\\d\\d[0-9.,:+Z-]*\\]?(?: std(?:out|err) [FP])? |"
+            "\\s*\\[?(?:[A-Z][a-z]{2} ){1,2} ?\\d+ \\d\\d:\\d\\d:\\d\\d(?: \\d{4})?\\]? ?|" /* times */
+            "\\s*(\\d+):(?: |$)|\\s*\\[(?:rank|default)?(\\d+)\\](?::| |$)|"                /* srun, torchrun, MPICH */
+            "\\s*(\\[pod/[^\\]]*\\])(?: |$)|"                                               /* kubectl logs --prefix */
+            "([A-Za-z][\\w.-]*)(?::(?: |$)| +\\| ))"),                                      /* pdsh, docker compose */
+    };
+}
+
+void prefixes_free(struct prefixes *prefixes)
+{
+    regex_destroy(prefixes->decoration);
+    regex_destroy(prefixes->tag);
+    regex_destroy(prefixes->prefix);
+    text_free(&prefixes->plain);
+    text_free(&prefixes->stream);
+}
+
+static const char *undecorate(struct prefixes *prefixes, const char *line)
+{
+    struct regex *decoration = prefixes->decoration;
+    text_truncate(&prefixes->plain, 0);
+    for (const char *end = strchr(line, '\0'); regex_find_from(decoration, line, (size_t)(end - line), 0);
+         line = regex_end(decoration, 0)) {
+        text_add_bytes(&prefixes->plain, line, (size_t)(regex_start(decoration, 0) - line));
+        if (regex_start(decoration, 1))
+            text_add_bytes(&prefixes->plain, " ", 1);
+    }
+    text_add_bytes(&prefixes->plain, line, strlen(line));
+    return prefixes->plain.data;
+}
+
+/* Adds the process's names to `stream`, and returns what follows them. */
+static const char *take_prefixes(struct prefixes *prefixes, const char *text, int64_t *task)
+{
+    struct regex *prefix = prefixes->prefix;
+    const char *end = strchr(text, '\0');
+    /* nccl-tests itself starts its error lines with "host: ". */
+    while (regex_find_from(prefix, text, (size_t)(end - text), 0) &&
+           !(regex_start(prefix, 4) && starts_with(regex_end(prefix, 0), "Test "))) {
+        for (unsigned group = 1; group <= 4; group++) {
+            AUTO_FREE char *name = regex_text(prefix, group);
+            if (name && group <= 2)
+                *task = regex_int(prefix, group);
+            else if (name)
+                text_add(&prefixes->stream, "%s ", name);
+        }
+        text = regex_end(prefix, 0);
+    }
+    return text;
+}
+
+void prefixes_strip(struct prefixes *prefixes, const char *line, void (*on_piece)(void *, const struct piece *),
+                    void *owner)
+{
+    struct piece piece = {.task = -1};
+    text_truncate(&prefixes->stream, 0);
+    const char *rest = take_prefixes(prefixes, undecorate(prefixes, line), &piece.task);
+    const char *end = strchr(rest, '\0');
+    size_t outer = prefixes->stream.length;
+    for (bool first = true; rest; first = false) {
+        bool tagged = regex_find_from(prefixes->tag, rest, (size_t)(end - rest), 0);
+        AUTO_FREE char *text = xstrndup(rest, tagged ? (size_t)(regex_start(prefixes->tag, 0) - rest) : strlen(rest));
+        if (piece.task >= 0)
+            text_add(&prefixes->stream, "%lld", (long long)piece.task);
+        piece.stream = text_string(&prefixes->stream);
+        piece.text = text;
+        if (!(first && tagged && !text[strspn(text, " \t")]))
+            on_piece(owner, &piece);
+        text_truncate(&prefixes->stream, outer);
+        piece.task = tagged ? regex_int(prefixes->tag, 1) : -1;
+        rest = tagged ? regex_end(prefixes->tag, 0) : NULL;
+    }
+}

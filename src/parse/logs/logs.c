@@ -1,0 +1,217 @@
+#include "parse/logs/logs.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "parse/logs/nccl_paths.h"
+
+enum { LONGEST_HOST = 128, MOST_HOSTS = 1 << 16, LONGEST_PREFIX = 160 };
+
+#define INFO_MARK " NCCL INFO "
+
+struct file {
+    struct logs *logs;
+    struct lines *lines;
+    struct table_reader *tables;
+    struct table_progress progress;
+    struct regex *familiar;
+    bool is_familiar;
+};
+
+void logs_init(struct logs *logs, const struct catalog *catalog)
+{
+    *logs = (struct logs){.hosts = json_object()};
+    diagnosis_init(&logs->diagnosis, catalog);
+}
+
+void logs_free(struct logs *logs)
+{
+    sweep_list_free(&logs->sweeps);
+    diagnosis_free(&logs->diagnosis);
+    node_routes_free(&logs->loose_routes);
+    json_decref(logs->hosts);
+}
+
+static const char *back_over(const char *line, const char *at, const char *letters)
+{
+    while (at > line && strchr(letters, at[-1]))
+        at--;
+    return at;
+}
+
+static const char *back_over_digits(const char *line, const char *at)
+{
+    while (at > line && at[-1] >= '0' && at[-1] <= '9')
+        at--;
+    return at;
+}
+
+/* Before `mark` comes "HOST:PID:TID [DEVICE]". Copies the word in HOST's place, and returns its start, or NULL. */
+static const char *find_host(const char *line, const char *mark, char host[static LONGEST_HOST])
+{
+    const char *at = mark;
+    if (at > line && at[-1] == ']')
+        at = back_over(line, back_over_digits(line, at - 1), " [-");
+    for (int field = 0; field < 2; field++) {
+        const char *digits = back_over_digits(line, at);
+        if (digits == at || digits == line || digits[-1] != ':')
+            return NULL;
+        at = digits - 1;
+    }
+    const char *start = at;
+    while (start > line && start[-1] != ' ' && start[-1] != ':' && start[-1] != ']' && start[-1] != '\t')
+        start--;
+    if (start == at || at - start >= LONGEST_HOST)
+        return NULL;
+    *(char *)mempcpy(host, start, (size_t)(at - start)) = '\0';
+    return start;
+}
+
+/* A launcher's label or a time, and no piece of a table's row or of another message. srun pads its labels. */
+static bool is_bare_prefix(const char *line, const char *end)
+{
+    const char *start = line + strspn(line, " ");
+    if (end - line > LONGEST_PREFIX || (start > line && start < end && start[strspn(start, "0123456789")] != ':'))
+        return false;
+    int words = 0;
+    for (const char *at = start; at < end; at++)
+        words += *at == ' ' ? 1 + 8 * (at[1] == ' ') : 0;
+    return words <= 4;
+}
+
+/* The few messages that the tables' reader or the signs may want. */
+static bool is_telling(const char *message)
+{
+    return starts_with(message, "NCCL") || starts_with(message, "comm 0x") || starts_with(message, "ncclComm") ||
+           starts_with(message, "Bootstrap") || starts_with(message, "Could not") || strstr(message, "NCCL WARN") ||
+           strstr(message, "Test ");
+}
+
+/* NULL if the message does not tell of the route. */
+static struct route *route_for(struct file *file, const char *host, const char *message)
+{
+    struct node_routes *book = tables_routes(file->tables);
+    book = book ? book : &file->logs->loose_routes;
+    return nccl_route_wants(message) && book->routes.count < MOST_HOSTS ? node_routes_get(book, host) : NULL;
+}
+
+static void read_info(struct file *file, const char *host, const char *message)
+{
+    struct route *route = route_for(file, host, message);
+    if (route)
+        nccl_route_read(route, message, file->lines->name, file->lines->number);
+    else
+        tables_read_tuning(file->tables, message);
+}
+
+static void read_warning(struct file *file, const char *host, const char *message)
+{
+    message += strspn(message, " ");
+    struct route *route = route_for(file, host, message);
+    if (route)
+        nccl_route_read_warning(route, message);
+}
+
+/* Nearly all of a large log is lines of NCCL's that say nothing to us, and this is all that they go through. */
+static bool read_plain_debug_line(struct file *file, const char *line)
+{
+    char host[LONGEST_HOST];
+    const char *mark = strstr(line, INFO_MARK), *start = mark ? find_host(line, mark, host) : NULL;
+    const char *message = mark ? mark + strlen(INFO_MARK) : NULL;
+    if (!start || !file->is_familiar || !json_object_get(file->logs->hosts, host) || !is_bare_prefix(line, start) ||
+        is_telling(message))
+        return false;
+    read_info(file, host, message);
+    return true;
+}
+
+static void follow_tables(struct file *file)
+{
+    struct table_progress before = file->progress, now = file->progress = tables_progress(file->tables);
+    if (now.runs != before.runs)
+        diagnosis_settle(&file->logs->diagnosis, !before.running && !now.silent);
+    else if (now.rows != before.rows || (before.running && !now.running))
+        diagnosis_settle(&file->logs->diagnosis, true);
+}
+
+static void read_line(struct file *file, const char *line)
+{
+    if (read_plain_debug_line(file, line))
+        return;
+    char word[LONGEST_HOST];
+    const char *plain = tables_read_line(file->tables, line, file->lines->number);
+    const char *mark = strstr(plain, INFO_MARK);
+    const char *host = mark && find_host(plain, mark, word) ? tables_host_in(file->tables, word) : NULL;
+    follow_tables(file);
+    if (host && json_object_size(file->logs->hosts) < MOST_HOSTS)
+        json_object_set_new_nocheck(file->logs->hosts, host, json_true());
+    if (host)
+        read_info(file, host, mark + strlen(INFO_MARK));
+    /* A warning may be glued to a row too. */
+    const char *warning = host ? NULL : strstr(plain, " NCCL WARN"), *gpu = warning ? strstr(plain, "] ") : NULL;
+    while (gpu && gpu < warning && !find_host(plain, gpu + 1, word))
+        gpu = strstr(gpu + 1, "] ");
+    if (gpu && gpu < warning) {
+        host = tables_host_in(file->tables, word);
+        read_warning(file, host, warning + strlen(" NCCL WARN"));
+    }
+    bool shows_sign =
+        diagnosis_read(&file->logs->diagnosis, &(struct log_line){plain, host, file->lines->name, file->lines->number});
+    file->is_familiar = file->is_familiar || host || shows_sign || regex_find(file->familiar, plain);
+}
+
+bool logs_read(struct logs *logs, struct lines *lines, bool *foreign, struct error *err)
+{
+    struct file file = {
+        .logs = logs,
+        .lines = lines,
+        .tables = tables_open(lines->name),
+        /* The kernel's, PyTorch's and kubectl's lines. */
+        .familiar = regex_literal(
+            "^\\[ *\\d+\\.\\d{6}\\] |\\bkernel: |\\bNVRM: |^\\[rank\\d+\\]:|torch[./]distributed|^LAST SEEN +TYPE")};
+    while (lines_next(lines))
+        if (lines->line.length)
+            read_line(&file, lines->line.data);
+    regex_destroy(file.familiar);
+    AUTO(death_free) struct death death = {0};
+    size_t before = logs->sweeps.count;
+    bool read = tables_close(file.tables, &logs->sweeps, &death, err) && lines_ended_well(lines, err);
+    /* No table went on after the errors that are left. */
+    diagnosis_settle(&logs->diagnosis, false);
+    if (death.cause)
+        diagnosis_add_death(&logs->diagnosis, death.cause, death.node, death.detail, death.weight != DEATH_VAGUE);
+    *foreign = read && logs->sweeps.count == before && !file.is_familiar && !death.cause;
+    return read && (!*foreign || FAIL(err,
+                                      "%s: found no nccl-tests table in its %" PRId64
+                                      " line%s, and nothing from NCCL, PyTorch, a launcher or the kernel",
+                                      lines->name, lines->number, plural(lines->number)));
+}
+
+static bool gives_way(const struct worker_stop *stop, const incident_list *incidents)
+{
+    bool vague = streq(stop->cause, "unrecognized-error") || (streq(stop->cause, "rank-crashed") && !stop->node);
+    EACH (incident, incidents) {
+        bool is_known = !streq(incident->cause, "unrecognized-error");
+        bool explains =
+            is_known ? vague || streq(stop->cause, "launch-failed") : streq(stop->cause, "unrecognized-error");
+        if (incident->status >= STATUS_INCOMPLETE && (explains || streq(incident->cause, stop->cause)))
+            return true;
+    }
+    return false;
+}
+
+void logs_conclude(struct logs *logs, incident_list *incidents)
+{
+    bool ending_known = false;
+    EACH (sweep, &logs->sweeps)
+        ending_known |= sweep->stops.count || sweep->out_of_bounds > 0;
+    diagnosis_conclude(&logs->diagnosis, (struct conclusion){.ending_known = ending_known}, incidents);
+    EACH (sweep, &logs->sweeps) {
+        EACH (stop, &sweep->stops)
+            stop->kind = gives_way(stop, incidents) ? STOP_ENDED : stop->kind;
+        struct worker_stop cut_short = {.kind = STOP_ENDED, .process = UNKNOWN, .cause = "unrecognized-error"};
+        if (!sweep->complete && !sweep->stops.count && gives_way(&cut_short, incidents))
+            *PUSH(&sweep->stops) = (struct worker_stop){.kind = STOP_ENDED, .process = UNKNOWN};
+    }
+}

@@ -1,0 +1,550 @@
+#include "parse/nccl_tests/table.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/lines.h"
+#include "base/units.h"
+#include "parse/logs/line_prefix.h"
+#include "parse/nccl_tests/columns.h"
+#include "parse/nccl_tests/interleaved.h"
+#include "parse/nccl_tests/runs.h"
+
+struct table_reader;
+struct line_rule {
+    const char *pattern;
+    void (*read)(struct table_reader *reader, const struct piece *piece, const struct regex *match);
+};
+
+enum { MOST_RULES = 16 };
+
+struct table_reader {
+    const char *name;
+    struct runs runs;
+    struct prefixes prefixes;
+    struct intrusions intrusions;
+    struct deaths deaths;
+    struct regex *rules[MOST_RULES], *row, *row_start, *row_end, *setting, *rank_count, *library, *command, *tuning;
+};
+
+static struct run *place(struct table_reader *reader, const struct piece *piece, enum run_part part, int64_t value)
+{
+    return runs_place(&reader->runs, piece->stream, piece->task, part, value);
+}
+
+/* For lines that any rank may print: the newest run, unless it is over. */
+static struct run *running(const struct table_reader *reader)
+{
+    struct run *run = runs_newest(&reader->runs);
+    return run && !run->has_footer && !run->silent ? run : NULL;
+}
+
+static char *quote(const struct table_reader *reader, const char *text)
+{
+    return quote_line(reader->name, reader->runs.line, text);
+}
+
+static void add_stop(struct sweep *sweep, const char *cause, const char *node, char *detail)
+{
+    *PUSH(&sweep->stops) = (struct worker_stop){STOP_FAILED, UNKNOWN, xstrdup(node), NULL, xstrdup(cause), detail};
+}
+
+static void read_version(struct table_reader *reader, const struct piece *piece, const struct regex *match)
+{
+    struct sweep *sweep = &place(reader, piece, PART_NAME, 0)->sweep;
+    AUTO_FREE char *name = regex_text(match, 1), *version = regex_text(match, 2), *library = regex_text(match, 4);
+    free(sweep->program);
+    sweep->program = xformat("%s %s", name, version);
+    if (regex_start(match, 3)) {
+        AUTO_FREE char *number = nccl_version_text(regex_int(match, 3));
+        library = library ? library : xformat("NCCL %s", number);
+    }
+    replace_string(&sweep->library, library);
+    if (library && starts_with(library, "libfabric"))
+        sweep->backend = BACKEND_HOST;
+    if (streq(name, "shakedown"))
+        strings_free(&sweep->settings); /* our table lists what its workers had, whatever the commands above suggest */
+}
+
+static void read_listed_setting(struct table_reader *reader, const struct piece *piece, const struct regex *match)
+{
+    struct run *run = runs_latest(&reader->runs, piece->stream);
+    AUTO_FREE char *name = regex_text(match, 1), *value = regex_text(match, 2);
+    if (run && !run->has_header && name_index(sweep_setting_names, name) >= 0)
+        variable_set(&run->sweep.settings, name, value);
+}
+
+static void read_name(struct table_reader *reader, const struct piece *piece, const struct regex *match)
+{
+    AUTO_FREE char *program = regex_text(match, 2);
+    struct run *run =
+        regex_start(match, 1) ? place(reader, piece, PART_NAME, 0) : runs_latest(&reader->runs, piece->stream);
+    if (run && run->clues.named == UNKNOWN)
+        run->clues.named = collective_of_program(program);
+}
+
+static void read_settings(struct table_reader *reader, const struct piece *piece, const struct regex *match)
+{
+    struct run *run = place(reader, piece, PART_SETTINGS, 0);
+    struct sweep_options *options = &run->sweep.options;
+    run->has_settings = true;
+    /* Through the shape, which leaves out what no later reader of the result would accept. */
+    static const char *const keys[] = {NULL,          "threads",      "gpus",  "min_bytes", "max_bytes",  "step_bytes",
+                                       "step_factor", "warmup_iters", "iters", "agg_iters", "check_iters"};
+    for (unsigned group = 1; group < COUNT_OF(keys); group++) {
+        AUTO_FREE char *value = regex_text(match, group);
+        struct sweep_options trial = *options;
+        struct error ignored;
+        if (value && shape_set(&sweep_options_shape, &trial, keys[group], value, &ignored))
+            *options = trial;
+    }
+}
+
+static void read_device(struct table_reader *reader, const struct piece *piece, const struct regex *match)
+{
+    struct sweep *sweep = &place(reader, piece, PART_DEVICE, regex_int(match, 1))->sweep;
+    struct device *device = PUSH(&sweep->devices);
+    AUTO_FREE char *node = regex_text(match, 4);
+    AUTO_TEXT plain = {0};
+    text_add_plain(&plain, node);
+    *device = (struct device){.rank = regex_int(match, 1),
+                              .group = MAX(regex_int(match, 2), 0),
+                              .pid = regex_int(match, 3),
+                              .node = text_take(&plain),
+                              .ordinal = regex_int(match, 5),
+                              .pci = regex_text(match, 6),
+                              .model = regex_text(match, 7)};
+    if (streq(device->model, "host memory"))
+        sweep->backend = BACKEND_HOST;
+    else
+        device->name = xformat("gpu%" PRId64, device->ordinal);
+    intrusions_add_host(&reader->intrusions, device->node);
+}
+
+static void read_limit(struct table_reader *reader, const struct piece *piece, const struct regex *match)
+{
+    struct run *run = runs_latest(&reader->runs, piece->stream);
+    if (run && !run->has_footer)
+        run->sweep.memory_limit_bytes = regex_int(match, 1);
+}
+
+static void read_header(struct table_reader *reader, const struct piece *piece, const struct regex *match)
+{
+    struct run *run = place(reader, piece, PART_HEADER, 0);
+    run->has_header = true;
+    if (!columns_from_header(regex_start(match, 0), &run->columns))
+        list_free(&run->columns);
+    if (!run->columns.count || choices_have(&run->columns, COLUMN_OTHER))
+        run->odd_header_line = reader->runs.line;
+}
+
+static void count_garbled(struct run *run, int64_t line)
+{
+    if (!run->garbled_rows++)
+        run->first_garbled_line = line;
+}
+
+/* A row that never got its end. What it has is too little for a figure, but wrong values in it still count. */
+static void abandon_partial_row(struct run *run, bool at_the_end)
+{
+    if (!run->partial_row.length)
+        return;
+    struct row row;
+    shape_init(&row_shape, &row);
+    columns_read_row(&run->columns, run->partial_row.data, &row);
+    if (row_wrong(&row))
+        run->sweep.out_of_bounds = MAX(run->sweep.out_of_bounds, 1);
+    if (!at_the_end)
+        count_garbled(run, run->partial_line);
+    text_free(&run->partial_row);
+}
+
+static void read_footer(struct table_reader *reader, const struct piece *piece, const struct regex *match)
+{
+    struct run *run = place(reader, piece, PART_FOOTER, 0);
+    if (!run)
+        return;
+    abandon_partial_row(run, false);
+    run->has_footer = true;
+    int64_t failed = MAX(regex_int(match, 1), regex_start(match, 2) ? 1 : 0);
+    run->sweep.out_of_bounds = MAX(run->sweep.out_of_bounds, failed);
+}
+
+static void read_average(struct table_reader *reader, const struct piece *piece, const struct regex *match)
+{
+    struct run *run = place(reader, piece, PART_AVERAGE, 0);
+    AUTO_FREE char *figure = regex_text(match, 1);
+    double gbs;
+    if (!run)
+        return;
+    run->has_average = true;
+    if (parse_real(figure, &gbs) && gbs >= 0)
+        run->sweep.avg_busbw_gbs = gbs;
+    if (regex_start(match, 2))
+        add_stop(&run->sweep, "bandwidth-low", NULL, quote(reader, piece->text));
+}
+
+static void read_failure(struct table_reader *reader, const struct piece *piece, const struct regex *match)
+{
+    struct run *run = runs_newest(&reader->runs);
+    if (!run)
+        run = place(reader, piece, PART_SETTINGS, 0);
+    else if (reader->runs.transcript.started_test)
+        run = runs_begin_silent(&reader->runs);
+    /* Every failed run ends with this trace, also one whose footer has already said why. */
+    if (regex_start(match, 2) && (run->has_footer || run->sweep.stops.count))
+        return;
+    if (!run->sweep.stops.count)
+        add_stop(&run->sweep, regex_start(match, 1) ? "too-many-ranks" : "unrecognized-error", NULL,
+                 quote(reader, piece->text));
+}
+
+static const struct line_rule rules[] = {
+    {"\\b(nccl-tests|shakedown) version (\\S+)(?:.*nccl-library=(\\d{1,8}))?(?:.*\\((libfabric.*)\\))?", read_version},
+    {"Collective test (?:(starting)|concluded): *(\\S+)", read_name},
+    {"\\bnThread\\s+(\\d+)\\s+nGpus\\s+(\\d+)\\s+minBytes\\s+(\\d+)\\s+maxBytes\\s+(\\d+)\\s+step:\\s*"
+     "(?:(\\d+)\\(bytes\\)|(\\d+)\\(factor\\))(?:\\s+warmup iters: (\\d+)\\s+iters: (\\d+))?(?:\\s+agg iters: (\\d+))?"
+     "(?:\\s+validation: (\\d+))?",
+     read_settings},
+    {"\\bRank\\s+(\\d{1,9})\\s+(?:Group\\s+(\\d{1,9})\\s+)?(?:Pid\\s+(\\d+)\\s+)?on\\s+(\\S+)\\s+device\\s+(\\d{1,9})"
+     "\\s+"
+     "\\[([^\\]]*)\\]\\s*(.*\\S)?",
+     read_device},
+    {"\\bNCCL setting: (\\w+)=(.*\\S|)", read_listed_setting},
+    {"Reducing maxBytes to (\\d+)", read_limit},
+    {"\\bsize(?: \\(B\\))?[\\s|]+count\\b.*\\btype\\b", read_header},
+    {"Out of bounds values\\s*:\\s*(\\d+)\\s*(?:OK|(FAILED))", read_footer},
+    {"Avg bus bandwidth\\s*:\\s*(\\S+)\\s*(FAILED)?", read_average},
+    {"Test (?:NCCL|CUDA) failure|Test timeout|(Invalid number of GPUs)|(Test failure)", read_failure},
+};
+_Static_assert(COUNT_OF(rules) <= MOST_RULES, "each rule has a slot");
+
+/* Adds the row if it is whole, and keeps it for later if it is a beginning. */
+static enum row_state try_row(struct run *run, const char *text, int64_t line)
+{
+    AUTO(list_free) choice_list guessed = {0};
+    if (!run->columns.count && !columns_from_row(text, &guessed))
+        return ROW_GARBLED;
+    struct row row;
+    shape_init(&row_shape, &row);
+    enum row_state state = columns_read_row(guessed.count ? &guessed : &run->columns, text, &row);
+    if (state == ROW_GARBLED)
+        return state;
+    text_free(&run->partial_row);
+    if (state == ROW_PARTIAL) {
+        text_add(&run->partial_row, "%s", text);
+        run->partial_line = line;
+        return state;
+    }
+    EACH (column, &guessed)
+        *PUSH(&run->columns) = *column;
+    *PUSH(&run->sweep.rows) = row;
+
+    return state;
+}
+
+/* The cut may have fallen inside a number; or between two, where an editor has since taken the spaces away. */
+static void continue_row(struct run *run, const char *text)
+{
+    AUTO_FREE char *start = xstrdup(run->partial_row.data);
+    AUTO_FREE char *glued = xformat("%s%s", start, text), *spaced = xformat("%s %s", start, text);
+    int64_t line = run->partial_line;
+    enum row_state state = try_row(run, glued, line);
+    if (state == ROW_WHOLE)
+        return;
+    struct row row;
+    shape_init(&row_shape, &row);
+    if (state == ROW_GARBLED || columns_read_row(&run->columns, spaced, &row) == ROW_WHOLE)
+        try_row(run, spaced, line);
+}
+
+static void read_row(struct table_reader *reader, const struct piece *piece, const char *text)
+{
+    struct run *latest = runs_latest(&reader->runs, piece->stream);
+    AUTO(list_free) choice_list guessed = {0};
+    bool in_table = latest && !latest->has_footer && (latest->has_header || latest->sweep.rows.count);
+    if (!in_table && !(latest && latest->interleaved) && !columns_from_row(text, &guessed))
+        return; /* two numbers and a word, in some other program's output */
+    struct run *run = place(reader, piece, PART_ROW, 0);
+    abandon_partial_row(run, false);
+    if (try_row(run, text, reader->runs.line) == ROW_GARBLED)
+        count_garbled(run, reader->runs.line);
+}
+
+/* Whether `text` has the type cell, which a row that was cut before it still lacks. What is left of such a row may
+ * look like a whole one, but its size is then no multiple of its count. */
+static bool completes_row_start(struct table_reader *reader, const struct run *run, const char *text)
+{
+    if (!regex_find(reader->row_start, run->partial_row.data))
+        return false;
+    AUTO_FREE char *glued = xformat("%s%s", run->partial_row.data, text);
+    if (!regex_find(reader->row, text))
+        return regex_find(reader->row, glued);
+    char *rest;
+    int64_t bytes = strtoll(regex_start(reader->row, 1), &rest, 10), count = strtoll(rest, NULL, 10);
+    return count > 0 && (bytes < count || bytes % count);
+}
+
+static void read_own_text(struct table_reader *reader, const struct piece *piece)
+{
+    const char *text = piece->text;
+    bool known = false;
+    /* Every rule, since another rank's failure may have been written onto the end of a line. */
+    for (size_t i = 0; i < COUNT_OF(rules); i++) {
+        if (regex_find(reader->rules[i], text)) {
+            rules[i].read(reader, piece, reader->rules[i]);
+            known = true;
+        }
+    }
+    if (known)
+        return;
+    struct run *run = runs_latest(&reader->runs, piece->stream);
+    bool partial = run && run->partial_row.length;
+    if (partial && (completes_row_start(reader, run, text) || regex_find(reader->row_end, text)))
+        continue_row(run, text);
+    else if (regex_find(reader->row, text))
+        read_row(reader, piece, regex_start(reader->row, 1));
+    else if (run && run->has_header && !run->has_footer && regex_find(reader->row_start, text))
+        read_row(reader, piece, text);
+    else if (regex_find(reader->command, text)) {
+        AUTO_FREE char *program = regex_text(reader->command, 0);
+        reader->runs.hinted = collective_of_program(program);
+    }
+}
+
+/* NCCL's settings, version and rank count. */
+static void read_debug_line(struct table_reader *reader, const char *text)
+{
+    struct run *run = running(reader);
+    if (!run)
+        return;
+    for (const char *rest = text; regex_find(reader->setting, rest); rest = regex_end(reader->setting, 0)) {
+        AUTO_FREE char *name = regex_text(reader->setting, 1), *value = regex_text(reader->setting, 2);
+        if (name_index(sweep_setting_names, name) >= 0)
+            variable_set(&run->sweep.settings, name, value);
+    }
+    if (regex_find(reader->rank_count, text))
+        run->clues.nccl_ranks = MAX(run->clues.nccl_ranks, regex_int(reader->rank_count, 1));
+    if (!run->sweep.library && regex_find(reader->library, text)) {
+        AUTO_FREE char *version = regex_text(reader->library, 1);
+        run->sweep.library = xformat("NCCL %s", version);
+    }
+}
+
+static void read_piece(void *owner, const struct piece *piece)
+{
+    struct table_reader *reader = owner;
+    const char *debug = intrusions_find(&reader->intrusions, piece->text);
+    AUTO_FREE char *own = xstrndup(piece->text, debug ? (size_t)(debug - piece->text) : strlen(piece->text));
+    if (own[strspn(own, " \t")]) {
+        read_own_text(reader, &(struct piece){piece->stream, piece->task, own});
+        transcript_read(&reader->runs.transcript, own);
+    }
+    if (debug)
+        read_debug_line(reader, debug);
+}
+
+const char *tables_read_line(struct table_reader *reader, const char *line, int64_t number)
+{
+    reader->runs.line = number;
+    prefixes_strip(&reader->prefixes, line, read_piece, reader);
+    const char *plain = text_string(&reader->prefixes.plain);
+    AUTO(death_free) struct death death = {0};
+    if (deaths_find(&reader->deaths, plain, &death)) {
+        death.detail = quote(reader, plain);
+        runs_place_death(&reader->runs, &death);
+    }
+    return plain;
+}
+
+void tables_read_tuning(struct table_reader *reader, const char *message)
+{
+    struct run *run = running(reader);
+    if (!run || !strstr(message, " Bytes -> Algo ") || !regex_find(reader->tuning, message))
+        return;
+    AUTO_FREE char *name = regex_text(reader->tuning, 2);
+    int64_t bytes = regex_int(reader->tuning, 1);
+    int algorithm = algorithm_named(name);
+    /* A sweep over several types takes NVLS for those that are judged, and another algorithm for the rest. */
+    bool is_nvls = algorithm != UNKNOWN && ALGORITHM_BIT(algorithm) & NVLS_ALGORITHMS;
+    if (bytes > run->tuned_bytes || (bytes == run->tuned_bytes && is_nvls)) {
+        run->tuned_bytes = bytes;
+        run->sweep.algorithm = algorithm;
+    }
+}
+
+struct table_progress tables_progress(const struct table_reader *reader)
+{
+    const struct run *run = runs_newest(&reader->runs);
+    return (struct table_progress){reader->runs.all.count, run ? run->sweep.rows.count : 0, running(reader),
+                                   run && run->silent};
+}
+
+struct node_routes *tables_routes(const struct table_reader *reader)
+{
+    return running(reader) ? &running(reader)->routes : NULL;
+}
+
+const char *tables_host_in(const struct table_reader *reader, const char *word)
+{
+    const char *known = intrusions_known_host(&reader->intrusions, word);
+    return known ? known : word;
+}
+
+/* With a footer, the table may still have been shortened by hand. A share is rounded down to 16 bytes for each rank. */
+static bool reaches_last_size(const struct sweep *sweep)
+{
+    int64_t asked = sweep_last_asked_bytes(sweep);
+    return sweep->rows.count && sweep_largest_bytes(sweep) + 16 * MAX(sweep->ranks, 1) > asked;
+}
+
+/* nccl-tests exits with an error when it has reported one, and the launcher's report of that adds nothing. */
+static void add_death(struct run *run)
+{
+    const struct death *death = &run->death;
+    bool explained = run->sweep.stops.count || run->sweep.out_of_bounds > 0;
+    if (death->weight == DEATH_NONE || explained)
+        return;
+    /* With no output and no signal, nothing shows that a rank ever ran. */
+    bool unstarted = run->silent && death->weight == DEATH_VAGUE && streq(death->cause, "rank-crashed");
+    add_stop(&run->sweep, unstarted ? "launch-failed" : death->cause, death->node, xstrdup(death->detail));
+}
+
+/* Where no row could be read under an odd header, that is the line to look at. */
+static char *describe_garbled(const struct table_reader *reader, const struct run *run)
+{
+    if (run->odd_header_line && !run->sweep.rows.count)
+        return xformat("%s:%" PRId64
+                       ": this header has columns that are missing or unknown, and no row under it could be read",
+                       reader->name, run->odd_header_line);
+    if (!run->sweep.rows.count)
+        return xformat("%s:%" PRId64 ": this row of the table has no figures that can be read, and nor has any other",
+                       reader->name, run->first_garbled_line);
+    return xformat("%s:%" PRId64 ": %" PRId64 " row%s could not be read, starting with this one", reader->name,
+                   run->first_garbled_line, run->garbled_rows, plural(run->garbled_rows));
+}
+
+/* NCCL chooses anew for each size, so a line about a smaller size says nothing of the largest. For a collective with
+ * shares, recent releases print the size of one share. */
+static bool has_tuning_of_largest_size(const struct run *run)
+{
+    const struct sweep *sweep = &run->sweep;
+    bool whole = sweep->collective != UNKNOWN && !collective_has_shares((enum collective)sweep->collective);
+    return (double)run->tuned_bytes * (double)(whole ? 1 : MAX(sweep->ranks, 1)) >= (double)sweep_largest_bytes(sweep);
+}
+
+static void finish_run(const struct table_reader *reader, struct run *run)
+{
+    struct sweep *sweep = &run->sweep;
+    abandon_partial_row(run, true);
+    run->clues.has_redop = choices_have(&run->columns, COLUMN_REDOP);
+    run->clues.counts_wrong = choices_have(&run->columns, COLUMN_WRONG) && choices_have(&run->columns, COLUMN_ROOT);
+    identify_sweep(sweep, &run->clues);
+    if (!has_tuning_of_largest_size(run))
+        sweep->algorithm = UNKNOWN;
+    sweep->source = xformat("%s:%" PRId64, reader->name, run->first_line);
+    if (!sweep->program)
+        sweep->program = xstrdup("nccl-tests");
+    sweep->complete = run->has_footer && reaches_last_size(sweep) && !run->garbled_rows;
+
+    add_death(run);
+    if (run->interleaved)
+        add_stop(sweep, "ranks-not-joined", NULL,
+                 xformat("%s: this is one of several tables that were printed at once, each with a rank 0 of its own",
+                         sweep->source));
+    if (run->garbled_rows)
+        add_stop(sweep, "rows-unreadable", NULL, describe_garbled(reader, run));
+    node_routes_close(&run->routes, &sweep->routes);
+}
+
+/* A launcher that went on to run on several nodes had got through to them in the end. */
+static bool was_retried(const struct run *run, const struct run *next)
+{
+    return run->silent && run->death.weight == DEATH_RETRIED && run->sweep.stops.count == 1 &&
+           streq(run->sweep.stops.at[0].cause, run->death.cause) && next->sweep.nodes.count > 1;
+}
+
+static bool collect(struct table_reader *reader, sweep_list *sweeps, struct death *death, struct error *err)
+{
+    const struct run *garbled = NULL;
+    bool readable = false;
+    runs_find_interleaved(&reader->runs);
+    EACH (run, &reader->runs.all) {
+        readable |=
+            (*run)->sweep.rows.count || (*run)->sweep.stops.count || ((*run)->has_settings && !(*run)->garbled_rows);
+        garbled = garbled || !(*run)->garbled_rows ? garbled : *run;
+        finish_run(reader, *run);
+    }
+    if (!readable && garbled) {
+        AUTO_FREE char *description = describe_garbled(reader, garbled);
+        return FAIL(err, "%s", description);
+    }
+    const struct run *newest = runs_newest(&reader->runs);
+    EACH (run, &reader->runs.all) {
+        if (!readable && (*run)->death.weight > death->weight) {
+            death_free(death);
+            *death = (*run)->death;
+            (*run)->death = (struct death){0};
+        }
+    }
+    EACH (run, &reader->runs.all) {
+        if (!readable)
+            break;
+        if (*run != newest && was_retried(*run, run[1]))
+            continue;
+        *PUSH(sweeps) = (*run)->sweep;
+        shape_init(&sweep_shape, &(*run)->sweep);
+    }
+    return true;
+}
+
+struct table_reader *tables_open(const char *name)
+{
+    struct table_reader *reader = xcalloc(1, sizeof *reader);
+    *reader = (struct table_reader){
+        .name = name,
+        .row = regex_literal(
+            "(?:^|[\\s|:\\]])(\\d+[\\s|]+\\d+[\\s|]+(?:u?int\\d+|half|float|double|bfloat16|fp?8_?e\\dm\\d)\\b)"),
+        .row_start = regex_literal("^ +\\d+(?: +(?:\\d+(?: +[a-z0-9]*)?)?)?$"),
+        .row_end =
+            regex_literal("^(?=.*[\\dNA])[a-z0-9]{0,8}(?:\\s+(?:none|sum|prod|max|min|avg|mulsum))?[-\\s\\d.e+:N/A]*$"),
+        .setting = regex_literal("\\b(NCCL_[A-Z0-9_]+)(?:=[\"']?| set by environment to )([\\w^,:;]+)"),
+        .rank_count = regex_literal("\\bn[rR]anks (\\d{1,9})\\b"),
+        .library = regex_literal("NCCL version (\\d+\\.\\d+\\.\\d+)"),
+        /* The algorithm is a number in NCCL 2.20 to 2.23, and a name since. */
+        .tuning = regex_literal("^(?:\\w+: )?(\\d{1,18}) Bytes -> Algo (\\w+)"),
+        .command = regex_literal("\\b[a-z_]+_perf(?:_mpi)?\\b"),
+    };
+    for (size_t i = 0; i < COUNT_OF(rules); i++)
+        reader->rules[i] = regex_literal(rules[i].pattern);
+    runs_init(&reader->runs);
+    prefixes_init(&reader->prefixes);
+    intrusions_init(&reader->intrusions);
+    deaths_init(&reader->deaths);
+    return reader;
+}
+
+bool tables_close(struct table_reader *reader, sweep_list *sweeps, struct death *death, struct error *err)
+{
+    struct regex *regexes[] = {reader->row,        reader->row_start, reader->row_end, reader->setting,
+                               reader->rank_count, reader->library,   reader->command, reader->tuning};
+    bool read = collect(reader, sweeps, death, err);
+    for (size_t i = 0; i < COUNT_OF(rules); i++)
+        regex_destroy(reader->rules[i]);
+    for (size_t i = 0; i < COUNT_OF(regexes); i++)
+        regex_destroy(regexes[i]);
+    runs_free(&reader->runs);
+    prefixes_free(&reader->prefixes);
+    intrusions_free(&reader->intrusions);
+    deaths_free(&reader->deaths);
+    free(reader);
+    return read;
+}
+
+void sweep_list_free(sweep_list *sweeps)
+{
+    EACH (sweep, sweeps)
+        shape_clear(&sweep_shape, sweep);
+    list_free(sweeps);
+}

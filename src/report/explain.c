@@ -1,0 +1,75 @@
+#include "report/explain.h"
+
+static const char *or_nothing(const char *text)
+{
+    return text ? text : "";
+}
+
+static const char *effect_of(const struct cause *cause)
+{
+    static const char *const effects[] = {[STATUS_SKIP] = "a note",
+                                          [STATUS_PASS] = "a note",
+                                          [STATUS_WARN] = "a warning",
+                                          [STATUS_INCOMPLETE] = "leaves a run incomplete",
+                                          [STATUS_FAIL] = "fails a run"};
+    return effects[cause->status];
+}
+
+static void add_part(struct text *out, const char *label, const char *words, int width)
+{
+    enum { INDENT = 11 };
+    if (!words)
+        return;
+    text_add(out, "\n  %-*s", INDENT - 2, label);
+    text_add_wrapped(out, words, INDENT, INDENT, width);
+}
+
+static void add_cause(struct text *out, const struct cause *cause, enum format format, int width)
+{
+    enum { DOCS_WIDTH = 120 };
+    if (format == FORMAT_TEXT) {
+        text_add_plain(out, cause->name);
+        text_add(out, " (%s)\n", effect_of(cause));
+        add_part(out, "Means", cause->meaning, width);
+        add_part(out, "Confirm", cause->confirm, width);
+        add_part(out, "Fix", cause->fix, width);
+        return;
+    }
+    AUTO_FREE char *meaning = xformat("%s (%s)", or_nothing(cause->meaning), effect_of(cause));
+    AUTO_FREE char *confirm = xformat("- **Confirm:** %s", or_nothing(cause->confirm)),
+                   *fix = xformat("- **Fix:** %s", cause->fix);
+    text_add(out, "## %s\n\n", cause->name);
+    text_add_wrapped(out, meaning, 0, 0, DOCS_WIDTH);
+    text_add(out, "\n");
+    if (cause->confirm)
+        text_add_wrapped(out, confirm, 0, 2, DOCS_WIDTH);
+    text_add_wrapped(out, fix, 0, 2, DOCS_WIDTH);
+}
+
+char *explain_render(const struct catalog *catalog, const struct cause *cause, enum format format, int width)
+{
+    AUTO(strings_free) string_list names = {0};
+    AUTO_JSON *all = json_array();
+    struct text out = {0};
+    EACH (known, &catalog->causes)
+        if ((!cause || known == cause) && !strings_have(&names, known->name))
+            strings_add(&names, known->name);
+    strings_sort(&names);
+    if (!cause && format == FORMAT_MARKDOWN)
+        text_add(&out, "# Troubleshooting\n\nEvery cause that a finding can have; `shakedown explain CAUSE` prints "
+                       "one. A finding may be graver or milder than its\n"
+                       "cause usually is. `make docs` generates this page from [data/causes](../data/causes).\n");
+    EACH (name, &names) {
+        const struct cause *each = catalog_cause(catalog, *name);
+        if (format == FORMAT_JSON) {
+            json_array_append_new(all, shape_write(&cause_shape, each));
+        } else if (cause || format == FORMAT_MARKDOWN) {
+            text_add(&out, "%s", cause ? "" : "\n");
+            add_cause(&out, each, format, width);
+        } else {
+            AUTO_FREE char *line = xformat("%-24s %s", *name, or_nothing(each->meaning));
+            text_add_wrapped(&out, line, 0, 25, width);
+        }
+    }
+    return format == FORMAT_JSON ? json_document(cause ? json_array_get(all, 0) : all) : text_take(&out);
+}

@@ -1,0 +1,157 @@
+/* The order of a report, and its opening: what to do, the checks and the coverage. */
+#include "report/page/sections.h"
+
+#include "base/hostlist.h"
+#include "report/grouping.h"
+
+enum { MOST_IN_FULL = 20, MOST_IN_BRIEF = 100, MOST_DRAINS = 20, MOST_UNREAD = 12, LONGEST_NAMES = 300 };
+
+static char *where(const struct finding_group *told)
+{
+    return part_name(told->nodes, told->finding->device);
+}
+
+static void add_finding(struct page *page, const struct finding_group *told)
+{
+    const struct finding *finding = told->finding;
+    AUTO_FREE char *part = where(told);
+    page_tags(page, "<div class=\"finding\">");
+    page_heading(page, 3, finding->status <= STATUS_PASS ? STATUS_SKIP : finding->status, finding_word(finding),
+                 "%s%s%s", finding->cause, *part ? " on " : "", part);
+    page_labelled(page, "Seen:", finding->evidence, false);
+    page_labelled(page, "To do:", finding->fix, true);
+    page_tags(page, "</div>\n");
+}
+
+/* The first of each cause has its fix. Where there are many, the others are a table. */
+static void add_findings(struct page *page, const struct result *result)
+{
+    AUTO(finding_groups_free) finding_group_list told = {0};
+    AUTO(list_free) LIST(const struct finding_group *) others = {0};
+    AUTO_JSON *causes = json_object();
+    group_findings(result, &told);
+    page_heading(page, 2, 0, NULL, "What to do");
+    if (!told.count || told.at->finding->status <= STATUS_PASS)
+        page_paragraph(page, result->verdict == STATUS_PASS ? "Nothing: no fault is open."
+                                                            : "Repeat the checks below that did not pass.");
+    EACH (each, &told) {
+        bool first = !json_count_up(causes, each->finding->cause, 1);
+        if (told.count <= 6 || (first && json_object_size(causes) <= MOST_IN_FULL))
+            add_finding(page, each);
+        else
+            *PUSH(&others) = each;
+    }
+    if (others.count) {
+        page_heading(page, 3, 0, NULL, "%zu more, with the same fixes", others.count);
+        page_table(page, "status|cause|part|seen");
+    }
+    for (size_t i = 0; i < MIN(others.count, page->html ? MOST_IN_BRIEF : MOST_IN_FULL); i++) {
+        const struct finding *finding = others.at[i]->finding;
+        AUTO_FREE char *part = where(others.at[i]);
+        page_status(page, finding->status <= STATUS_PASS ? STATUS_SKIP : finding->status, finding_word(finding));
+        page_cell(page, finding->cause);
+        page_cell(page, part);
+        page_cell(page, finding->evidence);
+    }
+    page_more(page, others.count, page->html ? MOST_IN_BRIEF : MOST_IN_FULL, "findings");
+    if (result->verdict >= STATUS_INCOMPLETE && result->request.command == COMMAND_RUN &&
+        !request_only_examines(&result->request))
+        page_labelled(page, "Then:",
+                      "`shakedown run --retest DIR`, with this report's folder, tests what did not pass. "
+                      "`shakedown report RUN RETEST... --out signoff` joins the runs into one verdict.",
+                      true);
+}
+
+static void add_drains(struct page *page, const struct result *result)
+{
+    if (result->drains.count)
+        page_heading(page, 3, 0, NULL, "Taking nodes out of service");
+    for (size_t i = 0; i < MIN(result->drains.count, MOST_DRAINS); i++) {
+        const char *command;
+        AUTO_FREE char *words = drain_words(&result->request, &result->drains.at[i], &command);
+        page_paragraph(page, "%s", words);
+        if (command)
+            page_code(page, command);
+    }
+    page_more(page, result->drains.count, MOST_DRAINS, "nodes");
+}
+
+static void add_checks(struct page *page, const struct result *result)
+{
+    page_heading(page, 2, 0, NULL, "Checks");
+    page_table(page, "check|status|summary");
+    EACH (check, &result->checks) {
+        page_cell(page, check->name);
+        page_status(page, check->status, status_word(check->status));
+        page_cell(page, check->summary);
+    }
+}
+
+static void add_parts(struct page *page, const char *kind, const struct parts *parts)
+{
+    page_cell(page, kind);
+    page_count(page, parts->tested);
+    if (parts->total == UNKNOWN)
+        page_cell(page, "unknown");
+    else
+        page_count(page, parts->total);
+    page_count(page, (int64_t)parts->good.count);
+    page_count(page, (int64_t)parts->bad.count);
+    page_count(page, (int64_t)parts->undecided.count);
+    page_count(page, (int64_t)parts->untested.count);
+}
+
+static void name_parts(struct page *page, const char *kind, const struct parts *parts)
+{
+    static const char *const standings[] = {"Bad", "Undecided", "Untested"};
+    const string_list *lists[] = {&parts->bad, &parts->undecided, &parts->untested};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        AUTO_FREE char *names = hostlist_brief(lists[i], LONGEST_NAMES);
+        if (lists[i]->count && (parts->tested || lists[i] != &parts->untested))
+            page_item(page, "%s %s: %s", standings[i], kind, names);
+    }
+}
+
+static void add_coverage(struct page *page, const struct coverage *coverage)
+{
+    page_heading(page, 2, 0, NULL, "Coverage");
+    page_table(page, "parts|>tested|>there|>good|>bad|>undecided|>untested");
+    add_parts(page, "nodes", &coverage->nodes);
+    add_parts(page, "GPUs", &coverage->gpus);
+    add_parts(page, "NICs", &coverage->nics);
+    name_parts(page, "nodes", &coverage->nodes);
+    name_parts(page, "GPUs", &coverage->gpus);
+    name_parts(page, "NICs", &coverage->nics);
+    for (size_t i = 0; i < MIN(coverage->unread.count, MOST_UNREAD); i++)
+        page_labelled(page, "Not read:", coverage->unread.at[i], true);
+    page_more(page, coverage->unread.count, MOST_UNREAD, "things that were not read");
+}
+
+void page_of_result(struct page *page, const struct result *result)
+{
+    const struct request *request = &result->request;
+    page_item(page, "Subject: %s", result->subject);
+    AUTO_FREE char *took = result->duration_s > 0 ? xformat(", and took %.0f s", ceil(result->duration_s)) : NULL;
+    page_item(page, "Started: %s, by shakedown %s%s", request->started ? request->started : "unknown",
+              request->version ? request->version : "", took ? took : "");
+    page_tags(page, "</header>\n");
+    add_findings(page, result);
+    add_drains(page, result);
+    add_checks(page, result);
+    section_history(page, &result->history);
+    if (result->baseline.before) {
+        page_heading(page, 2, 0, NULL, "Against the baseline");
+        page_paragraph(page, "Since %s: %s.", result->baseline.before, result->baseline.summary);
+        section_comparison(page, &result->baseline);
+    }
+    add_coverage(page, &result->coverage);
+    shared_sweep->hooks.section(page, result);
+    for (int check = 0; check < check_count; check++)
+        if (checks[check]->section)
+            checks[check]->section(page, result);
+    section_inventory(page, result);
+    section_repeat(page, result);
+    EACH_HOOK (check, appendix)
+        check->appendix(page, result);
+    page_end(page);
+}

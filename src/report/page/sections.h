@@ -1,0 +1,14 @@
+/* The parts of report.html and report.md. Each adds nothing where the result has nothing for it, and only HTML gets
+ * the charts. */
+#pragma once
+
+#include "report/page/page.h"
+#include "report/report.h"
+
+/* All that follows the verdict. */
+void page_of_result(struct page *page, const struct result *result);
+
+void section_comparison(struct page *page, const struct comparison *comparison);
+void section_history(struct page *page, const struct signoff_history *history);
+void section_inventory(struct page *page, const struct result *result);
+void section_repeat(struct page *page, const struct result *result);

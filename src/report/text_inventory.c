@@ -1,0 +1,127 @@
+/* What doctor read on one node, for a terminal. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "model/nic_roles.h"
+#include "model/rails.h"
+#include "report/report.h"
+
+static void add_line(struct text *out, const char *label, struct text *words, int width)
+{
+    enum { INDENT = 14 };
+    AUTO_TEXT name = {0};
+    text_add_plain(&name, label);
+    if (words->length) {
+        text_add(out, "  %-*s ", INDENT - 3, text_string(&name));
+        text_add_wrapped(out, words->data, INDENT, INDENT, width);
+    }
+    text_truncate(words, 0);
+}
+
+static void add_word(struct text *words, const char *before, const char *value)
+{
+    if (value)
+        text_add_item(words, ", ", "%s%s", before, value);
+}
+
+static void add_pcie(struct text *words, const struct pcie *link)
+{
+    if (link->width > 0)
+        text_add_item(words, ", ", "x%" PRId64, link->width);
+    if (link->width > 0 && link->gts > 0)
+        text_add(words, " at %g GT/s", link->gts);
+    if (link->numa_node != UNKNOWN)
+        text_add_item(words, ", ", "NUMA %" PRId64, link->numa_node);
+}
+
+static void add_gpus(const struct inventory *node, struct text *out, int width)
+{
+    AUTO_TEXT words = {0};
+    EACH (gpu, &node->gpus) {
+        add_word(&words, "", gpu->model);
+        add_word(&words, "", gpu->pci);
+        EACH (health, &node->health.gpus) {
+            if (inventory_gpu_at(node, health->pci) != gpu)
+                continue;
+            add_pcie(&words, &health->pcie);
+            add_word(&words, "ECC ", health->ecc_enabled == UNKNOWN ? NULL : health->ecc_enabled ? "on" : "off");
+        }
+        if (gpu->nvlinks_up != UNKNOWN)
+            text_add_item(&words, ", ", "%" PRId64 " NVLinks", gpu->nvlinks_up);
+        add_line(out, gpu->name ? gpu->name : "", &words, width);
+    }
+}
+
+static void add_nics(const struct inventory *node, struct text *out, int width)
+{
+    AUTO_TEXT words = {0};
+    AUTO(list_free) nic_list compute = {0};
+    compute_nics(node, &compute);
+    EACH (nic, &node->nics) {
+        if (nic->role == UNKNOWN)
+            continue;
+        add_word(&words, "", nic_role_names[nic->role]);
+        add_word(&words, "", nic->kind == NIC_IP ? NULL : nic_kind_names[nic->kind]);
+        add_word(&words, "", nic->state);
+        if (nic->gbit > 0)
+            text_add_item(&words, ", ", "%g Gb/s", nic->gbit);
+        add_word(&words, "", nic->model);
+        add_word(&words, "firmware ", nic->firmware);
+        if (nic->mtu > 0)
+            text_add_item(&words, ", ", "MTU %" PRId64, nic->mtu);
+        add_pcie(&words, &nic->pcie);
+        EACH (each, &compute) {
+            const struct gpu *gpu = *each == nic && nic->up && nic->pci_path && node->gpus.count
+                                        ? &node->gpus.at[rails_nearest_gpu(node, &compute, (size_t)(each - compute.at))]
+                                        : NULL;
+            if (gpu && gpu->pci_path)
+                text_add_item(&words, ", ", "%s %s", rails_distance(nic->pci_path, gpu->pci_path), gpu->name);
+        }
+        add_line(out, nic->name ? nic->name : "", &words, width);
+    }
+}
+
+static void add_roles(const struct inventory *node, struct text *out, int width)
+{
+    AUTO(nic_groups_free) nic_group_list groups = {0};
+    AUTO_TEXT words = {0};
+    nic_groups_by_role(node, &groups);
+    EACH (group, &groups) {
+        text_add(&words, "%s: %s, because %s", group->names.data, nic_role_names[group->role], group->reason);
+        add_line(out, group == groups.at ? "roles" : "", &words, width);
+    }
+}
+
+void report_inventory(const struct inventory *node, int width, struct text *out)
+{
+    const struct health *health = &node->health;
+    AUTO_TEXT words = {0};
+    AUTO_FREE char *nccl = node->nccl_version > 0 ? nccl_version_text(node->nccl_version) : NULL;
+    add_word(&words, "Linux ", health->kernel);
+    add_word(&words, "", health->virtual ? "a virtual machine" : NULL);
+    add_word(&words, "", health->in_container ? "in a container" : NULL);
+    add_word(&words, "driver ", node->driver);
+    if (node->cuda_version > 0)
+        text_add_item(&words, ", ", "CUDA %" PRId64 ".%" PRId64, node->cuda_version / 1000,
+                      node->cuda_version % 1000 / 10);
+    add_word(&words, "NCCL ", nccl);
+    add_word(&words, "fabric manager ",
+             health->fabric_manager == UNKNOWN ? NULL
+             : health->fabric_manager          ? "running"
+                                               : "not running");
+    add_word(&words, "/dev/shm ", health->shm_bytes == UNKNOWN ? NULL : bytes_label(health->shm_bytes).text);
+    add_word(&words, "locked memory ",
+             health->memlock_bytes == UNKNOWN ? NULL : bytes_label(health->memlock_bytes).text);
+    add_line(out, "system", &words, width);
+    add_gpus(node, out, width);
+    add_nics(node, out, width);
+    add_roles(node, out, width);
+    EACH (interface, &health->interfaces)
+        if (!streq(interface->name, "lo"))
+            text_add_item(&words, ", ", "%s%s%s", interface->name, interface->address ? " " : "",
+                          interface->address ? interface->address : "");
+    add_line(out, "interfaces", &words, width);
+    EACH (setting, &health->settings)
+        text_add_item(&words, " ", "%s=%s", setting->name, setting->value);
+    add_line(out, "settings", &words, width);
+}

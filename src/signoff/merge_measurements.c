@@ -1,0 +1,77 @@
+#include "signoff/merge_measurements.h"
+
+#include "base/text.h"
+
+typedef LIST(char) any_list;
+
+void records_merge(const struct shape *shape, void *list, const void *more, key_maker *key_of)
+{
+    any_list *items = list;
+    const any_list *later = more;
+    AUTO_JSON *places = json_object();
+    for (size_t i = 0; i < items->count; i++) {
+        AUTO_FREE char *key = key_of(items->at + i * shape->size);
+        if (key)
+            json_object_set_new_nocheck(places, key, json_integer((json_int_t)i));
+    }
+    for (size_t i = 0; i < later->count; i++) {
+        const void *item = later->at + i * shape->size;
+        AUTO_FREE char *key = key_of(item);
+        if (!key)
+            continue;
+        int64_t place = json_get_int(places, key);
+        void *slot = place < 0 ? list_push(list, shape->size) : items->at + (size_t)place * shape->size;
+        shape_clear(shape, slot);
+        shape_copy(shape, slot, item);
+    }
+}
+
+char *key_with_nodes(const char *words, const string_list *nodes)
+{
+    struct text key = {0};
+    text_add(&key, "%s", words);
+    EACH (node, nodes)
+        text_add(&key, "\n%s", *node);
+    return text_take(&key);
+}
+
+static void merge_nodes(struct result *signoff, const struct result *retest)
+{
+    AUTO_JSON *places = json_object();
+    EACH (node, &signoff->nodes)
+        json_object_set_new_nocheck(places, node->name, json_integer(node - signoff->nodes.at));
+    EACH (node, &retest->nodes) {
+        int64_t place = json_get_int(places, node->name);
+        if (place < 0) {
+            shape_copy(&inventory_shape, PUSH(&signoff->nodes), node);
+        } else if (node->probed) {
+            struct inventory before = signoff->nodes.at[place];
+            shape_copy(&inventory_shape, &signoff->nodes.at[place], node);
+            EACH_HOOK (check, keep_inventory)
+                check->keep_inventory(&signoff->nodes.at[place], &before);
+            shape_clear(&inventory_shape, &before);
+        }
+    }
+}
+
+void signoff_merge_retest(struct result *signoff, const struct result *retest)
+{
+    merge_nodes(signoff, retest);
+    EACH (unread, &retest->coverage.unread)
+        if (!strings_have(&signoff->coverage.unread, *unread))
+            strings_add(&signoff->coverage.unread, *unread);
+    EACH_HOOK (check, merge_retest)
+        check->merge_retest(signoff, retest);
+}
+
+bool check_was_repaired(const struct result *signoff, const char *name, int status)
+{
+    const struct check_result *check = result_check(signoff, name);
+    return status >= STATUS_INCOMPLETE && check && check->status < STATUS_INCOMPLETE;
+}
+
+void signoff_drop_repaired(struct result *signoff)
+{
+    EACH_HOOK (check, drop_repaired)
+        check->drop_repaired(signoff);
+}

@@ -1,0 +1,268 @@
+#include "signoff/plan_changes.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "base/tree.h"
+#include "judge/findings.h"
+#include "model/nccl_settings.h"
+
+/* The first that matches counts. A term that matches none has to stay as it is, so a new key of the plan is safe. */
+static const struct setting_rule general_rules[] = {
+    /* Which checks run on which parts is in the table. */
+    {.path = "suite"},
+    {.path = "checks"},
+    {.path = "skip"},
+    {.path = "expect.nodes"},
+    {.path = "topology"},
+    {.path = "strict"},
+    /* Where the run takes place, and with which software. Changing that may be the repair. */
+    {.path = "on"},
+    {.path = "hosts"},
+    {.path = "hostfile"},
+    {.path = "suspects"},
+    {.path = "nodes"},
+    {.path = "ssh_command"},
+    {.path = "ports"},
+    {.path = "control_interface"},
+    {.path = "slurm"},
+    {.path = "kubernetes"},
+    {.path = "env"},
+    {.path = "image"},
+    {.path = "libs"},
+    {.path = "python"},
+    {.path = "use_busy_gpus"},
+    {.path = "timeout"},
+    {.path = "hang_timeout"},
+    {.path = "node_timeout"},
+
+    {"ranks", MORE_IS_STRICTER, LAXER},
+    {"accepted", SAME_VALUE, STRICTER},
+    {"expect.driver", SAME_VALUE, STRICTER},
+    {"expect.firmware", SAME_VALUE, STRICTER},
+    {"expect.interfaces", LONGER_LIST_IS_STRICTER, STRICTER},
+
+    /* A line of the order takes the place of the catalogue's or the peers', which may have been higher. */
+    {"expect.*min_*", MORE_IS_STRICTER, DOUBTFUL},
+    {"expect.*max_*", LESS_IS_STRICTER, DOUBTFUL},
+    {"expect.nic_gbit", MORE_IS_STRICTER, DOUBTFUL},
+    {"expect.nics", MORE_IS_STRICTER, DOUBTFUL},
+    {"expect.gpus", MORE_IS_STRICTER, DOUBTFUL},
+    {"expect.gpu", SAME_VALUE, DOUBTFUL},
+    {"expect.nvlink_domain", SAME_VALUE, DOUBTFUL},
+    {"platform.name", SAME_VALUE, DOUBTFUL},
+    {"platform.fabric", SAME_VALUE, DOUBTFUL},
+    {"hardware.yaml", CHANGE_IS_DOUBTFUL, DOUBTFUL},
+    {"platform.machines", CHANGE_IS_DOUBTFUL, DOUBTFUL},
+
+    {"env.*", ABSENT_IS_STRICTER, LAXER},
+    {0},
+};
+
+static const struct setting_rule *first_rule(const struct setting_rule *rules, const char *path)
+{
+    for (; rules->path; rules++)
+        if (fnmatch(rules->path, path, 0) == 0)
+            return rules;
+    return NULL;
+}
+
+static const struct setting_rule *rule_of(const char *path)
+{
+    EACH_HOOK (check, setting_rules)
+        if (first_rule(check->setting_rules, path))
+            return first_rule(check->setting_rules, path);
+    return first_rule(general_rules, path);
+}
+
+static bool is_listed(const char *const *patterns, const char *path)
+{
+    for (; patterns && *patterns; patterns++) {
+        bool is_exception = **patterns == '!';
+        if (fnmatch(*patterns + is_exception, path, 0) == 0)
+            return !is_exception;
+    }
+    return false;
+}
+
+/* The set of checks that a setting affects. */
+static unsigned checks_of(const char *path)
+{
+    bool is_owned = false;
+    unsigned affected = 0;
+    EACH_HOOK (check, own_settings)
+        is_owned |= is_listed(check->own_settings, path);
+    for (int check = 0; check < check_count; check++)
+        if (!is_owned || is_listed(checks[check]->own_settings, path) || is_listed(checks[check]->other_settings, path))
+            affected |= 1U << check;
+    return affected;
+}
+
+static void set_if(json_t *terms, bool condition, const char *key, json_t *value)
+{
+    if (condition)
+        json_object_set(terms, key, value);
+    json_decref(value);
+}
+
+json_t *terms_of(const struct result *result)
+{
+    const struct request *request = &result->request;
+    const string_list *env = &request->plan.env;
+    json_t *terms = shape_write(&plan_shape, &request->plan);
+    AUTO_JSON *platform = shape_write(&platform_shape, &request->platform);
+    json_object_set_new(terms, "platform",
+                        json_pack("{sO* sO* sO*}", "name", json_object_get(platform, "name"), "fabric",
+                                  json_object_get(platform, "fabric"), "machines",
+                                  json_object_get(platform, "machines")));
+    set_if(terms, !isnan(request->min_busbw_gbs), "--min-busbw", json_real(request->min_busbw_gbs));
+    set_if(terms, result->user_data.figures, "hardware.yaml", json_text(result->user_data.figures));
+    set_if(terms, result->user_data.rules, "causes.yaml or signs.yaml", json_text(result->user_data.rules));
+    /* These keep a path from being tested, or from being seen. The paths that other variables choose are in the table.
+     */
+    set_if(terms, settings_ask_for_tcp(env), "env.NCCL_IB_DISABLE or NCCL_NET", json_true());
+    set_if(terms, setting_against_p2p(env), "env.NCCL_P2P_DISABLE or NCCL_P2P_LEVEL", json_true());
+    set_if(terms, variable_get(env, "NCCL_DEBUG_FILE"), "env.NCCL_DEBUG_FILE", json_true());
+    return terms;
+}
+
+static bool has_all(const json_t *list, const json_t *wanted)
+{
+    const json_t *item, *other;
+    EACH_JSON (item, wanted) {
+        bool found = false;
+        EACH_JSON (other, list)
+            found |= json_equal(item, other);
+        if (!found)
+            return false;
+    }
+    return true;
+}
+
+/* Of two values that differ. */
+static enum change_effect effect_of(const struct setting_rule *rule, const json_t *earlier, const json_t *later)
+{
+    if (!rule)
+        return LAXER;
+    if (rule->allowed == ANY_VALUE)
+        return NO_EFFECT;
+    if (rule->allowed == CHANGE_IS_DOUBTFUL)
+        return DOUBTFUL;
+    if (!earlier)
+        return rule->if_added;
+    if (!later)
+        return rule->allowed == ABSENT_IS_STRICTER ? NO_EFFECT : LAXER;
+    double gain = json_number_value(later) - json_number_value(earlier);
+    bool stricter = rule->allowed == MORE_IS_STRICTER ? gain >= 0
+                    : rule->allowed == LESS_IS_STRICTER
+                        ? gain <= 0
+                        : rule->allowed == LONGER_LIST_IS_STRICTER && has_all(later, earlier);
+    return stricter ? STRICTER : LAXER;
+}
+
+struct term {
+    const char *path, *key;
+    json_t *group; /* of the earlier terms, that has the key or would have it */
+    json_t *earlier, *later;
+    enum change_effect effect;
+};
+
+typedef void term_visitor(const struct term *term, void *owner);
+
+/* Visits each term that differs. Both groups are objects, and `earlier` gains an empty one for each that it lacks. */
+static void walk(json_t *earlier, json_t *later, const char *prefix, term_visitor *visit, void *owner)
+{
+    AUTO_JSON *keys = json_copy(earlier);
+    const char *key;
+    json_t *value;
+    json_object_update_missing(keys, later);
+    json_object_foreach (keys, key, value) {
+        json_t *then = json_object_get(earlier, key), *now = json_object_get(later, key);
+        if (json_equal(then, now))
+            continue;
+        AUTO_FREE char *path = xformat("%s%s", prefix, key), *inner = xformat("%s.", path);
+        const struct setting_rule *rule = rule_of(path);
+        AUTO_JSON *empty = json_object();
+        if (!rule && json_is_object(value))
+            walk(json_member(earlier, key), now ? now : empty, inner, visit, owner);
+        else
+            visit(&(struct term){path, key, earlier, then, now, effect_of(rule, then, now)}, owner);
+    }
+}
+
+static char *value_words(const json_t *value)
+{
+    struct text words = {0};
+    const json_t *item;
+    EACH_JSON (item, value)
+        if (json_is_string(item))
+            text_add_item(&words, ",", "%s", json_string_value(item));
+    if (json_is_number(value))
+        text_add(&words, "%g", json_number_value(value));
+    if (!words.length)
+        text_add(&words, "%s", !value ? "not set" : json_is_string(value) ? json_string_value(value) : "set");
+    return text_take(&words);
+}
+
+static char *difference_words(const struct term *term)
+{
+    AUTO_FREE char *then = value_words(term->earlier), *now = value_words(term->later);
+    AUTO_FREE char *group = xstrndup(term->path, strcspn(term->path, "."));
+    bool of_check = check_named(group) >= 0;
+    if (streq(then, now) || fnmatch("*.yaml", term->path, 0) == 0)
+        return xformat("its %s differs", term->path);
+    return xformat("its %s differs (%s is %s, and was %s)", of_check ? group : term->path, of_check ? term->key : "it",
+                   now, then);
+}
+
+static void note_difference(const struct term *term, void *owner)
+{
+    struct terms_change *change = owner;
+    unsigned affected = term->effect >= DOUBTFUL ? checks_of(term->path) : 0;
+    for (int check = 0; check < check_count; check++) {
+        char **slot = &(term->effect == LAXER ? change->laxer : change->doubtful)[check];
+        if (affected & 1U << check && !*slot)
+            *slot = difference_words(term);
+    }
+}
+
+void terms_compare(const json_t *earlier, const json_t *later, struct terms_change *change)
+{
+    AUTO_JSON *copy = json_deep_copy(earlier);
+    *change = (struct terms_change){0};
+    walk(copy, (json_t *)later, "", note_difference, change);
+}
+
+void terms_change_free(struct terms_change *change)
+{
+    for (int check = 0; check < check_count; check++) {
+        free(change->laxer[check]);
+        free(change->doubtful[check]);
+    }
+}
+
+static void take_if_stricter(const struct term *term, void *lacking_lines)
+{
+    bool fills_a_lack = term->effect == DOUBTFUL && !term->earlier &&
+                        rule_of(term->path)->allowed != CHANGE_IS_DOUBTFUL &&
+                        checks_of(term->path) & *(unsigned *)lacking_lines;
+    if (term->effect == STRICTER || fills_a_lack)
+        json_object_set_new(term->group, term->key, json_deep_copy(term->later));
+}
+
+void terms_raise(json_t *terms, const json_t *other, unsigned lacking_lines)
+{
+    walk(terms, (json_t *)other, "", take_if_stricter, &lacking_lines);
+}
+
+void terms_apply(const json_t *terms, struct request *request)
+{
+    AUTO_JSON *plan = json_copy((json_t *)terms);
+    struct error ignored; /* each value came from a plan */
+    json_object_del(plan, "platform");
+    shape_read(&plan_shape, &request->plan, plan, &ignored);
+    if (json_object_get(terms, "--min-busbw"))
+        request->min_busbw_gbs = json_number_value(json_object_get(terms, "--min-busbw"));
+}

@@ -1,0 +1,390 @@
+#include "signoff/retest_rules.h"
+
+#include <inttypes.h>
+
+#include "base/stats.h"
+#include "base/text.h"
+#include "base/units.h"
+
+/* What is expected of a sweep moves a little with the largest size that it reached. */
+static const double SAME_EXPECTATION = 0.98;
+
+static int64_t count_nics(const struct inventory *node)
+{
+    AUTO(list_free) nic_list nics = {0};
+    compute_nics(node, &nics);
+    return (int64_t)nics.count;
+}
+
+static void count_usual_parts(struct run *run)
+{
+    AUTO(list_free) real_list gpus = {0}, nics = {0};
+    EACH (node, &run->result->nodes) {
+        if (node->probed) {
+            *PUSH(&gpus) = (double)node->gpus.count;
+            *PUSH(&nics) = (double)count_nics(node);
+        }
+    }
+    run->usual_gpus = gpus.count ? (int64_t)percentile(gpus.at, gpus.count, 50) : 0;
+    run->usual_nics = nics.count ? (int64_t)percentile(nics.at, nics.count, 50) : 0;
+}
+
+static void note_finding(struct run *run, const struct finding *finding)
+{
+    /* The fix of each is to state a line in the order. */
+    static const char *const lacking_lines[] = {"no-expectation", "bandwidth-low", "fabric-congested", "uplink-slow",
+                                                NULL};
+    int check = check_named(finding->check);
+    if (check < 0 || finding->status < STATUS_INCOMPLETE)
+        return;
+    if (finding->status == STATUS_INCOMPLETE && name_index(lacking_lines, finding->cause) >= 0)
+        run->lacking_lines |= 1U << check;
+    run->has_wrong_model |= streq(finding->cause, "gpu-model-wrong");
+    run->faulty_detours[check] |= streq(finding->cause, "socket-fallback")   ? DETOUR_SOCKETS | DETOUR_UNKNOWN
+                                  : streq(finding->cause, "gpudirect-off")   ? DETOUR_NO_GPUDIRECT | DETOUR_UNKNOWN
+                                  : streq(finding->cause, "transport-wrong") ? DETOUR_SHARED_MEMORY | DETOUR_UNKNOWN
+                                                                             : 0;
+}
+
+static struct test *laxest_like(const struct run *run, const struct test *test)
+{
+    EACH (known, &run->laxest)
+        if (known->check == test->check && streq(known->name, test->name))
+            return known;
+    return NULL;
+}
+
+static void note_test(struct run *run, const struct test *test)
+{
+    struct test *laxest = laxest_like(run, test);
+    if (!laxest) {
+        *PUSH(&run->laxest) = *test;
+        return;
+    }
+    laxest->line = test->lower_is_better ? fmax(laxest->line, test->line) : fmin(laxest->line, test->line);
+    laxest->expected = fmin(laxest->expected, test->expected);
+    laxest->ranks = laxest->ranks == test->ranks ? test->ranks : UNKNOWN;
+    laxest->detours |= test->detours;
+    laxest->path_known &= test->path_known;
+}
+
+void run_open(struct run *run, const char *folder, const struct result *result)
+{
+    *run = (struct run){.folder = folder, .result = result, .terms = terms_of(result)};
+    table_build(&run->table, result);
+    identities_open(&run->identities, &run->table);
+    count_usual_parts(run);
+    for (int check = 0; check < check_count; check++)
+        run->of_cluster[check] = table_cell(&run->table, &run->table.cluster, check);
+    EACH (finding, &result->findings)
+        note_finding(run, finding);
+    for (size_t i = 0; i < run->table.tests.count; i++)
+        if (run->table.tests.at[i]->has_line)
+            note_test(run, run->table.tests.at[i]);
+}
+
+void run_close(struct run *run)
+{
+    list_free(&run->laxest);
+    identities_close(&run->identities);
+    table_free(&run->table);
+    json_decref(run->terms);
+}
+
+/* Of a node's devices of one kind, the `position`th of those that `other` lacks; or NULL. */
+static const struct part *unmatched_device(const struct part *node, const struct part *other, enum part_kind kind,
+                                           size_t position)
+{
+    EACH (device, &node->parts) {
+        bool is_there = part_device(other, kind, device->name) ||
+                        (kind == PART_NIC && other->inventory && inventory_nic(other->inventory, device->name));
+        if (device->kind == kind && !is_there && !position--)
+            return device;
+    }
+    return NULL;
+}
+
+const struct part *rerun_successor(const struct rerun *rerun, const struct part *earlier)
+{
+    const struct part *later = table_same_place(&rerun->later->table, earlier);
+    const struct part *then = table_node(&rerun->earlier->table, earlier->node),
+                      *now = table_node(&rerun->later->table, earlier->node);
+    for (size_t position = 0; !later && then && now && position < then->parts.count; position++)
+        if (unmatched_device(then, now, earlier->kind, position) == earlier)
+            return unmatched_device(now, then, earlier->kind, position);
+    return later;
+}
+
+/* A part that was taken out, or that can no longer be seen, has no finding either. */
+static char *missing_hardware(const struct rerun *rerun, const char *name)
+{
+    const struct part *earlier = table_node(&rerun->earlier->table, name),
+                      *later = table_node(&rerun->later->table, name);
+    const struct inventory *then = earlier ? earlier->inventory : NULL, *now = later ? later->inventory : NULL;
+    if (!now || !now->probed)
+        return xformat(now ? "did not reach %s" : "did not include %s", name);
+    if (!then)
+        return NULL;
+    size_t seen = then->gpus_limited_by ? then->gpus.count : MAX(then->gpus.count, then->pci_gpus.count);
+    int64_t gpus = MAX((int64_t)seen, rerun->earlier->usual_gpus);
+    int64_t nics = MAX(count_nics(then), rerun->earlier->usual_nics);
+    if ((int64_t)now->gpus.count < gpus && rerun->earlier->result->request.plan.backend != BACKEND_HOST)
+        return xformat("saw %zu of the %" PRId64 " GPUs of %s", now->gpus.count, gpus, name);
+    if (count_nics(now) < nics)
+        return xformat("saw %" PRId64 " of the %" PRId64 " NICs of %s", count_nics(now), nics, name);
+    return NULL;
+}
+
+/* What is wrong with a node leaves its devices in doubt, and what is wrong with the cluster leaves all in doubt. */
+static char *found_in(const struct run *run, const struct part *part, int check)
+{
+    const struct part *node = table_node(&run->table, part->node);
+    const struct finding *findings[] = {run->of_cluster[check].finding,
+                                        node ? table_cell(&run->table, node, check).finding : NULL,
+                                        part->name ? table_cell(&run->table, part, check).finding : NULL};
+    for (size_t i = 0; i < COUNT_OF(findings); i++) {
+        const struct finding *finding = findings[i];
+        /* A node's gaps are told more exactly by its tests. */
+        if (finding && finding->status >= STATUS_INCOMPLETE &&
+            !(finding->node && streq(finding->cause, "coverage-short")))
+            return xformat("found %s%s%s", finding->cause, finding->node ? " on " : "",
+                           finding->node ? finding->node : "");
+    }
+    return run->of_cluster[check].missed ? xformat("did not finish %s", check_names[check]) : NULL;
+}
+
+static const struct entry *passed_entry(const struct part *part, const struct test *like)
+{
+    EACH (entry, &part->entries)
+        if (entry->test->check == like->check && streq(entry->test->name, like->name) &&
+            (entry->status == STATUS_PASS || entry->status == STATUS_WARN))
+            return entry;
+    return NULL;
+}
+
+static char *missing_test(const struct part *earlier, const struct part *later, int check)
+{
+    if (!earlier)
+        return NULL;
+    EACH (entry, &earlier->entries) {
+        if (entry->test->check == check && !entry->test->optional && !passed_entry(later, entry->test)) {
+            AUTO_FREE char *label = part_label(later);
+            return xformat("has no pass for %s on %s", entry->test->name, label);
+        }
+    }
+    return NULL;
+}
+
+static bool keeps_the_order(const string_list *earlier, const string_list *later)
+{
+    size_t found = 0;
+    EACH (name, later)
+        found += found < earlier->count && streq(*name, earlier->at[found]);
+    return found == earlier->count;
+}
+
+static bool sets_anew(const struct rerun *rerun, const char *variable)
+{
+    const char *value = variable_get(&rerun->later->result->request.plan.env, variable);
+    return value && !streq(value, variable_get(&rerun->earlier->result->request.plan.env, variable));
+}
+
+/* Those that the later run may have chosen with a variable. */
+static unsigned chosen_detours(const struct rerun *rerun)
+{
+    return (sets_anew(rerun, "NCCL_P2P_LEVEL") ? DETOUR_SHARED_MEMORY : 0) |
+           (sets_anew(rerun, "NCCL_NET_GDR_LEVEL") ? DETOUR_NO_GPUDIRECT : 0);
+}
+
+/* `then` is NULL if the earlier run never made the test. */
+static unsigned new_detours(const struct rerun *rerun, const struct test *then, const struct test *now)
+{
+    unsigned unaccepted = then && then->path_known ? ~then->detours : chosen_detours(rerun);
+    return now->detours & (unaccepted | rerun->earlier->faulty_detours[now->check]);
+}
+
+static char *newly_unread(const struct health *then, const struct health *now)
+{
+    bool more = now->unread.count > then->unread.count;
+    EACH (source, &now->unread_sources)
+        more |= then->unread_sources.count && !choices_have(&then->unread_sources, *source);
+    EACH (words, &now->unread)
+        if (more && !strings_have(&then->unread, *words))
+            return xformat("could not read %s", *words);
+    return more ? xstrdup("could read less of the node") : NULL;
+}
+
+static char *other_path(const struct rerun *rerun, const struct test *then, const struct test *now)
+{
+    static const char *const detours[] = {"sockets", "shared memory", "host memory, without GPUDirect RDMA",
+                                          "a path that NCCL's log does not show"};
+    unsigned taken = new_detours(rerun, then, now);
+    if (taken)
+        return xformat("ran %s over %s", now->name, detours[__builtin_ctz(taken)]);
+    return then && then->health && now->health ? newly_unread(then->health, now->health) : NULL;
+}
+
+/* Only the cluster's own tests depend on which nodes meet over which switches. */
+static char *other_layout(const struct test *then, const struct test *now)
+{
+    if (now->switches < then->switches)
+        return xstrdup("knew fewer of the switches");
+    if (!then->order || (now->order && keeps_the_order(then->order, now->order)))
+        return NULL;
+    return xformat(now->order && now->order->count >= then->order->count
+                       ? "ran %s with the nodes in another order, so its traffic took other paths"
+                       : "ran %s on fewer nodes",
+                   check_names[then->check]);
+}
+
+static char *other_terms(const char *difference)
+{
+    return xformat("had other terms: %s", difference);
+}
+
+static bool reaches(const struct test *test, double value, double line)
+{
+    return test->lower_is_better ? value <= line : value >= line;
+}
+
+/* Whether the two should give the same figure. */
+static bool is_alike(const struct rerun *rerun, const struct test *then, const struct test *now)
+{
+    return then && then->ranks == now->ranks && !rerun->earlier->has_wrong_model;
+}
+
+static char *laxer_line(const struct rerun *rerun, const struct test *then, bool undecided, const struct test *now)
+{
+    const char *doubt = rerun->terms.doubtful[now->check];
+    /* The soak's rounds are held to the lines of the other checks. */
+    unsigned lacking = rerun->earlier->lacking_lines &
+                       (check_is(now->check, CHECK_LONG_RUNNING) ? ~checks_with(CHECK_EACH_RAIL) : 1U << now->check);
+    bool may_be_stated = lacking && (undecided || !then);
+    if (!now->has_line || may_be_stated)
+        return NULL;
+    bool by_lines = then && !isnan(then->line), alike = is_alike(rerun, then, now);
+    if (by_lines ? reaches(now, now->line, then->line) : then && now->expected >= SAME_EXPECTATION * then->expected)
+        return NULL;
+    if (doubt)
+        return other_terms(doubt);
+    /* On the same terms, a line still follows what the hardware says of itself, such as a port's rate. */
+    if (by_lines && alike && !reaches(now, now->figure, then->line))
+        return xformat("measured %s %s in %s, where the earlier run's line was %s", figure_label(now->figure).text,
+                       now->unit, now->name, figure_label(then->line).text);
+    if (!by_lines && alike && isnan(now->line) && now->expected < then->expected)
+        return xformat("expected only %s %s of %s, where the earlier run expected %s", figure_label(now->expected).text,
+                       now->unit, now->name, figure_label(then->expected).text);
+    return NULL;
+}
+
+static char *compare_tests(const struct rerun *rerun, const struct test *then, bool undecided, const struct test *now)
+{
+    char *why = other_path(rerun, then, now);
+    return why ? why : laxer_line(rerun, then, undecided, now);
+}
+
+/* A test that the part missed is held to what the other parts took. */
+static char *laxer_test(const struct rerun *rerun, const struct part *earlier, const struct entry *now)
+{
+    bool took_it = false;
+    char *why = NULL;
+    for (size_t i = 0; earlier && !why && i < earlier->entries.count; i++) {
+        const struct entry *then = &earlier->entries.at[i];
+        if (then->test->check != now->test->check || then->status == STATUS_SKIP ||
+            !streq(then->test->name, now->test->name))
+            continue;
+        took_it = true;
+        why = earlier->kind == PART_CLUSTER ? other_layout(then->test, now->test) : NULL;
+        why = why ? why : compare_tests(rerun, then->test, then->status != STATUS_FAIL, now->test);
+    }
+    if (took_it || now->test->optional)
+        return why;
+    return compare_tests(rerun, laxest_like(rerun->earlier, now->test), true, now->test);
+}
+
+static char *laxer_tests(const struct rerun *rerun, const struct part *earlier, const struct part *later, int check)
+{
+    char *why = NULL;
+    EACH (entry, &later->entries)
+        if (!why && entry->test->check == check && entry->status != STATUS_SKIP)
+            why = laxer_test(rerun, earlier, entry);
+    return why;
+}
+
+/* A part that is on none of the rails of `links.parts` has taken only some of the check. */
+static bool is_off_the_rails(const struct result *result, const struct part *part, int check)
+{
+    EACH (entry, &part->entries)
+        if (entry->test->check == check && entry->test->between_nodes)
+            return false;
+    return check_is_limited(check, &result->request.plan) && part->kind != PART_CLUSTER;
+}
+
+char *why_part_not_passed(const struct rerun *rerun, const struct part *earlier, const struct part *later, int check)
+{
+    const struct table *table = &rerun->later->table;
+    const struct check_result *listed = result_check(table->result, check_names[check]);
+    if (!listed || listed->status == STATUS_SKIP)
+        return xformat("did not run %s", check_names[check]);
+    char *why = later->node ? missing_hardware(rerun, later->node) : NULL;
+    why = why ? why : found_in(rerun->later, later, check);
+    why = why ? why : missing_test(earlier, later, check);
+    if (why)
+        return why;
+    if (is_off_the_rails(table->result, later, check))
+        return xstrdup("tested only some of the rails");
+    if (!cell_passed(table_cell(table, later, check))) {
+        AUTO_FREE char *label = part_label(later);
+        return xformat("did not put %s through all of %s", label, check_names[check]);
+    }
+    if (rerun->later->lacks_partners && !check_is(check, CHECK_NEEDS_NO_PEERS))
+        return xstrdup("had too few healthy nodes to compare it with");
+    if (rerun->terms.laxer[check])
+        return other_terms(rerun->terms.laxer[check]);
+    why = laxer_tests(rerun, earlier, later, check);
+    /* A device takes most tests through its node. */
+    if (!why && later->name)
+        why =
+            laxer_tests(rerun, table_node(&rerun->earlier->table, later->node), table_node(table, later->node), check);
+    return why;
+}
+
+char *why_not_passed(const struct rerun *rerun, const struct part *earlier, int check)
+{
+    const struct part *later = rerun_successor(rerun, earlier);
+    int64_t ordered = rerun->earlier->result->request.plan.expect.nodes;
+    char *why = NULL;
+    if (!later) {
+        AUTO_FREE char *label = part_label(earlier);
+        why = missing_hardware(rerun, earlier->node);
+        return why ? why : xformat("did not see %s", label);
+    }
+    EACH (node, &earlier->parts)
+        if (!why && node->kind == PART_NODE)
+            why = missing_hardware(rerun, node->node);
+    if (!why && earlier->kind == PART_CLUSTER && ordered > (int64_t)MAX(earlier->parts.count, later->parts.count))
+        return xformat("had fewer than the %" PRId64 " nodes that were ordered", ordered);
+    why = why ? why : why_part_not_passed(rerun, earlier, later, check);
+    EACH (inner, &earlier->parts) {
+        struct cell cell = table_cell(&rerun->earlier->table, inner, check);
+        if (!why && (inner->kind == PART_NODE || cell.missed || cell.status != STATUS_SKIP))
+            why = why_not_passed(rerun, inner, check);
+    }
+    return why;
+}
+
+bool rerun_shows_less(const struct rerun *rerun, const struct part *later, int check)
+{
+    const struct part *earlier = table_same_place(&rerun->earlier->table, later);
+    EACH (now, &later->entries) {
+        if (now->test->check != check || now->status == STATUS_SKIP || now->status > STATUS_WARN)
+            continue;
+        const struct entry *own = earlier ? passed_entry(earlier, now->test) : NULL;
+        const struct test *then = own ? own->test : laxest_like(rerun->earlier, now->test);
+        bool comparable = is_alike(rerun, then, now->test) && !isnan(then->line + now->test->figure);
+        if (new_detours(rerun, then, now->test) & ~(unsigned)DETOUR_UNKNOWN ||
+            (comparable && !reaches(then, now->test->figure, then->line)))
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,229 @@
+#include "signoff/signoff.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "judge/intermittent.h"
+#include "signoff/merge_measurements.h"
+#include "signoff/signoff_state.h"
+
+void saved_runs_free(saved_run_list *runs)
+{
+    EACH (run, runs)
+        result_free(&run->result);
+    list_free(runs);
+}
+
+/* Runs of the same second stay in the order given. */
+static bool sort_runs(saved_run_list *runs, struct error *err)
+{
+    EACH (run, runs) {
+        const struct request *request = &run->result.request;
+        if (request->command != COMMAND_RUN || isnan(request_start_s(request)))
+            return FAIL(err, "%s is not the result of a `run`, so it can't be joined with another", run->folder);
+        if (run->result.history.runs.count)
+            return FAIL(err, "%s is a sign-off already; give the runs that it joins in its place", run->folder);
+        for (const struct saved_run *other = runs->at; other < run; other++)
+            if (streq(other->result.request.started, request->started) &&
+                other->result.duration_s == run->result.duration_s)
+                return FAIL(err, "%s and %s are the same run", other->folder, run->folder);
+    }
+    for (size_t i = 1; i < runs->count; i++) {
+        for (struct saved_run *run = &runs->at[i];
+             run > runs->at && request_start_s(&run->result.request) < request_start_s(&run[-1].result.request);
+             run--) {
+            struct saved_run held = *run;
+            *run = run[-1];
+            run[-1] = held;
+        }
+    }
+    return !runs->at->result.request.retest ||
+           FAIL(err, "the earliest run, %s, is a retest of %s. Give that run too, or the runs that it joins",
+                runs->at->folder, runs->at->result.request.retest);
+}
+
+/* Nodes may have been replaced, but some node with a name of an earlier run's must be that same machine. */
+static bool check_same_cluster(const struct signoff *signoff, const struct run *run, struct error *err)
+{
+    const char *stranger = NULL;
+    bool shares_a_name = !run->result->nodes.count || !signoff->runs->result->nodes.count;
+    EACH (node, &run->table.cluster.parts) {
+        for (const struct run *earlier = signoff->runs; earlier < run; earlier++) {
+            const struct part *namesake = table_node(&earlier->table, node->node);
+            enum sameness sameness = namesake
+                                         ? identities_compare(&earlier->identities, namesake, &run->identities, node)
+                                         : IDENTITY_UNKNOWN;
+            if (sameness == IDENTITY_SAME)
+                return true;
+            shares_a_name |= namesake != NULL;
+            stranger = !stranger && sameness == IDENTITY_OTHER ? node->node : stranger;
+        }
+    }
+    if (stranger)
+        return FAIL(err,
+                    "%s is a run of another cluster than %s: nodes such as %s have the same names, but other GPUs and "
+                    "NICs. If a node was replaced, retest it together with nodes that were not",
+                    run->folder, signoff->runs->folder, stranger);
+    return shares_a_name ||
+           FAIL(err, "%s has no node in common with %s, so it is no retest of it", run->folder, signoff->runs->folder);
+}
+
+/* The checks of all runs. They start at `pass`, and the table brings them down. */
+static void list_checks(const struct signoff *signoff, struct facts *facts)
+{
+    struct result *joined = signoff->judge.result;
+    for (size_t run = 0; run < signoff->count; run++) {
+        EACH (check, &signoff->runs[run].result->checks) {
+            if (!result_check(joined, check->name))
+                *PUSH(&joined->checks) = (struct check_result){.name = xstrdup(check->name), .status = STATUS_SKIP};
+            if (check->status != STATUS_SKIP)
+                result_check(joined, check->name)->status = STATUS_PASS;
+        }
+    }
+    EACH (check, &joined->checks) {
+        if (check->status == STATUS_SKIP)
+            *PUSH(&facts->check_ends) = (struct check_end){check_named(check->name), xstrdup(check->summary)};
+        replace_string(&check->summary, NULL);
+    }
+}
+
+/* A check that only a retest tried, and that came to nothing there, is not owed. */
+static void skip_empty_extra_checks(const struct signoff *signoff, const struct table *table)
+{
+    EACH (check, &signoff->judge.result->checks) {
+        const struct check_result *first = result_check(signoff->runs->result, check->name);
+        if ((!first || first->status == STATUS_SKIP) && !table_has_taken(table, table_check(table, check->name)))
+            check->status = STATUS_SKIP;
+    }
+}
+
+static bool is_required(const struct signoff *signoff, const char *name)
+{
+    int check = check_named(name);
+    return check >= 0 && signoff->required & 1U << check;
+}
+
+static void reopen(struct result *joined, const struct finding *finding)
+{
+    EACH (repair, &joined->history.repairs) {
+        if (!repair->cleared || repair->node || !streq(repair->cause, finding->cause) ||
+            !streq(repair->check, finding->check))
+            continue;
+        struct event *last = &repair->events.at[repair->events.count - 1];
+        repair->cleared = false;
+        repair->cleared_by = UNKNOWN;
+        last->turn = RETEST_NOT_CLEARED;
+        replace_string(&last->detail, "did not measure what the first run left out");
+    }
+}
+
+/* What the order asks for and the first run left out is still owed. A check that only a retest added does not count,
+ * since nothing holds it to all the parts. */
+static void find_omissions(struct signoff *signoff, const struct table *table)
+{
+    struct result *joined = signoff->judge.result, counted = *joined;
+    struct judge judge = {signoff->judge.facts, signoff->judge.catalog, &counted,
+                          .uncounted_checks = ~signoff->required};
+    if (judge_worst_since(&judge, 0) >= STATUS_INCOMPLETE)
+        return;
+    counted.findings = (__typeof__(counted.findings)){0};
+    counted.benchmarks = (__typeof__(counted.benchmarks)){0};
+    EACH (sweep, &joined->benchmarks)
+        if (is_required(signoff, sweep->check))
+            *PUSH(&counted.benchmarks) = *sweep;
+    judge_unmeasured(&judge, table);
+    EACH (finding, &counted.findings) {
+        if (result_status(joined, finding->status) < STATUS_INCOMPLETE) {
+            shape_clear(&finding_shape, finding);
+            continue;
+        }
+        replace_string(&finding->fix, "A retest can't add to the first run's checks or ranks. Start again with a run "
+                                      "that measures all that the order asks for.");
+        reopen(joined, finding);
+        *PUSH(&joined->findings) = *finding;
+    }
+    list_free(&counted.findings);
+    list_free(&counted.benchmarks);
+}
+
+static void summarize(struct signoff *signoff)
+{
+    struct result *joined = signoff->judge.result;
+    signoff_drop_repaired(joined);
+    replace_string(&joined->subject, NULL);
+    replace_string(&joined->summary, NULL);
+    judge_summarize(&signoff->judge);
+    int64_t faults = 0, cleared = 0, retests = (int64_t)signoff->count - 1;
+    EACH (repair, &joined->history.repairs) {
+        bool counts = result_status(joined, repair->status) >= STATUS_INCOMPLETE;
+        faults += counts;
+        cleared += counts && repair->cleared;
+    }
+    AUTO_FREE char *summary = joined->summary;
+    joined->summary = xformat("%s; %" PRId64 " retest%s cleared %" PRId64 " of %" PRId64 " fault%s", summary, retests,
+                              plural(retests), cleared, faults, plural(faults));
+}
+
+static void join_measurements(const struct signoff *signoff)
+{
+    struct result *joined = signoff->judge.result;
+    shape_copy(&result_shape, joined, signoff->runs->result);
+    field_clear(shape_field(&result_shape, "findings"), &joined->findings);
+    field_clear(shape_field(&result_shape, "drains"), &joined->drains);
+    comparison_free(&joined->baseline);
+    joined->duration_s = 0;
+    for (size_t run = 0; run < signoff->count; run++) {
+        const struct result *result = signoff->runs[run].result;
+        *PUSH(&joined->history.runs) =
+            (struct joined_run){xstrdup(signoff->runs[run].folder), xstrdup(result->request.started), result->verdict,
+                                xstrdup(result->summary)};
+        joined->duration_s += fmax(result->duration_s, 0);
+        if (run)
+            signoff_merge_retest(joined, result);
+    }
+}
+
+static void sign_off(struct signoff *signoff, struct facts *facts)
+{
+    struct result *joined = signoff->judge.result;
+    AUTO_TABLE table = {0};
+    join_measurements(signoff);
+    list_checks(signoff, facts);
+    for (size_t run = 0; run < signoff->count; run++)
+        joined->request.plan.strict |= signoff->runs[run].result->request.plan.strict;
+    signoff_follow_faults(signoff);
+    signoff_build_table(signoff, &table);
+    skip_empty_extra_checks(signoff, &table);
+    table_cover(&table, joined);
+    find_omissions(signoff, &table);
+    table_decide(&table, joined);
+    summarize(signoff);
+}
+
+bool join_runs(saved_run_list *saved, const struct catalog *catalog, struct result *joined, struct error *err)
+{
+    if (!sort_runs(saved, err))
+        return false;
+    if (!saved->at->result.checks.count)
+        return FAIL(err, "%s has no checks", saved->at->folder);
+    AUTO_FACTS facts;
+    facts_init(&facts);
+    AUTO_FREE struct run *runs = xcalloc(saved->count, sizeof *runs);
+    AUTO_FREE struct rerun *of_first = xcalloc(saved->count, sizeof *of_first);
+    struct signoff signoff = {{&facts, catalog, .result = joined}, runs, saved->count, .of_first = of_first};
+    bool same_cluster = true;
+    for (size_t run = 0; run < saved->count; run++) {
+        result_mark_intermittent(&saved->at[run].result, catalog); /* format 1 did not */
+        run_open(&runs[run], saved->at[run].folder, &saved->at[run].result);
+        of_first[run] = (struct rerun){runs, .later = &runs[run]};
+        terms_compare(runs->terms, runs[run].terms, &of_first[run].terms);
+        same_cluster = same_cluster && (!run || check_same_cluster(&signoff, &runs[run], err));
+    }
+    if (same_cluster)
+        sign_off(&signoff, &facts);
+    for (size_t run = 0; run < saved->count; run++) {
+        terms_change_free(&of_first[run].terms);
+        run_close(&runs[run]);
+    }
+    return same_cluster;
+}

@@ -1,0 +1,15 @@
+/* A run and its retests as one sign-off. */
+#pragma once
+
+#include "model/result.h"
+
+struct saved_run {
+    const char *folder;
+    struct result result;
+};
+
+typedef LIST(struct saved_run) saved_run_list;
+
+void saved_runs_free(saved_run_list *runs);
+/* Sorts the runs by their start, and overwrites `joined`. It fails for runs that don't belong together. */
+bool join_runs(saved_run_list *saved, const struct catalog *catalog, struct result *joined, struct error *err);

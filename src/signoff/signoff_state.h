@@ -1,0 +1,25 @@
+/* What the files of the sign-off share. */
+#pragma once
+
+#include "judge/findings.h"
+#include "signoff/retest_rules.h"
+
+struct signoff {
+    struct judge judge; /* whose result is the sign-off */
+    struct run *runs;   /* from the earliest on */
+    size_t count;
+    struct rerun *of_first; /* each run as a rerun of the first */
+    unsigned required;      /* a bit for each check that every part has to pass */
+};
+
+/* A part as one run saw it. */
+struct sighting {
+    size_t run;
+    const struct part *part;
+};
+
+/* signoff_faults.c: gives the sign-off its history, and the findings that no later run has cleared. */
+void signoff_follow_faults(struct signoff *signoff);
+/* signoff_table.c: the parts that the cluster has now, each with the runs' passes that count for it. It adds a finding
+ * for each check that a node still owes. */
+void signoff_build_table(struct signoff *signoff, struct table *table);

@@ -1,0 +1,138 @@
+#include "sweep/expected/layout.h"
+
+#include "base/stats.h"
+#include "base/text.h"
+
+/* Of a PCIe link's raw rate. NCCL reckons with 12 GB/s for the 16 of Gen3 x16 (PCI_BW in its src/graph/topo.h). */
+static const double PCIE_PAYLOAD_SHARE = 0.75;
+
+const char *sweep_gpu_model(const struct sweep *sweep)
+{
+    return sweep->devices.count ? sweep->devices.at[0].model : NULL;
+}
+
+void sweep_machines(const struct facts *facts, const struct catalog *catalog, const struct sweep *sweep,
+                    machine_list *machines)
+{
+    const struct inventory *node = sweep->nodes.count ? facts_node(facts, sweep->nodes.at[0]) : NULL;
+    if (node && node->probed)
+        node_machines(facts, catalog, node, machines);
+    else
+        ordered_machines(facts, catalog, sweep_gpu_model(sweep), machines);
+}
+
+/* Of two middle values the greater, so that one bad node of two does not lower what is expected. NaN of no values. */
+static double usual(real_list *values)
+{
+    return percentile(values->at, values->count, 51);
+}
+
+/* The compute ports that are up, and the rates of those that belong to RDMA hardware. A software device, such as
+ * soft-RoCE, reports a rate that it has made up. */
+static void add_ports(const struct inventory *node, real_list *counts, real_list *rates_gbit)
+{
+    AUTO(list_free) nic_list nics = {0};
+    compute_nics(node, &nics);
+    double up = 0;
+    EACH (nic, &nics) {
+        up += (*nic)->up;
+        if ((*nic)->up && (*nic)->kind != NIC_IP && ((*nic)->pci || (*nic)->model) && (*nic)->gbit > 0)
+            *PUSH(rates_gbit) = (*nic)->gbit;
+    }
+    if (nics.count)
+        *PUSH(counts) = up;
+}
+
+/* Where the order is silent, most of the sweep's ports set the rate, and most of its nodes the count. */
+static void add_found_nics(const struct facts *facts, const struct sweep *sweep, struct machine *machine)
+{
+    bool needs_count = machine->nics == UNKNOWN || facts->request.plan.nics.count;
+    AUTO(list_free) real_list counts = {0}, rates_gbit = {0};
+    EACH (name, &sweep->nodes)
+        if ((needs_count || isnan(machine->nic_gbit)) && facts_node(facts, *name))
+            add_ports(facts_node(facts, *name), &counts, &rates_gbit);
+    if (isnan(machine->nic_gbit))
+        machine->nic_gbit = usual(&rates_gbit);
+    if (needs_count && counts.count && machine->nic_gbit > 0)
+        machine->nics = (int64_t)usual(&counts);
+}
+
+static double data_sheet_pcie_gbs(const struct catalog *catalog, const char *driver_name, const struct gpu_model *gpu)
+{
+    const struct data_sheet *sheet = catalog_data_sheet(catalog, driver_name);
+    double gbs = sheet ? sheet->host_gbs : !driver_name && gpu ? gpu->host_gbs : NAN;
+    return gbs > 0 ? gbs : 0;
+}
+
+/* The raw rate that most GPUs' slots allow, or NaN. A virtual machine's bridges do not show the real slots. */
+static double slot_gbs(const struct facts *facts, const struct sweep *sweep)
+{
+    AUTO(list_free) real_list rates_gbs = {0};
+    EACH (name, &sweep->nodes) {
+        const struct inventory *node = facts_node(facts, *name);
+        for (size_t i = 0; node && !node->health.virtual && i < node->health.gpus.count; i++) {
+            const struct pcie *pcie = &node->health.gpus.at[i].pcie;
+            if (pcie->slot_width > 0 && pcie->slot_gts > 0)
+                *PUSH(&rates_gbs) = (double)pcie->slot_width * pcie->slot_gts / 8;
+        }
+    }
+    return usual(&rates_gbs);
+}
+
+/* A server may have slots of an older generation, or with half the lanes. That lowers what is expected only if no rate
+ * was ordered, and by no more than half. */
+static double pcie_gbs(const struct facts *facts, const struct catalog *catalog, const struct sweep *sweep,
+                       const struct gpu_model *gpu, bool rate_is_ordered)
+{
+    double most_gbs = data_sheet_pcie_gbs(catalog, sweep_gpu_model(sweep), gpu);
+    double raw_gbs = rate_is_ordered ? most_gbs : fmax(fmin(most_gbs, slot_gbs(facts, sweep)), most_gbs / 2);
+    return PCIE_PAYLOAD_SHARE * raw_gbs;
+}
+
+const struct route *sweep_route_without_nvls(const struct sweep *sweep)
+{
+    const struct route *without_channels = NULL;
+    EACH (route, &sweep->routes) {
+        if (route->no_multicast)
+            return route;
+        if (!without_channels && route->no_nvls_channels && !route->nvls)
+            without_channels = route;
+    }
+    return without_channels;
+}
+
+struct layout sweep_layout(const struct facts *facts, const struct catalog *catalog, const struct sweep *sweep,
+                           enum collective collective, const struct machine *machine)
+{
+    const char *model = sweep_gpu_model(sweep);
+    struct layout layout = {.collective = collective,
+                            .ranks = sweep->ranks,
+                            .nodes = sweep->node_count,
+                            .groups = MAX(sweep->groups, 1),
+                            .bytes = sweep_largest_bytes(sweep),
+                            .settings = &sweep->settings,
+                            .algorithm_taken = sweep->algorithm == UNKNOWN ? 0 : ALGORITHM_BIT(sweep->algorithm),
+                            .lacks_nvls = sweep_route_without_nvls(sweep),
+                            .gpu = catalog_gpu(catalog, model ? model : machine->gpu),
+                            .machine = *machine,
+                            .catalog = catalog};
+    EACH (row, &sweep->rows)
+        layout.sums_reals |= row_is_typical(row);
+    if (layout.nodes == UNKNOWN && layout.ranks > 0 && machine->gpus > 0)
+        layout.nodes = (layout.ranks + machine->gpus - 1) / machine->gpus;
+    /* The others never use a NIC. A large run has thousands of them, and judges each many times. */
+    if (layout.nodes > 1 || variable_get(&sweep->settings, "NCCL_SHM_DISABLE")) {
+        add_found_nics(facts, sweep, &layout.machine);
+        layout.pcie_gbs = pcie_gbs(facts, catalog, sweep, layout.gpu, !isnan(machine->nic_gbit));
+    }
+    return layout;
+}
+
+struct layout sweep_first_layout(const struct facts *facts, const struct catalog *catalog, const struct sweep *sweep)
+{
+    AUTO(list_free) machine_list machines = {0};
+    sweep_machines(facts, catalog, sweep, &machines);
+    int collective = sweep->candidates.count ? sweep->candidates.at[0] : sweep->collective;
+    return sweep_layout(facts, catalog, sweep, collective == UNKNOWN ? ALL_REDUCE : (enum collective)collective,
+                        machines.at);
+}

@@ -1,0 +1,17 @@
+/* What the rows of data/published.yaml say about an estimate.
+ *
+ * Each row is turned into a share: its measured figure over what the formulas give for the row's own layout. The shares
+ * of rows with the same path, algorithm and bottleneck then carry over to other sizes and rank counts. */
+#pragma once
+
+#include "sweep/expected/formulas.h"
+
+struct published_shares {
+    bool found;
+    bool measured;      /* the rows are for this case, and not only for a similar one */
+    double best, worst; /* of the healthy rows; 1 unless `found` */
+    const char *source; /* of the worst */
+    double accepted;    /* the least that a vendor accepts, or INFINITY */
+};
+
+struct published_shares published_shares(const struct layout *layout, const struct estimate *estimate);

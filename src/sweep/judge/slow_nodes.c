@@ -1,0 +1,223 @@
+#include "sweep/judge/slow_nodes.h"
+
+#include <inttypes.h>
+
+#include "base/hostlist.h"
+#include "base/units.h"
+#include "sweep/expected/layout.h"
+
+/* A rail is the slow one if it takes this many times as long as each of the others. */
+static const double SLOW_RAIL_TIMES = 1.25;
+
+enum { LONGEST_HOST_LIST = 400 };
+
+bool group_takes_ring(const struct sweep *sweep, size_t nodes)
+{
+    return sweep->backend == BACKEND_NCCL && sweep->collective == ALL_REDUCE && (int64_t)nodes < sweep->node_count &&
+           !variable_get(&sweep->settings, "NCCL_ALGO");
+}
+
+/* Then some pairs of nodes have NVLink between them and others only their NICs, and nothing says which. */
+static bool may_span_nvlink_domains(const struct layout *layout)
+{
+    int64_t domain = layout->machine.nvlink_domain;
+    return domain > 0 ? layout->ranks > domain : layout->gpu && layout->gpu->nvlink_spans_nodes;
+}
+
+/* Every group is held to the hardware of the whole sweep, so that two slow nodes can't set their own line. */
+static struct layout layout_of_group(const struct sweep *sweep, const struct layout *whole, size_t nodes)
+{
+    struct layout group = *whole;
+    group.nodes = (int64_t)nodes;
+    group.ranks = whole->ranks / whole->nodes * group.nodes;
+    if (group_takes_ring(sweep, nodes))
+        group.algorithm_taken = ALGORITHM_BIT(ALGORITHM_RING);
+    if (nodes == 2 && may_span_nvlink_domains(whole))
+        group.machine.nvlink_domain = whole->ranks / whole->nodes;
+    return group;
+}
+
+static double line_of_group(const struct sweep *sweep, const struct bandwidth *bandwidth, const struct layout *whole,
+                            size_t nodes)
+{
+    struct layout group = layout_of_group(sweep, whole, nodes);
+    return bandwidth->expectation.least_gbs * (sweep->backend == BACKEND_HOST ? 1 : expect_line_ratio(whole, &group));
+}
+
+static void read_groups(const struct facts *facts, const struct sweep *sweep, const struct bandwidth *bandwidth,
+                        const struct layout *whole, group_test_list *tests)
+{
+    AUTO_JSON *numbers = json_object();
+    EACH (node, &sweep->nodes)
+        json_object_set_new_nocheck(numbers, *node, json_integer(node - sweep->nodes.at));
+    double pair_line_gbs = line_of_group(sweep, bandwidth, whole, 2);
+    EACH (id, &sweep->pairs) {
+        const struct sweep *group = &facts->sweeps.at[*id];
+        struct group_test *test = PUSH(tests);
+        EACH (node, &group->nodes)
+            if (json_object_get(numbers, *node))
+                *PUSH(&test->nodes) = json_get_int(numbers, *node);
+        bool is_whole =
+            group->complete && group->round >= 0 && test->nodes.count >= 2 && test->nodes.count == group->nodes.count;
+        test->round = MIN(group->round, (int64_t)sweep->pairs.count);
+        test->busbw_gbs = is_whole ? sweep_peak_gbs(group) : NAN;
+        test->line_gbs = is_whole && test->nodes.count > 2 ? line_of_group(sweep, bandwidth, whole, test->nodes.count)
+                                                           : pair_line_gbs;
+    }
+}
+
+struct node_search locate_slow_nodes(const struct facts *facts, const struct catalog *catalog,
+                                     const struct sweep *sweep)
+{
+    struct node_search none = {.outcome = SEARCH_UNFINISHED};
+    /* Of two nodes, nothing can single out one. */
+    if (sweep->nodes.count < 3 || (int64_t)sweep->nodes.count != sweep->node_count || sweep->source ||
+        !sweep->complete || !sweep_counts(sweep))
+        return none;
+    struct bandwidth bandwidth = bandwidth_assess(facts, catalog, sweep);
+    if (!bandwidth_is_under_line(bandwidth.outcome))
+        return none;
+    struct layout whole = sweep_first_layout(facts, catalog, sweep), pair = layout_of_group(sweep, &whole, 2);
+    bool host = sweep->backend == BACKEND_HOST;
+    double expected_pair_gbs = (host ? expect_host_bandwidth(&pair) : expect_bandwidth(&pair)).busbw_gbs;
+    /* Without the model, a healthy node in another domain could not be told from a slow one. */
+    if (!host && may_span_nvlink_domains(&whole) && isnan(expected_pair_gbs + estimate_bandwidth(&whole).busbw_gbs))
+        return none;
+    AUTO(group_tests_free) group_test_list tests = {0};
+    read_groups(facts, sweep, &bandwidth, &whole, &tests);
+    return search_nodes(sweep->nodes.count, &tests, expected_pair_gbs);
+}
+
+/* In host memory each rail is a group of its own. The node's NIC on the one rail that lagged, or NULL. */
+static const char *lagging_nic(const struct sweep *pair, const char *node)
+{
+    const struct row *row = &pair->rows.at[pair->rows.count - 1];
+    const char *nic = NULL;
+    double slowest_us = 0, second_us = 0;
+    EACH (device, &pair->devices) {
+        size_t rank = (size_t)(device - pair->devices.at);
+        if (!streq(device->node, node) || rank >= row->out_of_place.rank_time_us.count)
+            continue;
+        double time_us = row->out_of_place.rank_time_us.at[rank];
+        second_us = fmax(second_us, fmin(time_us, slowest_us));
+        nic = time_us > slowest_us ? device->nic : nic;
+        slowest_us = fmax(slowest_us, time_us);
+    }
+    return second_us > 0 && slowest_us > SLOW_RAIL_TIMES * second_us ? nic : NULL;
+}
+
+/* The NIC that lagged in each of the node's pairs with a cleared node, or NULL. */
+static const char *slow_nic(const struct facts *facts, const struct sweep *sweep, const string_list *suspects,
+                            const char *node)
+{
+    const char *nic = NULL;
+    EACH (id, &sweep->pairs) {
+        const struct sweep *pair = &facts->sweeps.at[*id];
+        if (pair->nodes.count != 2 || !strings_have(&pair->nodes, node) ||
+            strings_have(suspects, pair->nodes.at[streq(pair->nodes.at[0], node)]))
+            continue;
+        const char *lagging = lagging_nic(pair, node);
+        if (!lagging || (nic && !streq(nic, lagging)))
+            return NULL;
+        nic = lagging;
+    }
+    return nic;
+}
+
+static void list_suspects(const struct sweep *sweep, const struct node_search *search, string_list *names)
+{
+    EACH (suspect, &search->suspects)
+        strings_add(names, sweep->nodes.at[suspect->node]);
+}
+
+/* Of the nodes that the search of `searched` found at fault, those that took part in `sweep`. */
+static bool name_nodes(struct judge *judge, const struct sweep *searched, const struct node_search *search,
+                       const struct sweep *sweep, const char *seen)
+{
+    AUTO(strings_free) string_list suspects = {0};
+    list_suspects(searched, search, &suspects);
+    bool named = false;
+    EACH (suspect, &search->suspects) {
+        const char *node = searched->nodes.at[suspect->node];
+        if (!suspect->at_fault || !strings_have(&sweep->nodes, node))
+            continue;
+        struct finding *finding = finding_add(
+            judge, "bandwidth-low", node, slow_nic(judge->facts, searched, &suspects, node),
+            "this node gives at most %s GB/s with each of %" PRId64
+            " good partners, where other pairs of nodes give %s. %s",
+            figure_label(suspect->best_gbs).text, suspect->witnesses, figure_label(search->usual_pair_gbs).text, seen);
+        replace_string(
+            &finding->fix,
+            "Check this node's NICs, cables and switch ports (`ibstat`, `ethtool -S`), its PCIe links and "
+            "NCCL settings, and look for other load on it. `shakedown run --only doctor,links` tests each NIC.");
+        named = true;
+    }
+    return named;
+}
+
+/* A sweep on the first few nodes gets no search of its own, since the sweep on all of them follows. */
+static bool name_nodes_of_other_searches(struct judge *judge, const struct sweep *sweep, const char *seen)
+{
+    bool named = false;
+    EACH (other, &judge->facts->sweeps) {
+        if (!other->pairs.count || other->id <= sweep->id || other->node_count <= sweep->node_count ||
+            other->collective != sweep->collective || !streq(other->check, sweep->check) || named)
+            continue;
+        AUTO_NODE_SEARCH search = locate_slow_nodes(judge->facts, judge->catalog, other);
+        named = name_nodes(judge, other, &search, sweep, seen);
+    }
+    return named;
+}
+
+static void describe_search(const struct sweep *sweep, const struct node_search *search, struct text *seen)
+{
+    AUTO(strings_free) string_list suspects = {0};
+    list_suspects(sweep, search, &suspects);
+    AUTO_FREE char *names = hostlist_brief(&suspects, LONGEST_HOST_LIST);
+    struct label pair = figure_label(search->usual_pair_gbs), together = figure_label(search->together_gbs);
+    switch (search->outcome) {
+    case SEARCH_SLOW_EVERYWHERE:
+        text_add(seen, ". It is slow everywhere: every pair of nodes that was tested is slow too, at about %s GB/s",
+                 pair.text);
+        return;
+    case SEARCH_SLOW_TOGETHER:
+        text_add(seen,
+                 ". Nodes that give about %s GB/s in pairs give %s all together. Look at the links between the "
+                 "switches, and for a link that is slow only at times",
+                 pair.text, together.text);
+        break;
+    case SEARCH_NOT_REPEATED:
+        text_add(seen, ". It comes and goes: every node was then fast in a pair, and all together gave %s GB/s",
+                 together.text);
+        break;
+    case SEARCH_UNPROVEN:
+        text_add(seen,
+                 ". No one node could be shown to be at fault. The nodes that are fast in pairs give %s GB/s together",
+                 together.text);
+        break;
+    case SEARCH_UNFINISHED:
+        text_add(seen, ". The search for a slow node did not finish");
+        return;
+    case SEARCH_SLOW_NODES:
+        return;
+    }
+    if (suspects.count)
+        text_add(seen, ". These nodes were fast in no pair: %s", names);
+}
+
+bool judge_slow_nodes(struct judge *judge, const struct sweep *sweep, const struct bandwidth *bandwidth,
+                      struct text *seen)
+{
+    if (sweep->node_count < 2 || sweep->source || !sweep->complete || !bandwidth_is_under_line(bandwidth->outcome))
+        return false;
+    if (!sweep->pairs.count)
+        return name_nodes_of_other_searches(judge, sweep, text_string(seen));
+    AUTO_NODE_SEARCH search = locate_slow_nodes(judge->facts, judge->catalog, sweep);
+    describe_search(sweep, &search, seen);
+    if (search.outcome == SEARCH_NOT_REPEATED) {
+        struct finding *finding = finding_add(judge, "bandwidth-unsteady", NULL, NULL, "%s", text_string(seen));
+        finding->status = bandwidth->outcome == BANDWIDTH_LOW ? finding->status : STATUS_INCOMPLETE;
+        return true;
+    }
+    return name_nodes(judge, sweep, &search, sweep, text_string(seen));
+}

@@ -1,0 +1,38 @@
+/* Judging sweeps, for every check that runs them and for `bench` and `analyze`. */
+#pragma once
+
+#include "judge/findings.h"
+
+/* result.c */
+/* Copies the sweeps into the result, and lists the checks that they belong to. */
+void sweeps_open_result(struct judge *judge);
+void sweeps_judge(struct judge *judge);
+
+/* sweep.c: fills in what the judge sets in a sweep of the result. */
+void judge_sweep(struct judge *judge, struct sweep *sweep);
+/* failures.c: why a sweep's workers did not finish. */
+void judge_stops(struct judge *judge, const struct sweep *sweep, const char *label);
+/* transports.c: false if the sweep's figure may be that of another path than the one that it was meant to take. */
+bool judge_path(struct judge *judge, const struct sweep *sweep, bool has_nvlink);
+
+/* nccl_paths.c: the first two fill in what the judge sets in the routes. */
+/* The status counts even where an earlier sweep already made its finding. */
+enum status judge_sweep_routes(struct judge *judge, struct sweep *sweep, const char *label,
+                               const struct gpu_model *gpu);
+/* The paths that a log shows outside its tables. */
+void judge_loose_routes(struct judge *judge);
+/* Whether NCCL went between nodes, and only over sockets. */
+bool result_used_only_tcp(const struct result *result);
+
+/* latency.c */
+void sweep_find_latency(struct sweep *sweep);
+void judge_latency(struct judge *judge, struct sweep *sweep, const struct gpu_model *gpu);
+
+/* table.c */
+void sweeps_list_tests(struct table *table);
+
+/* unmeasured.c: each finds limits of the plan that no sweep was compared with. */
+/* --min-busbw, and the limits directly under `expect`. */
+void sweeps_judge_unmeasured(struct judge *judge);
+/* `limits` is the plan's expect.single-node or expect.multi-node, whichever belongs to the check. */
+void judge_unmet_sweep_limits(struct judge *judge, int check, const struct check_limits *limits);

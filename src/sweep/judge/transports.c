@@ -1,0 +1,74 @@
+/* Whether NCCL's log shows the path that a sweep was held to. */
+
+#include "base/text.h"
+#include "model/nccl_settings.h"
+#include "sweep/judge/sweep.h"
+
+/* A plugin may use TCP too, under its own name. */
+static bool is_tcp(const struct route *route, const char *path)
+{
+    return route_channel_medium(route, path) == MEDIUM_SOCKETS;
+}
+
+static bool is_meant(const struct sweep *sweep, const struct route *route, const char *path, bool has_nvlink)
+{
+    /* Without NVLink, NCCL rightly takes shared memory or even a NIC where that is faster than PCIe. */
+    if (sweep->transport == TRANSPORT_NVLINK)
+        return route_channel_medium(route, path) == MEDIUM_P2P || !has_nvlink;
+    return sweep->transport == TRANSPORT_RDMA ? channel_is_over_network(path) && !is_tcp(route, path)
+                                              : is_tcp(route, path);
+}
+
+/* The operator's own variable that rules out the path, which is then no fault of the node's; or NULL. */
+static const char *forbidding_setting(const struct plan *plan, int transport)
+{
+    if (transport == TRANSPORT_NVLINK)
+        return setting_against_p2p(&plan->env);
+    if (transport != TRANSPORT_RDMA)
+        return NULL;
+    return setting_is_on(&plan->env, "NCCL_IB_DISABLE") ? "NCCL_IB_DISABLE"
+           : settings_ask_for_tcp(&plan->env)           ? "NCCL_NET"
+                                                        : NULL;
+}
+
+static void judge_wrong_path(struct judge *judge, const struct sweep *sweep, const struct route *route,
+                             const char *label, const char *path)
+{
+    const char *node = sweep_only_node(sweep),
+               *setting = forbidding_setting(&judge->facts->request.plan, sweep->transport);
+    if (setting)
+        finding_add(judge, "transport-unconfirmed", node, NULL,
+                    "%s: NCCL's log shows channels over %s, because the run sets %s", label, path, setting);
+    else if (sweep->transport == TRANSPORT_NVLINK)
+        finding_add(judge, "transport-wrong", node, NULL, "%s: NCCL's log shows channels over %s, and not only P2P",
+                    label, path);
+    else if (sweep->transport == TRANSPORT_RDMA && is_tcp(route, path))
+        finding_add(judge, "socket-fallback", node, NULL,
+                    "%s: the node has RDMA devices, and NCCL's log shows channels over sockets", label);
+    else
+        finding_add(judge, "transport-unconfirmed", node, NULL,
+                    "%s: NCCL's log shows channels over %s, in spite of the settings", label, path);
+}
+
+bool judge_path(struct judge *judge, const struct sweep *sweep, bool has_nvlink)
+{
+    if (sweep->transport == UNKNOWN || !sweep->rows.count)
+        return true;
+    AUTO_FREE char *label = sweep_label(sweep);
+    bool met = false;
+    EACH (route, &sweep->routes) {
+        EACH (path, &route->channels) {
+            bool meant = is_meant(sweep, route, *path, has_nvlink);
+            met |= meant;
+            /* Between nodes, each node's own GPUs still use the paths within it. */
+            if (meant || (sweep->transport == TRANSPORT_SOCKETS && !channel_is_over_network(*path)))
+                continue;
+            judge_wrong_path(judge, sweep, route, label, *path);
+            return false;
+        }
+    }
+    if (!met)
+        finding_add(judge, "transport-unconfirmed", sweep_only_node(sweep), NULL,
+                    "%s: NCCL's log shows no channel over that path", label);
+    return met;
+}
