@@ -53,6 +53,6 @@ def test_each_folder_of_checks_has_one_row_in_the_registry():
 def test_the_engine_names_no_check():
     """The command line has flags and a command for some checks, and the model has their records."""
     names = "|".join(name.replace("_", "[_-]") for name in CHECKS)
-    naming = rf'#include "checks/|\b({names})_check\b|check_named\("|(check|name), "({names})"'
+    naming = rf'#include "checks/|\b({names})_check\b|check_named\("|check(, | = )"({names})"'
     engine = [path for path in SOURCES if path.parts[0] not in ("checks", "cli")]
     assert [path for path in engine if re.search(naming, SOURCES[path])] == []
