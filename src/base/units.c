@@ -127,3 +127,36 @@ struct label figure_label(double value)
     snprintf(label.text, sizeof label.text, "%.*f", decimals, value);
     return label;
 }
+
+/* `units` rise in steps of 1000, and `value` is in the first. */
+static struct label scaled_label(double value, const char *const *units)
+{
+    struct label label;
+    for (; units[1] && fabs(value) >= 999.5; units++)
+        value /= 1000;
+    snprintf(label.text, sizeof label.text, "%.24s %s", figure_label(value).text, *units);
+    return label;
+}
+
+struct label byte_rate_label(double gbs)
+{
+    return scaled_label(gbs * 1e6, (const char *const[]){"kB/s", "MB/s", "GB/s", NULL});
+}
+
+struct label bit_rate_label(double gbs)
+{
+    return scaled_label(gbs * 8e6, (const char *const[]){"kb/s", "Mb/s", "Gb/s", NULL});
+}
+
+struct label latency_label(double us)
+{
+    return scaled_label(us, (const char *const[]){"us", "ms", "s", NULL});
+}
+
+struct label percent_label(double value, double whole)
+{
+    struct label label;
+    double percent = round(100 * value / whole);
+    snprintf(label.text, sizeof label.text, "%.0f%%", value < whole ? fmin(percent, 99) : percent);
+    return label;
+}

@@ -29,3 +29,12 @@ struct label bytes_label(int64_t bytes);
 struct label seconds_label(double seconds);
 /* At least three significant digits and no exponent: "478", "12.1", "0.0312". */
 struct label figure_label(double value);
+/* Each of these has the unit that fits the value. */
+/* For collectives, memory and storage: "478 GB/s", "24.6 MB/s". */
+struct label byte_rate_label(double gbs);
+/* For NICs and switches, which are sold by the bit: "392 Gb/s", "19.7 Mb/s". It takes GB/s too. */
+struct label bit_rate_label(double gbs);
+/* "18.2 us", "1.25 ms", "3.10 s" */
+struct label latency_label(double us);
+/* `value` as a share of `whole`: "41%". It is "100%" only if `value` reaches `whole`. */
+struct label percent_label(double value, double whole);
