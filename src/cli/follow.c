@@ -4,115 +4,31 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
-#include "base/limits.h"
-#include "base/shell.h"
 #include "cli/saved.h"
 #include "cli/terminal.h"
-#include "launch/kubernetes/kube.h"
+#include "launch/drain.h"
 #include "launch/mpi/rendezvous.h"
-#include "launch/slurm/slurm.h"
-#include "parse/topology.h"
 
 static const int stopping_signals[] = {SIGINT, SIGTERM, SIGHUP};
 
-static bool check_detach(const struct arguments *arguments, const struct launcher *launcher, struct error *err)
-{
-    if (arguments->detach && arguments->request.dry_run)
-        return FAIL(err, "--detach and --dry-run contradict each other");
-    if (arguments->detach && (launcher->find_world || (launcher == &slurm_launcher && getenv("SLURM_JOB_ID"))))
-        return FAIL(
-            err,
-            "--detach can't outlive the job that it is in; detach from a login node, or submit the job with sbatch");
-    return true;
-}
-
-bool follow_read_topology(struct request *request, struct error *err)
-{
-    AUTO_LINES lines = {0};
-    return !request->plan.topology ||
-           (lines_open_whole(&lines, request->plan.topology, MOST_TOPOLOGY_BYTES, err) &&
-            topology_read(&lines, &request->plugs, err)) ||
-           FAIL_IN(err, "--topology");
-}
-
-static bool look_at_cluster(struct launch *launch, struct error *err)
-{
-    const struct launcher *launcher = launch->launcher;
-    AUTO(strings_free) string_list notes = {0};
-    bool known = launcher->survey ? launcher->survey(launch, &notes, err)
-                                  : !launcher->discover || launcher->discover(launch->request, err);
-    EACH (note, &notes)
-        terminal_note(*note);
-    return known;
-}
-
-static bool prepare_suite(struct request *request, const struct launcher *launcher, struct error *err)
-{
-
-    if (request->command != COMMAND_RUN)
-        return true;
-    if (request->plan.slurm.drain && launcher != &kubernetes_launcher && !program_exists("scontrol"))
-        return FAIL(err, "--drain needs Slurm's scontrol, which is not on the PATH");
-    if (!request->plan.topology && launcher == &slurm_launcher &&
-        choices_have(&request->plan.checks, check_with(CHECK_EACH_RAIL)))
-        slurm_read_topology(&request->plugs);
-    return follow_read_topology(request, err);
-}
-
-int follow_prepare(struct follower *follower, struct arguments *arguments)
-{
-    struct request *request = &arguments->request;
-    struct error err;
-    struct world world;
-    AUTO_FREE char *why = NULL;
-    const struct launcher *launcher = launcher_choose(request, &why, &err);
-    follower->launch = (struct launch){.launcher = launcher,
-                                       .request = request,
-                                       .libraries = request->plan.libs ? &follower->libraries : NULL,
-                                       .detach = arguments->detach};
-    if (!launcher || !check_detach(arguments, launcher, &err) || !look_at_cluster(&follower->launch, &err))
-        return terminal_refuse(err.message);
-    if (launcher->find_world && launcher->find_world(&world) && world.rank) {
-        if (rank_serve(&world, request, &err))
-            return EXIT_PASS;
-        terminal_refuse(err.message);
-        return launcher == &pod_launcher ? EXIT_NOT_JOINED : EXIT_INCOMPLETE;
-    }
-    /* Of the tasks of `srun shakedown run`, one runs the suite on the whole allocation. */
-    if (launcher == &slurm_launcher && world_find(&world) && world.rank)
-        return EXIT_PASS;
-    if (!prepare_suite(request, launcher, &err) || !saved_take_baseline(&request->plan, &err))
-        return terminal_refuse(err.message);
-    if (request->plan.libs && !library_files_list(&follower->libraries, request->plan.libs, &err)) {
-        error_prefix(&err, "--libs");
-        return terminal_refuse(err.message);
-    }
-    request->launcher = xstrdup(launcher->name);
-    AUTO_FREE char *choice = xformat("on %s, because %s", launcher->name, why);
-    if ((request->command == COMMAND_RUN && !request_only_examines(request)) || launcher != &local_launcher)
-        terminal_note(choice);
-    return -1;
-}
-
-static void signalled(uv_signal_t *handle, int number)
+static void on_signal(uv_signal_t *handle, int number)
 {
     struct launch *launch = handle->data;
-    launch->hurried |= launch->stopping; /* the operator insists */
+    launch->hurried |= launch->stopping; /* a second signal stops the run without waiting */
     launch_stop(launch, END_INTERRUPTED, "the run was stopped by %s",
                 number == SIGINT    ? "Ctrl-C"
                 : number == SIGTERM ? "SIGTERM"
                                     : "SIGHUP");
 }
 
-static void time_is_up(uv_timer_t *timer)
+static void on_time_limit(uv_timer_t *timer)
 {
     struct launch *launch = timer->data;
     launch_stop(launch, END_TIME_LIMIT, "the run reached its time limit of %g s%s", launch->request->plan.timeout_s,
-                launch->seats.count ? "" : " before it had its nodes");
+                launch->seats.count ? "" : " before it got its nodes");
 }
 
-static void watch(struct follower *follower)
+static void watch_signals_and_time(struct follower *follower)
 {
     struct launch *launch = &follower->launch;
     for (size_t i = 0; i < COUNT_OF(stopping_signals); i++) {
@@ -121,15 +37,15 @@ static void watch(struct follower *follower)
         struct sigaction inherited;
         sigaction(stopping_signals[i], NULL, &inherited);
         if (stopping_signals[i] != SIGHUP || inherited.sa_handler != SIG_IGN) /* as under nohup */
-            uv_signal_start(&follower->signals[i], signalled, stopping_signals[i]);
+            uv_signal_start(&follower->signals[i], on_signal, stopping_signals[i]);
     }
     uv_timer_init(&launch->loop, &follower->time_limit);
     follower->time_limit.data = launch;
     if (launch->request->plan.timeout_s > 0)
-        uv_timer_start(&follower->time_limit, time_is_up, (uint64_t)(launch->request->plan.timeout_s * 1e3), 0);
+        uv_timer_start(&follower->time_limit, on_time_limit, (uint64_t)(launch->request->plan.timeout_s * 1e3), 0);
 }
 
-static void stop_on_trouble(struct follower *follower)
+static void stop_if_output_failed(struct follower *follower)
 {
     if (*follower->session->trouble.message)
         launch_stop(&follower->launch, END_INTERRUPTED, "%s", follower->session->trouble.message);
@@ -140,23 +56,23 @@ static void stop_on_trouble(struct follower *follower)
 static void nodes_are_known(void *owner)
 {
     session_begin(((struct follower *)owner)->session);
-    stop_on_trouble(owner);
+    stop_if_output_failed(owner);
 }
 
 static void record_arrived(void *owner, json_t *record)
 {
     session_record(((struct follower *)owner)->session, record);
-    stop_on_trouble(owner);
+    stop_if_output_failed(owner);
 }
 
 static void line_arrived(void *owner, const char *node, const char *line)
 {
     struct follower *follower = owner;
     session_log(follower->session, node, line);
-    /* No login banner comes this way, only trouble of our own. */
-    if (!node && (follower->launch.launcher == &local_launcher || follower->launch.launcher->find_world))
+    /* With these launchers there is no login banner, so whatever the launcher prints is an error of ours. */
+    if (!node && (follower->launch.launcher->is_local || follower->launch.launcher->find_rank))
         terminal_note(line);
-    stop_on_trouble(follower);
+    stop_if_output_failed(follower);
 }
 
 static void show_progress(void *owner, const char *line)
@@ -166,7 +82,7 @@ static void show_progress(void *owner, const char *line)
         terminal_progress(line);
 }
 
-/* bench shows no progress, but must say why its table does not start. */
+/* `bench` shows no progress, but it must say why its table has not started. */
 static void show_waiting(void *owner, const char *line)
 {
     const struct follower *follower = owner;
@@ -178,19 +94,82 @@ static void show_note(void *owner, const char *line)
     terminal_note(line);
 }
 
-void follow_run(struct follower *follower, struct session *session)
+static bool check_detach(const struct arguments *arguments, const struct launcher *launcher, struct error *err)
+{
+    if (arguments->detach && arguments->request.dry_run)
+        return FAIL(err, "--detach and --dry-run cannot be used together");
+    if (arguments->detach && (!launcher->detach || (launcher->is_inside_job && launcher->is_inside_job())))
+        return FAIL(err, "--detach does not work inside a job, because the run would end with that job. Use --detach "
+                         "on a login node, or submit the job with sbatch");
+    return true;
+}
+
+static bool prepare_suite(struct request *request, const struct launcher *launcher, struct error *err)
+{
+    if (request->command != COMMAND_RUN)
+        return true;
+    if (!drain_check(request, err))
+        return false;
+    if (!request->plan.topology && launcher->read_topology &&
+        choices_have(&request->plan.checks, check_with(CHECK_EACH_RAIL)))
+        launcher->read_topology(&request->plugs);
+    return launcher_read_topology_file(request, err);
+}
+
+/* Does all the work of a rank other than 0, and returns its exit code. */
+static int serve_as_rank(const struct launcher *launcher, const struct world *env, const struct request *request)
+{
+    struct error err;
+    if (rank_serve(env, request, &err))
+        return EXIT_PASS;
+    terminal_refuse(err.message);
+    return launcher->join_failure_exit ? launcher->join_failure_exit : EXIT_INCOMPLETE;
+}
+
+int follow_prepare(struct follower *follower, struct arguments *arguments)
 {
     static const struct launch_events events = {nodes_are_known, record_arrived, line_arrived,
                                                 show_progress,   show_waiting,   show_note};
+    struct request *request = &arguments->request;
+    struct error err;
+    struct world env;
+    AUTO_FREE char *why = NULL;
+    const struct launcher *launcher = launcher_choose(request, &why, &err);
+    follower->launch = (struct launch){.launcher = launcher,
+                                       .request = request,
+                                       .libraries = request->plan.libs ? &follower->libraries : NULL,
+                                       .detach = arguments->detach,
+                                       .events = &events,
+                                       .owner = follower};
+    if (!launcher || !check_detach(arguments, launcher, &err) ||
+        (launcher->discover && !launcher->discover(&follower->launch, &err)))
+        return terminal_refuse(err.message);
+    if (launcher->find_rank && launcher->find_rank(&env) && env.rank)
+        return serve_as_rank(launcher, &env, request);
+    if (launcher->is_spare_task && launcher->is_spare_task())
+        return EXIT_PASS;
+    request->launcher = xstrdup(launcher->name);
+    if (!prepare_suite(request, launcher, &err) || !saved_take_baseline(&request->plan, &err))
+        return terminal_refuse(err.message);
+    if (request->plan.libs && !library_files_list(&follower->libraries, request->plan.libs, &err)) {
+        error_prefix(&err, "--libs");
+        return terminal_refuse(err.message);
+    }
+    AUTO_FREE char *choice = xformat("on %s, because %s", launcher->name, why);
+    if ((request->command == COMMAND_RUN && !request_only_examines(request)) || !launcher->is_local)
+        terminal_note(choice);
+    return -1;
+}
+
+void follow_run(struct follower *follower, struct session *session)
+{
     struct launch *launch = &follower->launch;
     follower->session = session;
     launch->catalog = &session->catalog;
     launch->facts = &session->facts;
-    launch->events = &events;
-    launch->owner = follower;
     follower->opened = launch_open(launch, &launch->detail);
     if (follower->opened) {
-        watch(follower);
+        watch_signals_and_time(follower);
         launch_conduct(launch);
     } else {
         launch->reason = END_REFUSED;
@@ -203,12 +182,12 @@ void follow_run(struct follower *follower, struct session *session)
 static void close_launch(struct follower *follower)
 {
     launch_close(&follower->launch);
-    /* From here on a signal waits, so that it can't change the exit code. */
-    sigset_t held;
-    sigemptyset(&held);
+    /* Signals are blocked from here on, so that they cannot change the exit code. */
+    sigset_t blocked;
+    sigemptyset(&blocked);
     for (size_t i = 0; i < COUNT_OF(stopping_signals); i++)
-        sigaddset(&held, stopping_signals[i]);
-    sigprocmask(SIG_BLOCK, &held, NULL);
+        sigaddset(&blocked, stopping_signals[i]);
+    sigprocmask(SIG_BLOCK, &blocked, NULL);
     for (size_t i = 0; i < COUNT_OF(stopping_signals); i++)
         uv_close((uv_handle_t *)&follower->signals[i], NULL);
     uv_close((uv_handle_t *)&follower->time_limit, NULL);
@@ -222,6 +201,6 @@ void follow_close(struct follower *follower)
     library_files_free(&follower->libraries);
     if (follower->opened)
         close_launch(follower);
-    if (launcher && launcher->forget)
-        launcher->forget(&follower->launch);
+    if (launcher && launcher->destroy)
+        launcher->destroy(&follower->launch);
 }

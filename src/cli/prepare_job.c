@@ -1,5 +1,5 @@
-/* The first step of a batch script. It clears the job's folder before anything can go wrong with the run itself, so
- * that an earlier verdict never stands for this job. */
+/* `shakedown prepare`, the first step of a batch script. It moves any earlier run out of the job's folder. If the job
+ * then fails to start, nobody can mistake the earlier verdict for this job's. */
 #include <stdlib.h>
 
 #include "cli/commands.h"
@@ -21,8 +21,8 @@ int command_prepare_job(int argc, char **argv)
     AUTO_FOLDER folder = {0};
     if (argc == 2 && failed_before_requeue(argv[1])) {
         error_set(&err, NULL,
-                  "this job had found a fault when it was requeued, so it does not run again. "
-                  "`shakedown report %s` names the fault",
+                  "this job had found a fault when it was requeued, so it will not run again. "
+                  "To see the fault, run: shakedown report %s",
                   argv[1]);
         terminal_refuse(err.message);
         return EXIT_FAIL;

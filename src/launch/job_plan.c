@@ -6,25 +6,25 @@
 
 json_t *job_plan(const struct request *request, string_list *secrets, struct error *err)
 {
-    static const char *const of_the_job[] = {"hosts", "hostfile", "nodes", "on", "ssh_command"};
-    static const char *const of_slurm[] = {"partition", "account",       "reservation", "exclude",
-                                           "time",      "gpus_per_node", "options"};
+    static const char *const placement_keys[] = {"hosts", "hostfile", "nodes", "on", "ssh_command"};
+    static const char *const allocation_keys[] = {"partition", "account",       "reservation", "exclude",
+                                                  "time",      "gpus_per_node", "options"};
     struct plan suite;
     bool named;
     shape_init(&plan_shape, &suite);
     bool loaded = plan_load(&suite, request->plan.suite, NULL, &named, err);
-    AUTO_JSON *usual = shape_write(&plan_shape, &suite), *plan = shape_write(&plan_shape, &request->plan);
+    AUTO_JSON *defaults = shape_write(&plan_shape, &suite), *plan = shape_write(&plan_shape, &request->plan);
     shape_clear(&plan_shape, &suite);
     const char *key;
     json_t *value;
-    json_object_foreach (usual, key, value)
+    json_object_foreach (defaults, key, value)
         if (json_equal(value, json_object_get(plan, key)) && !streq(key, "suite") &&
             !(streq(key, "checks") && request->checks_named))
             json_object_del(plan, key);
-    for (size_t i = 0; i < COUNT_OF(of_the_job); i++)
-        json_object_del(plan, of_the_job[i]);
-    for (size_t i = 0; i < COUNT_OF(of_slurm); i++)
-        json_object_del(json_object_get(plan, "slurm"), of_slurm[i]);
+    for (size_t i = 0; i < COUNT_OF(placement_keys); i++)
+        json_object_del(plan, placement_keys[i]);
+    for (size_t i = 0; i < COUNT_OF(allocation_keys); i++)
+        json_object_del(json_object_get(plan, "slurm"), allocation_keys[i]);
     EACH (variable, &request->plan.env) {
         AUTO_FREE char *name = xstrndup(*variable, strcspn(*variable, "="));
         if (!variable_is_recorded(*variable)) {
@@ -33,7 +33,10 @@ json_t *job_plan(const struct request *request, string_list *secrets, struct err
         }
     }
     void *next;
-    json_object_foreach_safe(plan, next, key, value) if (json_is_object(value) && !json_object_size(value))
-        json_object_del(plan, key);
+    json_object_foreach_safe(plan, next, key, value)
+    {
+        if (json_is_object(value) && !json_object_size(value))
+            json_object_del(plan, key);
+    }
     return loaded ? json_incref(plan) : NULL;
 }

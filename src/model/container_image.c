@@ -46,11 +46,11 @@ char *image_for_pyxis(const char *image)
 {
     if (*image == '/' || (strstr(image, "://") && !starts_with(image, SCHEME)))
         return xstrdup(image);
-    /* enroot 3 looks for REGISTRY/NAME on Docker Hub. */
+    /* enroot 3 would look for REGISTRY/NAME on Docker Hub, so the separator is #. */
     if (!image_is_file(image))
         return image_reference(image, '#');
-    /* pyxis takes a name for a file only if it starts with a dot or a slash, and a step does not start in our folder.
-     */
+    /* pyxis reads a name as a file only if it starts with a dot or a slash. The path must be absolute, because a job
+     * step does not start in our working directory. */
     AUTO_FREE char *folder = get_current_dir_name();
     return xformat("%s/%s", folder ? folder : ".", starts_with(image, "./") ? image + 2 : image);
 }

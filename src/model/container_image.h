@@ -3,9 +3,9 @@
 
 #include <stdbool.h>
 
-/* Whether it names a file or a folder, and not an image in a registry. */
+/* Whether the image is a file or a folder, and not an image in a registry. */
 bool image_is_file(const char *image);
-/* Whether it has no registry in it, or Docker Hub's. */
+/* Whether the name has no registry, or has Docker Hub as its registry. */
 bool image_is_on_docker_hub(const char *image);
 /* REGISTRY, `separator` and the rest, with no scheme. An image on Docker Hub gets no registry. The caller frees it. */
 char *image_reference(const char *image, char separator);

@@ -8,16 +8,16 @@
 #include "base/units.h"
 
 /* Training images are tens of gigabytes. */
-static const double USUAL_START_TIMEOUT_S = 1800;
+static const double DEFAULT_START_TIMEOUT_S = 1800;
 
 const char *const workload_names[] = {"job", "mpijob", "trainjob", "statefulset", NULL};
 
-#define OBSTACLE(...) FIELD(struct obstacle, __VA_ARGS__)
-static const struct shape obstacle_shape = {
-    .size = sizeof(struct obstacle),
+#define PROBLEM(...) FIELD(struct known_problem, __VA_ARGS__)
+static const struct shape known_problem_shape = {
+    .size = sizeof(struct known_problem),
     .quiet = true,
     .fields =
-        SHAPE_FIELDS(OBSTACLE(cause, TEXT, .vital = true), OBSTACLE(node, TEXT), OBSTACLE(detail, TEXT, .vital = true)),
+        SHAPE_FIELDS(PROBLEM(cause, TEXT, .vital = true), PROBLEM(node, TEXT), PROBLEM(detail, TEXT, .vital = true)),
 };
 
 #define KEY(...) FIELD(struct kubernetes_plan, __VA_ARGS__)
@@ -35,39 +35,39 @@ const struct shape kubernetes_plan_shape = {
                      KEY(devices, VARIABLES, .labels = true), KEY(patch, TREE), KEY(keep, BOOL),
                      KEY_AS("start_timeout", start_timeout_s, SECONDS, .least = 1, .most = 1e7),
                      KEY_AS("wait_for_nodes", wait_for_nodes_s, SECONDS, .most = 1e7),
-                     KEY(obstacles, RECORD, .list = true, .shape = &obstacle_shape)),
+                     KEY_AS("obstacles", known_problems, RECORD, .list = true, .shape = &known_problem_shape)),
 };
 
-bool kubernetes_is_meant(const struct kubernetes_plan *plan)
+bool kubernetes_plan_has_options(const struct kubernetes_plan *plan)
 {
     AUTO_JSON *keys = shape_write(&kubernetes_plan_shape, plan);
     return json_object_size(keys);
 }
 
-void obstacles_clear(struct kubernetes_plan *plan)
+void kubernetes_plan_clear_problems(struct kubernetes_plan *plan)
 {
-    EACH (obstacle, &plan->obstacles)
-        shape_clear(&obstacle_shape, obstacle);
-    list_free(&plan->obstacles);
+    EACH (problem, &plan->known_problems)
+        shape_clear(&known_problem_shape, problem);
+    list_free(&plan->known_problems);
 }
 
 double kubernetes_start_timeout_s(const struct kubernetes_plan *plan)
 {
-    return isnan(plan->start_timeout_s) ? USUAL_START_TIMEOUT_S : plan->start_timeout_s;
+    return isnan(plan->start_timeout_s) ? DEFAULT_START_TIMEOUT_S : plan->start_timeout_s;
 }
 
 json_t *toleration_read(const char *typed, struct error *err)
 {
     struct regex *form =
         regex_literal("^(?:\\*|([\\w./-]+)(?:=([\\w.-]*))?)(?::(NoSchedule|PreferNoSchedule|NoExecute))?$");
-    bool sound = regex_find(form, typed);
-    AUTO_FREE char *key = sound ? regex_text(form, 1) : NULL, *value = sound ? regex_text(form, 2) : NULL,
-                   *effect = sound ? regex_text(form, 3) : NULL;
+    bool valid = regex_find(form, typed);
+    AUTO_FREE char *key = valid ? regex_text(form, 1) : NULL, *value = valid ? regex_text(form, 2) : NULL,
+                   *effect = valid ? regex_text(form, 3) : NULL;
     regex_destroy(form);
-    if (sound)
+    if (valid)
         return json_pack("{ss* ss ss* ss*}", "key", key, "operator", value ? "Equal" : "Exists", "value", value,
                          "effect", effect);
-    error_set(err, NULL, "the toleration '%s' is not KEY, KEY=VALUE or *, with or without :NoSchedule or :NoExecute",
+    error_set(err, NULL, "the toleration '%s' must be KEY, KEY=VALUE or *. You may add :NoSchedule or :NoExecute",
               typed);
     return NULL;
 }
@@ -75,7 +75,10 @@ json_t *toleration_read(const char *typed, struct error *err)
 static bool check_name(const char *what, const char *name, size_t longest, struct error *err)
 {
     return !name || (regex_matches("^[a-z0-9]([-a-z0-9]*[a-z0-9])?\\z", name) && strlen(name) <= longest) ||
-           FAIL(err, "the %s '%s' must be at most %zu small letters, digits and hyphens within", what, name, longest);
+           FAIL(err,
+                "the %s '%s' must be at most %zu lowercase letters, digits and hyphens, and must not start or end with "
+                "a hyphen",
+                what, name, longest);
 }
 
 static bool check_labels(const string_list *labels, struct error *err)
@@ -83,7 +86,9 @@ static bool check_labels(const string_list *labels, struct error *err)
     EACH (label, labels)
         if (!regex_matches("=([[:alnum:]]([\\w.-]{0,61}[[:alnum:]])?)?\\z", *label) ||
             strchr(*label, '=') != strrchr(*label, '='))
-            return FAIL(err, "'%s' can't be a label, whose value is at most 63 letters, digits, and - _ . within",
+            return FAIL(err,
+                        "'%s' is not a valid label. The value may have up to 63 letters, digits, '-', '_' and '.', and "
+                        "must start and end with a letter or a digit",
                         *label);
     return true;
 }
@@ -93,7 +98,7 @@ bool devices_check(const string_list *devices, struct error *err)
     int64_t count;
     EACH (device, devices)
         if (!parse_int(strchr(*device, '=') + 1, &count) || count < 0)
-            return FAIL(err, "the device '%s' is not RESOURCE=COUNT", *device);
+            return FAIL(err, "the device '%s' must be written as RESOURCE=COUNT", *device);
     return true;
 }
 
@@ -104,22 +109,22 @@ bool patch_check(const json_t *patch, struct error *err)
     json_t *value, *item;
     json_object_foreach ((json_t *)patch, key, value)
         if (!(streq(key, "metadata") || streq(key, "spec")) || !json_is_object(value))
-            return FAIL(
-                err, "a patch is for a pod's template, so it has keys under 'metadata' and 'spec', and not '%s'", key);
+            return FAIL(err, "a pod patch may have only the mappings 'metadata' and 'spec' at its top level, not '%s'",
+                        key);
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         value = tree_at(patch, lists[i]);
-        bool sound = !value || json_is_null(value) || json_is_array(value);
+        bool valid = !value || json_is_null(value) || json_is_array(value);
         EACH_JSON (item, value)
-            sound &= json_get_text(item, "name") != NULL;
-        if (!sound)
-            return FAIL(err, "a patch's %s must be a list, and each of its items must have a name", lists[i]);
+            valid &= json_get_text(item, "name") != NULL;
+        if (!valid)
+            return FAIL(err, "in a pod patch, %s must be a list, and each of its items must have a name", lists[i]);
     }
     return true;
 }
 
 bool kubernetes_plan_check(const struct kubernetes_plan *plan, struct error *err)
 {
-    /* Operators add up to 23 characters to a name, and that of a host has at most 63. */
+    /* A host name has at most 63 characters, and Kubernetes operators add up to 23 to the name of a run. */
     enum { LONGEST_NAME = 40 };
     AUTO(strings_free) string_list words = {0};
     EACH (typed, &plan->tolerations) {
@@ -131,7 +136,7 @@ bool kubernetes_plan_check(const struct kubernetes_plan *plan, struct error *err
            check_name("namespace", plan->namespace_name, 63, err) &&
            check_name("name", plan->name, LONGEST_NAME, err) &&
            (!regex_matches("^\\d", plan->name) ||
-            FAIL(err, "the name '%s' must start with a letter, as a Service's does", plan->name)) &&
+            FAIL(err, "the name '%s' must start with a letter, because it also names a Service", plan->name)) &&
            check_labels(&plan->labels, err) && check_labels(&plan->node_selector, err) &&
            (!plan->kubectl ||
             (shell_split(plan->kubectl, &words, err) && (words.count || FAIL(err, "the kubectl command is empty"))));

@@ -7,8 +7,8 @@ enum workload { WORKLOAD_JOB, WORKLOAD_MPIJOB, WORKLOAD_TRAINJOB, WORKLOAD_STATE
 
 extern const char *const workload_names[];
 
-/* What the cluster's own records showed before the run. */
-struct obstacle {
+/* A problem that the cluster's own records showed before the run, such as a cordoned node. It becomes an incident. */
+struct known_problem {
     char *cause, *node, *detail;
 };
 
@@ -24,18 +24,18 @@ struct kubernetes_plan {
     json_t *patch;
     bool keep;
     double start_timeout_s, wait_for_nodes_s;
-    LIST(struct obstacle) obstacles;
+    LIST(struct known_problem) known_problems;
 };
 
 extern const struct shape kubernetes_plan_shape;
 
-/* Whether it has a key that means nothing elsewhere. */
-bool kubernetes_is_meant(const struct kubernetes_plan *plan);
-/* These two are for a platform's profile as well. */
+/* Whether any key is set. Only Kubernetes can use them. */
+bool kubernetes_plan_has_options(const struct kubernetes_plan *plan);
+/* These two also check a platform's profile. */
 bool devices_check(const string_list *devices, struct error *err);
 bool patch_check(const json_t *patch, struct error *err);
 bool kubernetes_plan_check(const struct kubernetes_plan *plan, struct error *err);
-void obstacles_clear(struct kubernetes_plan *plan);
+void kubernetes_plan_clear_problems(struct kubernetes_plan *plan);
 double kubernetes_start_timeout_s(const struct kubernetes_plan *plan);
-/* Of KEY[=VALUE][:EFFECT], where the key * is any. NULL with an error. */
+/* Turns KEY[=VALUE][:EFFECT] into a pod's toleration. The key * matches every taint. NULL with an error. */
 json_t *toleration_read(const char *typed, struct error *err);

@@ -10,11 +10,11 @@ from harness import BINARY, SHARED
 from lab import kubernetes_available
 from lab.errors import wait_for
 
-NEEDS_KUBERNETES = [
-    pytest.mark.plain_only,
-    pytest.mark.skipif(not kubernetes_available(), reason="scripts/install-kubernetes has not installed Kubernetes"),
-]
-NEEDS_CRDS = pytest.mark.skipif(not (SHARED / "corpus/crds").is_dir(), reason="the operators' CRDs are not at hand")
+HAS_KUBERNETES = pytest.mark.skipif(
+    not kubernetes_available(), reason="scripts/install-kubernetes has not installed Kubernetes"
+)
+NEEDS_KUBERNETES = [pytest.mark.plain_only, HAS_KUBERNETES]
+NEEDS_CRDS = pytest.mark.skipif(not (SHARED / "corpus/crds").is_dir(), reason="the operators' CRDs are not available")
 
 WORKLOADS = ["job", "mpijob", "trainjob", "statefulset"]
 EVERYTHING = "pods,jobs,statefulsets,services,configmaps,secrets,persistentvolumeclaims"
@@ -40,7 +40,7 @@ def variables(pod):
 
 
 def ours(kube):
-    """What runs have in any namespace."""
+    """The objects that belong to any run, in any namespace."""
     found = kube.get(EVERYTHING, "--all-namespaces", "--selector=shakedown/run")
     return sorted(f"{item['kind']}/{item['metadata']['name']}" for item in found)
 
@@ -66,7 +66,7 @@ def render(cluster, flags, base=BRISK, **keys):
 
 
 def lead_log(kube, prefix, seconds=90, pause_s=0.1):
-    """Once the pod whose name starts so has ended, or has said that its run has."""
+    """The log of the pod whose name starts with `prefix`, once the pod or its run has ended."""
     log = []
 
     def ended():

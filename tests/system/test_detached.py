@@ -1,4 +1,4 @@
-"""A detached run is taken for ended, and removed, only when its lead is known to be gone. Its folder is its own."""
+"""A detached run counts as ended only when its lead is known to be gone. No other command may use its folder."""
 
 import os
 import shutil
@@ -11,15 +11,13 @@ from harness import wait_until
 from logs import make_log
 from yaml import safe_dump
 
-pytestmark = pytest.mark.plain_only
-
-# What an image with sh and coreutils has for certain, as far as a run might use it.
+# The programs that a run may use in an image that has only sh and coreutils.
 BARE = ["sh", "cat", "rm", "rmdir", "sleep", "readlink", "uname", "sha256sum", "mktemp", "chmod", "head"]
 FOR_EVER = safe_dump({**BRISK, "single-node": {**BRISK["single-node"], **ENDLESS}})
 
 
 class Run:
-    """It goes on for ever, on this machine, behind a login command that the test can change."""
+    """An endless detached run on this machine, reached through a login command that the test can change."""
 
     def __init__(self, shakedown):
         self.shakedown, self.home = shakedown, shakedown.folder / "home"
@@ -41,7 +39,7 @@ class Run:
             (folder / name).symlink_to(shutil.which(name))
         self.log_in_with(f'PATH={folder} exec /bin/sh -c "$2"')
 
-    def is_whole(self):
+    def is_intact(self):
         return (self.spool / "messages").exists() and (self.shakedown.folder / "o/detached.json").exists()
 
     def cancel(self):
@@ -57,7 +55,7 @@ def run(shakedown):
 def test_a_live_run_is_seen_with_only_sh_and_coreutils(shakedown, run):
     run.keep_only(BARE)
     outcome = shakedown("collect o")
-    assert outcome.code == 3 and "the run has not ended" in outcome.err and run.is_whole()
+    assert outcome.code == 3 and "the run has not ended" in outcome.err and run.is_intact()
     run.cancel()
 
 
@@ -65,17 +63,19 @@ def test_a_live_run_is_seen_with_only_sh_and_coreutils(shakedown, run):
 def test_a_live_run_is_seen_by_a_login_that_cannot_see_its_process(shakedown, run):
     run.log_in_with('exec unshare --pid --fork --mount-proc sh -c "$2"')
     assert shakedown("status o --json").json["state"] == "running"
-    assert shakedown("collect o").code == 3 and run.is_whole()
+    assert shakedown("collect o").code == 3 and run.is_intact()
     run.cancel()
 
 
-def test_nothing_is_removed_after_a_look_that_failed(shakedown, run):
+def test_nothing_is_removed_if_the_lead_cannot_be_checked(shakedown, run):
     for pid in shakedown.processes("agent"):
         os.kill(pid, signal.SIGKILL)
 
     def refused():
         outcome = shakedown("collect o")
-        assert outcome.code == 3 and "cannot ask alone" in outcome.err and not outcome.out, outcome.err
+        assert (
+            outcome.code == 3 and "cannot check the run on its lead node alone" in outcome.err and not outcome.out
+        ), outcome.err
 
     for login in "exit 0", 'sh -c "$2" | head -c 300':
         run.log_in_with(login)
@@ -88,7 +88,7 @@ def test_nothing_is_removed_after_a_look_that_failed(shakedown, run):
     unmounted = run.home.rename(f"{run.home}.away")
     refused()
     Path(unmounted).rename(run.home)
-    assert run.is_whole()
+    assert run.is_intact()
     outcome = shakedown("collect o --json")
     assert outcome.causes == ["run-truncated"] and not run.spool.exists()
 
@@ -99,7 +99,7 @@ def test_a_lead_whose_folder_was_removed_can_still_be_stopped(shakedown, run):
     assert shakedown("cancel o --json").json["verdict"] == "incomplete"
 
 
-# One run to a folder
+# A folder holds one run at a time
 
 
 def assert_no_command_takes(shakedown, folder):
@@ -138,7 +138,7 @@ def test_commands_that_start_together_lose_no_run(shakedown):
     assert all((folder / "result.json").exists() for folder in folders)
 
 
-def test_another_commands_result_never_stands_for_a_folders_run(shakedown, run):
+def test_a_result_file_from_another_run_is_refused(shakedown, run):
     assert shakedown("analyze - --out other", stdin=make_log()).code == 0
     shutil.copy(shakedown.folder / "other/result.json", shakedown.folder / "o")
     outcome = shakedown("report o")

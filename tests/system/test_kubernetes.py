@@ -8,10 +8,12 @@ import subprocess
 import pytest
 from cluster import BRISK, ENDLESS, named, sweeps
 from harness import BUILD, REPO, wait_until
-from kube import NEEDS_CRDS, NEEDS_KUBERNETES, TCP, create, lead_log, ours, pod_on, render
+from kube import HAS_KUBERNETES, NEEDS_CRDS, TCP, create, lead_log, ours, pod_on, render
 from training import ANY_SPEED, SHORT, together
 
-pytestmark = NEEDS_KUBERNETES
+pytestmark = HAS_KUBERNETES
+# The tests of stopping, detaching and cleaning up do not have this mark, so they also run under the sanitizers.
+PLAIN = pytest.mark.plain_only
 
 LAB = {"nodes": 4, "rails": 1, "rate_mbit": 20, "kubernetes": True}
 # A twentieth of the rate stands out whatever else the machine is doing.
@@ -26,7 +28,7 @@ LEADS = {"job": "trial-0", "statefulset": "trial-0", "mpijob": "trial-launcher",
 
 
 def workloads(usual):
-    """Each takes some 25 s, so all but one are among the thorough tests."""
+    """Each workload takes about 25 s, so all but `usual` run only among the thorough tests."""
     crds = {"job": [], "statefulset": [], "mpijob": [NEEDS_CRDS], "trainjob": [NEEDS_CRDS]}
     cases = [pytest.param(name, marks=marks + [pytest.mark.thorough] * (name != usual)) for name, marks in crds.items()]
     return pytest.mark.parametrize("workload", cases)
@@ -75,6 +77,7 @@ def test_a_throttling_gpu_is_named_and_every_other_gpu_is_soaked(cluster, kube):
     assert ours(kube) == []
 
 
+@PLAIN
 @workloads(usual="job")
 def test_a_slow_link_is_named_and_its_node_cordoned(cluster, kube, lab, workload):
     if workload in ("mpijob", "trainjob"):
@@ -93,6 +96,7 @@ def test_a_slow_link_is_named_and_its_node_cordoned(cluster, kube, lab, workload
         assert named(cluster("run --retest out --json", cluster.plan(LINKS))) == [("node-unavailable", "node03")]
 
 
+@PLAIN
 @workloads(usual="statefulset")
 def test_rendered_objects_run_by_themselves_and_find_a_slow_link(cluster, kube, lab, workload):
     if workload in ("mpijob", "trainjob"):
@@ -103,17 +107,18 @@ def test_rendered_objects_run_by_themselves_and_find_a_slow_link(cluster, kube, 
     log = lead_log(kube, LEADS[workload])
     assert "FAIL  link-slow  node02 rail0" in log and "kubectl cordon node02" in log, log
     if workload == "statefulset":
-        # Its pods start again, and by then the link is well.
+        # Its pods start again, and by then the link is healthy.
         lab.heal()
         kube.kubectl("delete", "pod", "trial-0")
         for words in ("link-slow  node02", "does not run again"):
             wait_until(lambda words=words: words in kube.kubectl("logs", "trial-0", check=False).stdout, seconds=30)
     else:
         kube.kubectl("wait", "--for=condition=Failed", "--timeout=30s", f"{workload}/trial")
-    assert "left trial" in cluster("clean").out
+    assert "did not remove trial" in cluster("clean").out
     assert cluster("clean trial").out == "removed trial\n" and ours(kube) == []
 
 
+@PLAIN
 @workloads(usual="job")
 def test_a_name_that_is_applied_twice_never_gives_the_first_pass_again(cluster, kube, workload):
     def apply(manifests, *flags):
@@ -136,7 +141,7 @@ def test_a_name_that_is_applied_twice_never_gives_the_first_pass_again(cluster, 
         assert (refused.code, refused.out) == (2, "") and "shakedown clean trial" in refused.err
 
     if workload == "statefulset":
-        # Its claims outlive it, with the pass on them.
+        # The volume claims outlive the StatefulSet, and still hold the passing result.
         kube.kubectl("delete", "statefulset", "trial", "--cascade=foreground")
         assert apply(first).returncode == 0
         wait_until(lambda: "Nothing was tested" in kube.kubectl("logs", "trial-0", check=False).stdout, seconds=60)
@@ -154,6 +159,7 @@ def test_a_name_that_is_applied_twice_never_gives_the_first_pass_again(cluster, 
     cluster("clean trial")
 
 
+@PLAIN
 def test_a_rendered_job_that_lacks_a_pod_tests_the_rest_and_does_not_pass(cluster, kube):
     manifests = render(cluster, "--hosts node0[1-3] --start-timeout 1s", node_timeout="1500ms")
     kube.set_node("node03", taints=[{"key": "repair", "effect": "NoSchedule"}])
@@ -178,6 +184,7 @@ def test_without_dns_a_rendered_job_says_so_and_a_run_goes_on_with_a_warning(clu
     assert (outcome.json["verdict"], set(outcome.causes)) == ("warn", {"dns-failed"})
 
 
+@PLAIN
 def test_bench_prints_its_table_and_a_secret_reaches_no_object(cluster, kube):
     flags = f"{TCP} --hosts node02,node04 --keep --name kept --env HF_TOKEN=hunter2 --env NCCL_X=$(HOME)"
     outcome = cluster(f"bench all_reduce -b 8K -e 16K -f 2 -n 2 --min-busbw 1e-6 {flags}")
@@ -192,7 +199,7 @@ def test_bench_prints_its_table_and_a_secret_reaches_no_object(cluster, kube):
     assert "no run named nonesuch" in cluster("clean nonesuch").err
 
 
-def test_ctrl_c_removes_everything_and_so_does_the_run_after_a_killed_one(cluster, kube):
+def test_ctrl_c_removes_everything_and_the_next_run_removes_a_killed_one(cluster, kube):
     killed = start_endless(cluster, "--nodes all")
     killed.kill()
     killed.wait()
@@ -201,7 +208,7 @@ def test_ctrl_c_removes_everything_and_so_does_the_run_after_a_killed_one(cluste
     second = start_endless(cluster, "--nodes all")
     second.send_signal(signal.SIGINT)
     outcome = cluster.finish(second)
-    assert (outcome.code, outcome.causes) == (3, ["interrupted"]) and "which a command that is gone left" in outcome.err
+    assert (outcome.code, outcome.causes) == (3, ["interrupted"]) and "removing the abandoned run" in outcome.err
     assert ours(kube) == []
 
 
@@ -214,11 +221,13 @@ def test_an_evicted_pod_is_no_fault_of_its_node(cluster, kube):
 
 
 @pytest.mark.thorough
-def test_an_agent_that_is_killed_in_a_pod_that_still_seems_to_run_is_no_fault_of_its_node(cluster, kube):
+def test_a_killed_agent_in_a_running_pod_is_no_fault_of_its_node(cluster, kube):
     process = start_endless(cluster, "--hosts node01,node02")
     kube.kubectl("exec", pod_on(kube, "node01"), "--", "sh", "-c", "kill -9 $(cat /shakedown/bin/agent.pid)")
     outcome = cluster.finish(process)
-    assert outcome.code == 3 and "node-lost" not in outcome.causes and "its kubelet was up" in outcome.evidence
+    assert (
+        outcome.code == 3 and "node-lost" not in outcome.causes and "its kubelet reported the exit" in outcome.evidence
+    )
 
 
 @pytest.mark.thorough
@@ -255,7 +264,8 @@ def test_a_detached_run_that_is_stopped_does_not_pass(cluster, kube, how):
     assert outcome.causes == ["interrupted" if how == "cancel" else "preempted"]
 
 
-def test_a_queue_holds_a_run_back_for_as_long_as_it_likes(cluster, kube):
+@PLAIN
+def test_time_in_a_queue_does_not_count_towards_the_start_timeout(cluster, kube):
     cluster.write("gate.yaml", json.dumps({"spec": {"schedulingGates": [{"name": "kueue.x-k8s.io/admission"}]}}))
     flags = f"run {TCP} --nodes 1 --only hello --queue night --name queued --pod-patch gate.yaml --start-timeout 3s"
     process = cluster.start(*flags.split())

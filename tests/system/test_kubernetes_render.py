@@ -1,4 +1,4 @@
-"""What `render` makes of each platform and flag, with no cluster at hand."""
+"""What `render` makes of each platform and flag, without a cluster."""
 
 import json
 import xml.etree.ElementTree as ElementTree
@@ -19,7 +19,7 @@ def render(shakedown):
 
 
 def mounts(pod, part):
-    """What each of a container's mounts of the node's folders comes from."""
+    """The node's folder behind each of a container's hostPath mounts."""
     paths = {volume["name"]: volume.get("hostPath", {}).get("path") for volume in pod["spec"]["volumes"]}
     return {mount["mountPath"]: paths[mount["name"]] for mount in part["volumeMounts"] if paths[mount["name"]]}
 
@@ -28,7 +28,7 @@ def test_with_no_cluster_it_says_what_it_assumed(shakedown):
     outcome = shakedown("render --on kubernetes --platform eks-efa --image training:v3 --nodes 2")
     assert list(objects(outcome)) == ["ConfigMap", "Secret", "Service", "Job"]
     for words in (
-        "no cluster is at hand",
+        "no cluster can be reached",
         "assumed: 8 GPUs",
         "32 of vpc.amazonaws.com/efa",
         "huge pages",
@@ -43,7 +43,7 @@ def test_a_patch_can_come_from_a_pipe(shakedown):
     assert outcome.code == 0 and "from-a-pipe" in outcome.out
 
 
-def test_no_platform_is_taken_for_granted(render):
+def test_there_is_no_default_platform(render):
     outcome = render("")
     assert outcome.code == 2 and all(name in outcome.err for name in PLATFORMS)
 
@@ -64,13 +64,13 @@ def test_a_pod_has_a_node_to_itself_and_the_least_privilege_of_its_platform(rend
         locks = {} if platform in ("tcp", "openshift-tcp") else {"add": ["IPC_LOCK"]}
         assert security["capabilities"] == {"drop": ["ALL"], **locks}
     assert ("runAsUser" in spec["securityContext"]) == (platform == "tcp")
-    # NCCL's cuMem host buffers need calls that the filter forbids.
+    # NCCL's cuMem host buffers need calls that the seccomp filter forbids.
     assert ("seccompProfile" in spec["securityContext"]) == platform.endswith("tcp")
     assert platform != "tcp" or variables(pod)["NCCL_CUMEM_HOST_ENABLE"] == "0"
     assert "LD_LIBRARY_PATH" not in variables(pod), "it would replace the image's"
 
 
-def test_eks(render):
+def test_eks_pods_get_efa_devices_and_huge_pages(render):
     pod = template(render("--platform eks-efa"))
     wanted = {"FI_PROVIDER": "efa", "FI_EFA_USE_DEVICE_RDMA": "1", "NCCL_SOCKET_IFNAME": "eth0"}
     assert wanted.items() <= variables(pod).items()
@@ -81,7 +81,7 @@ def test_eks(render):
 
 
 @pytest.mark.parametrize("platform", ["gke-tcpxo", "gke-tcpxo-host"])
-def test_tcpxo_has_its_sidecar_up_first(render, platform):
+def test_tcpxo_starts_its_sidecar_first(render, platform):
     pod = template(render(f"--platform {platform} --sidecar-image mirror/daemon:7"))
     sidecar, own_network = pod["spec"]["initContainers"][1], platform == "gke-tcpxo"
     assert (sidecar["image"], sidecar["restartPolicy"]) == ("mirror/daemon:7", "Always") and sidecar["startupProbe"]
@@ -165,7 +165,7 @@ def test_a_trainjobs_runtime_comes_first(render):
 
 
 @pytest.mark.parametrize("workload", WORKLOADS)
-def test_everything_is_labelled_and_nothing_is_tried_twice(render, workload):
+def test_every_object_is_labelled_and_no_pod_is_retried(render, workload):
     made = objects(render(f"--platform tcp --workload {workload} --labels team=ml --namespace ours"))
     for item in made.values():
         assert {"shakedown/run": "trial", "team": "ml"}.items() <= item["metadata"]["labels"].items()
@@ -202,7 +202,7 @@ def patched(render, shakedown, flags, **spec):
         ("openshift-tcp", "StatefulSet", {"readOnly": True}, False),
     ],
 )
-def test_only_the_runs_own_claim_is_given_to_another_group(render, shakedown, platform, kind, claim, grouped):
+def test_fsgroup_is_set_only_if_it_cannot_change_the_users_volumes(render, shakedown, platform, kind, claim, grouped):
     volume = {"name": "data", "persistentVolumeClaim": {"claimName": "datasets", **claim}}
     made = patched(render, shakedown, f"--platform {platform} --workload {kind.lower()}", volumes=[volume])
     assert ("fsGroup" in made[kind]["spec"]["template"]["spec"]["securityContext"]) == grouped
@@ -222,7 +222,7 @@ def test_a_launcher_keeps_the_limits_that_a_quota_demands_and_gets_no_device(ren
     assert resources == {"limits": {"memory": "9Gi"}, "requests": {"cpu": "100m", "memory": "9Gi"}}
 
 
-def test_a_note_stays_a_comment(render):
+def test_line_breaks_in_a_note_cannot_escape_its_yaml_comment(render):
     assert len(objects(render("--platform openshift-sriov", "--networks=a\u2028kind:\u2029-"))) == 4
 
 
@@ -241,14 +241,14 @@ def test_a_profile_of_the_users_own_needs_no_rebuild(render, shakedown):
 @pytest.mark.parametrize(
     "text", ["yes", "0x10", "1e3", "~", "a: b # c", "'\"\n---\nkind: Pod", " é\t", "$(HOME)", "a\u2028b\n c"]
 )
-def test_text_stays_text(render, text):
+def test_odd_text_survives_yaml_quoting(render, text):
     outcome = render("--platform tcp", f"--env=NCCL_X={text}", f"--init-image={text}", f"--queue={text}")
     assert variables(template(outcome))["NCCL_X"] == text.replace("$(", "$$(")
     assert template(outcome)["spec"]["initContainers"][0]["image"] == text
     assert objects(outcome)["Job"]["metadata"]["labels"]["kueue.x-k8s.io/queue-name"] == text
 
 
-def test_a_secret_is_left_to_a_secret_of_the_users(render):
+def test_a_secret_variable_comes_from_a_secret_that_the_user_creates(render):
     outcome = render("--platform tcp --env HF_TOKEN=hunter2")
     assert "hunter2" not in outcome.out + outcome.err and "the Secret trial-env" in outcome.err
     reference = {"secretKeyRef": {"name": "trial-env", "key": "HF_TOKEN"}}
@@ -259,17 +259,17 @@ def test_a_secret_is_left_to_a_secret_of_the_users(render):
     ("flags", "words"),
     [
         ("--workload deployment", "statefulset"),
-        ("--namespace Big", "'Big' must be at most 63 small letters"),
-        ("--labels a=b/c", "can't be a label"),
+        ("--namespace Big", "'Big' must be at most 63 lowercase letters"),
+        ("--labels a=b/c", "is not a valid label"),
         ("--tolerations a:Never", "NoSchedule"),
         ("--devices rdma/ib=some", "RESOURCE=COUNT"),
-        ("--storage-class fast", "only --workload statefulset"),
+        ("--storage-class fast", "only with --workload statefulset"),
         ("--sidecar-image x", "has no sidecar"),
         ("--pod-patch pod.yaml", "not 'containers'"),
         ("--pod-patch broken.yaml", "broken.yaml:2"),
         ("--pod-patch nameless.yaml", "spec.containers must be a list, and each of its items must have a name"),
-        ("--platform ./count.yaml", "count.yaml: the device 'rdma/ib=all' is not"),
-        ("--platform ./bare.yaml", "bare.yaml: a patch is for a pod's template"),
+        ("--platform ./count.yaml", "count.yaml: the device 'rdma/ib=all' must be written as"),
+        ("--platform ./bare.yaml", "bare.yaml: a pod patch may have only"),
         ("--platform ./empty.yaml", "empty.yaml: it is empty"),
         ("--name 8nodes", "must start with a letter"),
         ("--pod-patch absent.yaml", "absent.yaml"),

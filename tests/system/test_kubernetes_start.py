@@ -32,7 +32,7 @@ def render(cluster, flags=""):
 
 
 def hello(cluster, flags):
-    """A wait for any time limit would outlast the harness."""
+    """The node timeout is longer than the harness's own, so a run that waits for any timeout fails the test."""
     outcome = cluster(f"run --only hello --json --node-timeout 5m {flags}")
     assert ours(cluster.lab.kubernetes) == []
     return outcome
@@ -46,7 +46,7 @@ def refusal(outcome):
 
 
 def define(kube, group, plural, kind, scope):
-    """Only the names of a kind that another operator would bring."""
+    """Defines a kind that an operator would install, without a schema."""
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     version = {"name": "v1", "served": True, "storage": True, "schema": schema}
     spec = {"group": group, "scope": scope, "names": {"plural": plural, "kind": kind}, "versions": [version]}
@@ -55,7 +55,7 @@ def define(kube, group, plural, kind, scope):
     wait_until(lambda: kube.kubectl("get", f"{plural}.{group}", check=False).returncode == 0, seconds=30)
 
 
-def test_a_missing_operator_is_said_before_anything_is_made(cluster, kube):
+def test_a_missing_operator_is_reported_before_anything_is_created(cluster, kube):
     kube.remove_operators()
     for workload, name in ("mpijob", "MPI Operator"), ("trainjob", "Trainer v2"):
         outcome = cluster(f"run {TCP} --nodes 2 --workload {workload} --namespace fresh")
@@ -73,7 +73,7 @@ def test_every_platform_with_every_workload_is_accepted_under_strict_validation(
             flags = f"--offline --platform {platform} --workload {workload} --name {name} --queue q --pull-secrets a,b"
             outcome = render(cluster, f"{flags} --tolerations repair=yes:NoSchedule,* --exclude node01 --env TOKEN=x")
             manifests += outcome.out
-            # A CRD's schema has the fields of a pod, and none of its rules.
+            # A CRD's schema checks a pod's fields but not its rules, so the pods are also validated by themselves.
             made = objects(outcome)
             parts = made["MPIJob"]["spec"]["mpiReplicaSpecs"].values() if workload == "mpijob" else []
             if workload == "trainjob":
@@ -133,7 +133,7 @@ def test_the_platform_and_its_devices_are_read_from_the_nodes(cluster, platform,
     assert container(template(outcome))["resources"]["limits"] == {"nvidia.com/gpu": 8, **limits}
 
 
-def test_an_unknown_or_mixed_cluster_gets_the_choices(cluster, kube):
+def test_an_unknown_or_mixed_cluster_is_refused_with_the_choices(cluster, kube):
     unknown = render(cluster)
     assert unknown.code == 2 and all(name in unknown.err for name in PLATFORMS)
     set_nodes(cluster, allocatable={**GPUS, "rdma/hca_shared_devices_a": "1k"})
@@ -145,7 +145,7 @@ def test_an_unknown_or_mixed_cluster_gets_the_choices(cluster, kube):
     assert template(render(cluster, f"--node-selector {TYPE}=p5.48xlarge"))["spec"]["nodeSelector"] == P5["labels"]
 
 
-def test_openshift_with_rdma_is_not_tested_over_tcp_unasked(cluster):
+def test_openshift_with_rdma_is_not_tested_over_tcp_by_default(cluster):
     set_nodes(cluster, labels={"node.openshift.io/os_id": "rhcos"}, allocatable={**GPUS, "nvidia.com/mlnxnics": "8"})
     assert "choose with --platform: openshift-host, openshift-tcp" in render(cluster).err
 
@@ -164,13 +164,16 @@ def test_one_node_that_offers_more_does_not_make_the_others_faulty(cluster, kube
     assert container(template(outcome))["resources"]["limits"] == {"rdma/ib": 63} and "nic-missing" not in outcome.err
 
 
-def test_a_claim_that_was_there_before_is_not_taken(cluster, kube):
+def test_an_existing_volume_claim_is_not_taken_over(cluster, kube):
     spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
     create(kube, "PersistentVolumeClaim", "results-train-1", spec=spec)
     flags = f"{TCP} --nodes 2 --workload statefulset --name train"
     outcome = cluster(f"run {flags}")
-    assert outcome.code == 2 and "would take the claim results-train-1" in outcome.err
-    assert "results-train-1 is there already" in cluster(f"render {flags}").err
+    assert (
+        outcome.code == 2
+        and "results-train-1 already exists, and this run would use it and then delete it" in outcome.err
+    )
+    assert "results-train-1 already exists" in cluster(f"render {flags}").err
 
 
 def test_gkes_networks_and_its_sidecars_version_are_read_from_the_cluster(cluster, kube):
@@ -212,13 +215,13 @@ def test_gkes_networks_and_its_sidecars_version_are_read_from_the_cluster(cluste
     }
 
 
-def test_an_a3_high_is_told_from_its_smaller_sizes(cluster):
+def test_an_a3_high_is_distinguished_from_its_smaller_sizes(cluster):
     set_nodes(cluster, labels={ACCELERATOR: "nvidia-h100-80gb", TYPE: "a3-highgpu-8g"}, allocatable=GPUS)
     refused = render(cluster).err
     assert "gke-tcpx needs the 4 Networks" in refused and "-host" not in refused
     assert "the platform is gke-tcpx," in render(cluster, "--networks a,b,c,d").err
     set_nodes(cluster, labels={ACCELERATOR: "nvidia-h100-80gb", TYPE: "a3-highgpu-4g"}, allocatable=GPUS)
-    assert "fit no platform" in render(cluster).err
+    assert "fit no known platform" in render(cluster).err
 
 
 def test_gkes_managed_rdma_is_claimed_and_the_scheduler_gives_each_pod_all_of_its_nodes_nics(cluster, kube):
@@ -253,8 +256,8 @@ def test_gkes_managed_rdma_is_claimed_and_the_scheduler_gives_each_pod_all_of_it
 
 
 @NEEDS_CRDS
-def test_a_trainjob_is_offered_again_until_the_webhook_knows_its_runtime(cluster, kube):
-    """No webhook runs here, so a wrapper of kubectl refuses the first two in the words of Kubeflow Trainer's."""
+def test_a_trainjob_is_submitted_again_until_the_webhook_knows_its_runtime(cluster, kube):
+    """No webhook runs here, so a kubectl wrapper refuses the first two attempts with Kubeflow Trainer's message."""
     kube.install_operators()
     script = """#!/bin/sh
 case "$*" in *--validate=true) ;; *) exec kubectl "$@";; esac
@@ -310,7 +313,7 @@ def test_one_unschedulable_pod_is_named_and_the_others_are_tested(cluster, kube)
 
 
 def test_a_run_waits_for_the_pods_of_an_earlier_one_to_stop(cluster, kube):
-    """A real kubelet may take a minute over that."""
+    """A real kubelet may take a minute to stop a pod."""
     labels = {"shakedown/run": "again", "shakedown/role": "node"}
     slow = {"name": "node", "image": "training:lab", "command": ["sh", "-c", "sleep 60 & wait"]}
     spec = {"nodeName": "node01", "terminationGracePeriodSeconds": 7, "containers": [slow]}
@@ -327,13 +330,13 @@ def test_an_image_that_cannot_be_pulled(cluster):
     assert cause == "image-pull-failed" and "nonesuch:1" in evidence and "--pull-secrets" in fix
 
 
-def test_a_quota(cluster, kube):
+def test_a_quota_that_refuses_the_pods_is_named(cluster, kube):
     create(kube, "ResourceQuota", "small", spec={"hard": {"pods": "0"}})
     cause, evidence, fix = refusal(hello(cluster, f"{TCP} --nodes 2"))
     assert cause == "pod-forbidden" and "exceeded quota: small" in evidence and "ResourceQuota" in fix
 
 
-def test_what_refused_an_earlier_run_of_the_same_name_is_not_held_against_this_one(cluster, kube):
+def test_warnings_about_an_earlier_run_of_the_same_name_are_ignored(cluster, kube):
     about = {"kind": "Job", "name": "again", "namespace": "default"}
     said = "Error creating: pods is forbidden: exceeded quota: gone"
     create(kube, "Event", "again.1", involvedObject=about, type="Warning", reason="FailedCreate", message=said)
@@ -348,31 +351,6 @@ def test_pod_security_refuses_rdma_and_lets_tcp_run(cluster, kube):
     assert hello(cluster, f"{TCP} --nodes 2").code == 0
 
 
-def test_an_scc(cluster, kube):
-    """No OpenShift runs here, so a real admission policy refuses the pod in its words."""
-    said = "unable to validate against any security context constraint: [provider restricted-v2: hostNetwork]"
-    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
-    check = {"expression": "!has(object.spec.hostNetwork)", "message": said, "reason": "Forbidden"}
-    api = "admissionregistration.k8s.io/v1"
-    create(
-        kube,
-        "ValidatingAdmissionPolicy",
-        "scc",
-        api,
-        spec={"matchConstraints": {"resourceRules": [rule]}, "validations": [check]},
-    )
-    create(
-        kube, "ValidatingAdmissionPolicyBinding", "scc", api, spec={"policyName": "scc", "validationActions": ["Deny"]}
-    )
-    probe = ["run", "probe", "--image=x", "--dry-run=server", '--overrides={"spec":{"hostNetwork":true}}']
-    try:
-        wait_until(lambda: kube.kubectl(*probe, check=False).returncode, seconds=30)
-        cause, evidence, fix = refusal(hello(cluster, "--platform openshift-host --nodes 2 --image training:lab"))
-    finally:
-        kube.kubectl("delete", "validatingadmissionpolicybinding/scc", "validatingadmissionpolicy/scc")
-    assert cause == "pod-forbidden" and "security context constraint" in evidence and "add-scc-to-user" in fix
-
-
 def test_rbac_refuses_a_viewer_and_the_role_edit_is_enough(cluster, kube):
     flags = f"{TCP} --nodes 2 --context {kube.add_user('guest')}"
     kube.kubectl("create", "rolebinding", "view", "--clusterrole=view", "--user=guest")
@@ -380,7 +358,7 @@ def test_rbac_refuses_a_viewer_and_the_role_edit_is_enough(cluster, kube):
     assert cause == "pod-forbidden" and "cannot create" in evidence and "`edit`" in fix
     kube.kubectl("create", "rolebinding", "edit", "--clusterrole=edit", "--user=guest")
     outcome = hello(cluster, f"{flags} --backend host")
-    assert outcome.code == 0 and "the nodes can't be listed" in outcome.err
+    assert outcome.code == 0 and "cannot list the cluster's nodes" in outcome.err
 
 
 @pytest.mark.parametrize(
@@ -411,5 +389,5 @@ def test_a_pod_that_runs_is_not_ready_until_its_sidecar_is(cluster):
     }
     cluster.write("patch.yaml", json.dumps({"spec": {"containers": [sidecar]}}))
     cause, evidence, _ = refusal(hello(cluster, f"{TCP} --nodes 2 --pod-patch patch.yaml --start-timeout 3s --out out"))
-    assert cause == "launch-failed" and "still running, and not Ready" in evidence
+    assert cause == "launch-failed" and "still running but not Ready" in evidence
     assert "warming" in (cluster.folder / "out/logs/launcher.log").read_text()

@@ -94,7 +94,7 @@ def test_inside_an_allocation_no_flag_is_needed(cluster, outer):
         ("run --nodes all --partition nope", "no node is left to test in the partition nope"),
         ("run --nodes 2 --slurm-options=--nonsense", "nonsense"),
         ("run --nodes 2 --partition nope --detach", "invalid partition"),
-        ("render --nodes 2 --on ssh", "--on ssh submits nothing"),
+        ("render --nodes 2 --on ssh", "--on ssh has nothing to render"),
     ],
 )
 def test_a_wrong_or_unclear_call_is_refused(cluster, words, message):
@@ -103,7 +103,7 @@ def test_a_wrong_or_unclear_call_is_refused(cluster, words, message):
 
 
 @PLAIN
-def test_all_takes_every_available_node_and_lists_the_others(cluster):
+def test_nodes_all_takes_every_available_node_and_lists_the_others(cluster):
     slurm(cluster, "scontrol", "update", "NodeName=node02", "State=DRAIN", "Reason=bad | cable")
     other = occupy(cluster, "-wnode04")
     outcome = cluster("run --nodes all --json", cluster.plan())
@@ -115,7 +115,7 @@ def test_all_takes_every_available_node_and_lists_the_others(cluster):
 
 
 @PLAIN
-def test_all_of_a_reservation(cluster):
+def test_nodes_all_takes_every_node_of_a_reservation(cluster):
     slurm(
         cluster,
         "scontrol",
@@ -129,14 +129,13 @@ def test_all_of_a_reservation(cluster):
     assert (outcome.code, [node["name"] for node in outcome.json["nodes"]]) == (0, NODES[2:])
 
 
-@PLAIN
 @pytest.mark.parametrize("end", ["granted", "timeout", "killed"])
-def test_while_it_queues_it_says_why(cluster, end):
+def test_a_queued_run_says_why_it_waits(cluster, end):
     other = occupy(cluster, "-wnode01")
     process = cluster.start(
         *"run --nodes 4 --only hello --json --timeout".split(), "3s" if end == "timeout" else "100s"
     )
-    assert any(b"is queued: other jobs have the nodes (Resources)" in line for line in process.stderr)
+    assert any(b"is queued: other jobs are using the nodes (Resources)" in line for line in process.stderr)
     if end == "killed":
         os.killpg(process.pid, signal.SIGKILL)
     if end != "granted":
@@ -163,7 +162,6 @@ def test_a_node_that_is_dead_before_its_step_is_named(cluster, steps, state):
     assert sweeps(outcome, "multi-node")[0]["nodes"] == ["node01", "node03", "node04"]
 
 
-@PLAIN
 @pytest.mark.parametrize("node, steps", [("node01", 64), pytest.param("node03", 64, marks=THOROUGH), ("node03", 2)])
 def test_the_job_outlives_the_loss_of_a_node(cluster, node, steps):
     process = start(cluster, slurm={"steps": steps})
@@ -175,7 +173,7 @@ def test_the_job_outlives_the_loss_of_a_node(cluster, node, steps):
 
 
 @PLAIN
-def test_a_node_whose_agent_goes_with_another_node_of_its_step_is_not_blamed(cluster):
+def test_a_node_is_not_blamed_when_another_node_of_its_step_fails(cluster):
     process = start(cluster, slurm={"steps": 2})
     os.kill(cluster.pids("node03", "agent")[0], signal.SIGSTOP)
     cluster.lab.kill("node04")
@@ -202,7 +200,6 @@ def end_job(cluster, how):
         slurm(cluster, "scancel", job(cluster))
 
 
-@PLAIN
 @pytest.mark.parametrize("cause", ["preempted", pytest.param("time-limit", marks=THOROUGH), "interrupted"])
 def test_a_job_that_slurm_ends_blames_no_node(cluster, cause):
     process = start(cluster, multi_node=ENDLESS)
@@ -211,7 +208,6 @@ def test_a_job_that_slurm_ends_blames_no_node(cluster, cause):
     assert (outcome.code, named(outcome), len(sweeps(outcome, "single-node"))) == (3, [(cause, "")], 4)
 
 
-@PLAIN
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_command_that_is_interrupted_or_killed_gives_its_job_back(cluster, number):
     process = start(cluster, multi_node=ENDLESS)
@@ -246,7 +242,7 @@ def await_job_end(cluster):
 
 
 @PLAIN
-def test_a_second_job_that_cannot_run_does_not_leave_the_first_ones_pass(cluster):
+def test_a_second_job_that_cannot_run_does_not_show_the_first_jobs_pass(cluster):
     script = cluster("render --nodes 1 --only hello --out o --env API_TOKEN=hunter2", program=cluster.installed()).out
     slurm(cluster, "sbatch", "--export=ALL,API_TOKEN=hunter2", cluster.write("job.sh", script))
     await_job_end(cluster)
@@ -308,7 +304,6 @@ def test_a_detached_job_is_watched_and_collected(cluster):
     }
 
 
-@PLAIN
 @pytest.mark.parametrize("cause", ["interrupted", "preempted", "node-lost"])
 def test_a_detached_job_that_is_ended_keeps_what_it_measured(cluster, cause):
     assert cluster("run --nodes 4 --detach --out o", cluster.plan(multi_node=ENDLESS)).code == 0
@@ -330,7 +325,7 @@ def test_a_detached_job_that_is_ended_keeps_what_it_measured(cluster, cause):
 
 @PLAIN
 def test_a_detached_job_takes_its_baseline_along(cluster, tmp_path):
-    """The nodes don't see that folder, and its figures are of links a thousand times as fast."""
+    """The nodes cannot see the baseline's folder. The baseline is a thousand times as fast as the lab's links."""
     call = ["run --nodes 2 --only multi-node", cluster.plan()]
     result = cluster(*call, "--json").json
     result["benchmarks"][0]["busbw_gbs"] *= 1000
@@ -350,7 +345,7 @@ def test_a_detached_job_whose_folder_is_not_shared_says_so(cluster, tmp_path):
 
 
 @PLAIN
-def test_an_image_goes_to_pyxis(cluster):
+def test_the_image_is_passed_to_pyxis(cluster):
     outcome = cluster("run --nodes 1 --only hello --json --image nvcr.io#nvidia/pytorch:25.06-py3 --mounts /a:/b")
     assert (outcome.code, outcome.causes) == (3, ["launch-failed"])
     assert "unrecognized option '--container-image=nvcr.io#nvidia/pytorch:25.06-py3'" in outcome.evidence
@@ -387,7 +382,6 @@ def filter_srun_messages(cluster, action):
     return ["env", f"PATH={cluster.folder}/bin:/usr/bin:/bin"]
 
 
-@PLAIN
 @pytest.mark.parametrize("action", [":", "sleep 2.5", "continue"], ids=["at once", "late", "message lost"])
 def test_a_step_that_is_cancelled_blames_no_hardware(cluster, action):
     process = start(cluster, prefix=filter_srun_messages(cluster, action))
@@ -407,7 +401,6 @@ def test_a_job_that_is_suspended_for_a_while_blames_no_node(cluster):
     assert outcome.json["coverage"]["nodes"]["bad"] == [] and sweeps(outcome, "multi-node")[-1]["nodes"] == NODES
 
 
-@PLAIN
 def test_an_srun_that_hangs_does_not_outlive_a_command_that_was_killed(cluster):
     script = f"#!/bin/sh\n: >{cluster.folder}/called\nexec sleep 300\n"
     (cluster.folder / cluster.write("bin/srun", script)).chmod(0o755)

@@ -17,7 +17,7 @@ TWINS = "--nodelist=node[01-02]"
 
 pytestmark = pytest.mark.plain_only
 
-# Each call is written down. pyxis is not installed, so its options are taken out before the real srun runs.
+# This wrapper records each call. pyxis is not installed, so its options are taken out before the real srun runs.
 RECORDER = """\
 #!/usr/bin/python3
 import json, os, sys
@@ -86,7 +86,7 @@ def test_a_batch_script_gives_its_agents_the_same_gpus(cluster, flags, expected)
     assert shown(cluster("report o --json")) == [expected, expected]
 
 
-def test_inside_an_allocation_gpus_per_node_is_held_to(cluster):
+def test_inside_an_allocation_gpus_per_node_is_enforced(cluster):
     assert shown(hello(cluster, "--gpus-per-node 1", job=f"-N2 {TWINS} --exclusive")) == ["0", "0"]
     outcome = hello(cluster, "--gpus-per-node 2", job=f"-N2 {TWINS} --gpus-per-node=1")
     assert outcome.code == 2 and "has 1 GPU on node01" in outcome.err, outcome.err
@@ -98,7 +98,7 @@ def test_the_flag_wins_over_the_variable_that_salloc_reads(cluster):
 
 
 @pytest.mark.parametrize("options", ["--gpus-per-node=1", "--gres gpu:1", "-G1"])
-def test_the_operators_own_request_to_srun_stands_alone(cluster, options):
+def test_a_gpu_request_in_srun_options_replaces_ours(cluster, options):
     assert shown(hello(cluster, "--hosts node01", f"--srun-options={options}")) == ["0"]
 
 
@@ -117,16 +117,16 @@ def test_a_controller_that_drops_a_request_is_asked_again(cluster):
     assert (cluster.folder / "once").exists()
 
 
-def test_enroot_is_told_to_add_the_driver_only_on_nodes_with_gpus(cluster, srun_calls):
+def test_enroot_is_variables_to_add_the_driver_only_on_nodes_with_gpus(cluster, srun_calls):
     cluster.env["NVIDIA_VISIBLE_DEVICES"] = "void"
     assert hello(cluster, "--on slurm --hosts node01,node05 --image ubuntu").code == 0
-    told = {
+    variables = {
         word: (call["env"]["NVIDIA_VISIBLE_DEVICES"], call["env"].get("NVIDIA_DRIVER_CAPABILITIES"))
         for call in srun_calls()
         for word in call["words"]
         if word.startswith("--nodelist=")
     }
-    assert told == {"--nodelist=node01": ("all", "compute,utility"), "--nodelist=node05": ("void", None)}
+    assert variables == {"--nodelist=node01": ("all", "compute,utility"), "--nodelist=node05": ("void", None)}
 
 
 @pytest.mark.parametrize(
@@ -138,7 +138,7 @@ def test_an_image_is_named_as_pyxis_reads_it(cluster, srun_calls, image, for_pyx
     assert f"--container-image={for_pyxis.format(cluster.folder)}" in srun_calls()[0]["words"]
 
 
-def test_a_batch_script_names_an_image_file_by_its_whole_path(cluster):
+def test_a_batch_script_names_an_image_file_by_its_absolute_path(cluster):
     assert f'"{cluster.folder}/mine.sqsh"' in cluster("render --on slurm --nodes 1 --image ./mine.sqsh").out
 
 

@@ -1,3 +1,4 @@
+/* How the name of a container image is written for pyxis and for Docker. */
 #include "base/memory.h"
 #include "model/container_image.h"
 #include "unit.h"

@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/shell.h"
 
-static const double USUAL_SILENCE_S = 90;
+static const double DEFAULT_TIMEOUT_S = 90;
 
 void kubectl_words(const struct kubectl *kubectl, string_list *words)
 {
@@ -16,14 +16,14 @@ void kubectl_words(const struct kubectl *kubectl, string_list *words)
 }
 
 /* kubectl logs each of its retries before it says what went wrong. */
-static const char *without_log_lines(const char *said)
+static const char *without_log_lines(const char *message)
 {
     static const char *const openings[] = {"The connection to the server", "Unable to connect to the server",
                                            "Error from server", "error: "};
     for (size_t i = 0; i < COUNT_OF(openings); i++)
-        if (strstr(said, openings[i]))
-            return strstr(said, openings[i]);
-    return said;
+        if (strstr(message, openings[i]))
+            return strstr(message, openings[i]);
+    return message;
 }
 
 static bool run(const struct kubectl *kubectl, const json_t *input, struct text *output, struct error *err,
@@ -31,17 +31,17 @@ static bool run(const struct kubectl *kubectl, const json_t *input, struct text 
 {
     AUTO_PROGRAM program = {.silence_s = kubectl->silence_s};
     AUTO_FREE char *text = input ? json_line(input) : NULL;
-    struct error said;
+    struct error failure;
     program.input = text;
     kubectl_words(kubectl, &program.words);
     for (const char *word; (word = va_arg(words, const char *));)
         strings_add(&program.words, word);
-    bool done = program_run(&program, &said);
+    bool done = program_run(&program, &failure);
     if (output)
         text_add_bytes(output, text_string(&program.output), program.output.length);
     if (!done)
-        error_set(err, strstr(said.message, "forbidden") ? "pod-forbidden" : NULL, "%s",
-                  without_log_lines(said.message));
+        error_set(err, strstr(failure.message, "forbidden") ? "pod-forbidden" : NULL, "%s",
+                  without_log_lines(failure.message));
     return done;
 }
 
@@ -85,29 +85,34 @@ bool kubectl_denies_exec(const struct kubectl *kubectl)
     return !program_run(&program, &ignored) && program.status == 1 && !program.timed_out && !program.trouble.length;
 }
 
-bool kubectl_found_none(const struct error *err)
+bool kubectl_is_not_found(const struct error *err)
 {
     return strstr(err->message, "(NotFound)") || strstr(err->message, "doesn't have a resource type");
 }
 
 bool kubectl_open(struct kubectl *kubectl, const struct kubernetes_plan *plan, struct error *err)
 {
-    *kubectl = (struct kubectl){.silence_s = USUAL_SILENCE_S};
+    *kubectl = (struct kubectl){.silence_s = DEFAULT_TIMEOUT_S};
     if (!plan->kubectl || !shell_split(plan->kubectl, &kubectl->words, err) || !kubectl->words.count)
         strings_add(&kubectl->words, !program_exists("kubectl") && program_exists("oc") ? "oc" : "kubectl");
     if (!program_exists(kubectl->words.at[0]))
-        return FAIL(err, "%s is not on the PATH", plan->kubectl ? kubectl->words.at[0] : "kubectl, or oc,");
+        return plan->kubectl ? FAIL(err, "%s is not on the PATH", kubectl->words.at[0])
+                             : FAIL(err, "neither kubectl nor oc is on the PATH");
 
-    /* Both are named from here on, since somebody may switch them while a run goes on. */
-    AUTO_FREE char *asked = plan->context ? xformat("--context=%s", plan->context) : NULL;
-    AUTO_JSON *config = kubectl_json(kubectl, NULL, err, "config", "view", "--minify", "--output=json", asked, NULL);
+    /* Every later call names the context and the namespace, because somebody may switch them during the run. */
+    AUTO_FREE char *context_option = plan->context ? xformat("--context=%s", plan->context) : NULL;
+    AUTO_JSON *config =
+        kubectl_json(kubectl, NULL, err, "config", "view", "--minify", "--output=json", context_option, NULL);
     if (!config && (plan->context || !getenv("KUBERNETES_SERVICE_HOST")))
         return FAIL_IN(err, "%s has no context to use", kubectl->words.at[0]);
     const json_t *context = json_array_get(json_object_get(config, "contexts"), 0);
-    AUTO_FREE char *own = config ? NULL : system_file_read("/var/run/secrets/kubernetes.io/serviceaccount/namespace");
-    const char *usual = own ? own : tree_text(context, "context.namespace");
+    AUTO_FREE char *pod_namespace =
+        config ? NULL : system_file_read("/var/run/secrets/kubernetes.io/serviceaccount/namespace");
+    const char *default_namespace = pod_namespace ? pod_namespace : tree_text(context, "context.namespace");
     kubectl->context = xstrdup(json_get_text(context, "name"));
-    kubectl->namespace_name = xstrdup(plan->namespace_name ? plan->namespace_name : usual ? usual : "default");
+    kubectl->namespace_name = xstrdup(plan->namespace_name ? plan->namespace_name
+                                      : default_namespace  ? default_namespace
+                                                           : "default");
     words_add_option(&kubectl->words, "--context", kubectl->context);
     words_add_option(&kubectl->words, "--namespace", kubectl->namespace_name);
     return true;

@@ -1,4 +1,4 @@
-/* The user's own kubectl or oc, held to one context and namespace. */
+/* Running the user's own kubectl or oc, always with the same context and namespace. */
 #pragma once
 
 #include "base/program.h"
@@ -14,21 +14,21 @@ struct kubectl {
 
 #define AUTO_KUBECTL AUTO(kubectl_close) struct kubectl
 
-/* It asks no cluster, and must be closed even if it fails. */
+/* This does not contact a cluster. Call kubectl_close even if it fails. */
 bool kubectl_open(struct kubectl *kubectl, const struct kubernetes_plan *plan, struct error *err);
 void kubectl_close(struct kubectl *kubectl);
-/* Appends its own words. */
+/* Appends the command, with its context and namespace. */
 void kubectl_words(const struct kubectl *kubectl, string_list *words);
-/* The words that follow end with NULL. `input` and `output` may be NULL. A refusal by RBAC, a quota or a policy has the
+/* The arguments end with NULL. `input` and `output` may be NULL. A refusal by RBAC, a quota or a policy has the
  * cause pod-forbidden. */
 bool kubectl_run(const struct kubectl *kubectl, const json_t *input, struct text *output, struct error *err, ...)
     __attribute__((sentinel));
-/* The same for a command that prints JSON; null if it prints nothing. NULL with an error. */
+/* The same for a command that prints JSON. It returns a JSON null if the command prints nothing. NULL with an error. */
 json_t *kubectl_json(const struct kubectl *kubectl, const json_t *input, struct error *err, ...)
     __attribute__((sentinel));
 /* The items of a kind, by a selector such as "--selector=a=b" or NULL. NULL with an error. */
 json_t *kubectl_list(const struct kubectl *kubectl, const char *kind, const char *selector, struct error *err);
-/* Whether the error says that an object, or its kind, is not there. */
-bool kubectl_found_none(const struct error *err);
+/* Whether the error says that an object, or its kind, does not exist. */
+bool kubectl_is_not_found(const struct error *err);
 /* Whether the cluster says that this user may not run commands in pods. */
 bool kubectl_denies_exec(const struct kubectl *kubectl);

@@ -1,47 +1,49 @@
-/* Kubernetes, from the operator's machine: a workload whose pods wait, and one `kubectl exec` for each agent. */
+/* The Kubernetes launcher. It creates a workload whose pods wait, and starts each agent with one `kubectl exec`. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/shell.h"
 #include "launch/copy_binary.h"
-#include "launch/kubernetes/kube.h"
-#include "launch/launcher.h"
+#include "launch/kubernetes/existing_runs.h"
+#include "launch/kubernetes/kubernetes.h"
 
-static const double LOGS_SILENCE_S = 10, FIRST_PAUSE_S = 0.25;
+static const double LOGS_TIMEOUT_S = 10, FIRST_PAUSE_S = 0.25;
 
 enum { WEBHOOK_ATTEMPTS = 7 };
 
-/* In the background, so that the agent outlives a runtime that ends the process of a connection that has closed. */
-static const char starter[] = "export TMPDIR=\"${TMPDIR:-/tmp}\" PATH=\"$PATH:" BIN_FOLDER "\"; exec 8<&0; "
-                              "\"$@\" <&8 8<&- & echo $! >" AGENT_MARK "; wait $!";
+/* Starts the agent in the background. Some container runtimes kill the process of an exec whose connection has closed,
+ * and the agent must survive that. */
+static const char start_agent_script[] = "export TMPDIR=\"${TMPDIR:-/tmp}\" PATH=\"$PATH:" BIN_FOLDER "\"; exec 8<&0; "
+                                         "\"$@\" <&8 8<&- & echo $! >" AGENT_PID_FILE "; wait $!";
 
+/* A run whose objects this command creates and removes. */
 struct deployment {
-    struct kube kube;
+    struct kube_run run;
     struct launch *launch;
-    bool anchored;
-    uv_timer_t heartbeat;
-    struct child *beat;
-    int beats;
+    bool has_owner; /* the owner ConfigMap has been created */
+    uv_timer_t heartbeat_timer;
+    struct child *heartbeat; /* the kubectl that is writing one, or NULL */
+    int heartbeats;
 };
 
-static bool survey(struct launch *launch, string_list *notes, struct error *err)
+static bool discover(struct launch *launch, struct error *err)
 {
     struct deployment *deployment = launch->own = xcalloc(1, sizeof *deployment);
-    *deployment = (struct deployment){.kube = {.request = launch->request, .detach = launch->detach}, .launch = launch};
-    struct kube *kube = &deployment->kube;
-    bool known = kube_survey(kube, err);
-    if (known && launch->detach) /* for its ticket */
-        replace_string(&launch->request->plan.kubernetes.name, kube->name);
-    EACH (note, &kube->notes)
-        strings_add(notes, *note);
-    return known;
+    *deployment = (struct deployment){.run = {.request = launch->request, .detach = launch->detach}, .launch = launch};
+    struct kube_run *run = &deployment->run;
+    bool discovered = kube_discover(run, err);
+    if (discovered && launch->detach) /* the detached run's handle needs the name */
+        replace_string(&launch->request->plan.kubernetes.name, run->name);
+    EACH (note, &run->notes)
+        launch_note(launch, "%s", *note);
+    return discovered;
 }
 
-static void forget(struct launch *launch)
+static void destroy(struct launch *launch)
 {
     struct deployment *deployment = launch->own;
     if (deployment)
-        kube_free(&deployment->kube);
+        kube_run_free(&deployment->run);
     free(deployment);
 }
 
@@ -49,35 +51,38 @@ static void ignore_line(void *owner, const char *line)
 {
 }
 
-static void beat_ended(void *owner, const struct child_end *end)
+static void on_heartbeat_end(void *owner, const struct child_end *end)
 {
-    ((struct deployment *)owner)->beat = NULL;
+    ((struct deployment *)owner)->heartbeat = NULL;
 }
 
-static void beat(uv_timer_t *timer)
+/* Shows other commands that this run is not abandoned. */
+static void send_heartbeat(uv_timer_t *timer)
 {
-    static const struct child_events events = {.on_line = ignore_line, .on_output = ignore_line, .on_end = beat_ended};
+    static const struct child_events events = {
+        .on_line = ignore_line, .on_output = ignore_line, .on_end = on_heartbeat_end};
     struct deployment *deployment = timer->data;
     AUTO(strings_free) string_list words = {0};
-    struct error ignored; /* the next may do */
-    if (deployment->beat) {
-        child_terminate(deployment->beat, 1);
+    struct error ignored; /* the next heartbeat may succeed */
+    if (deployment->heartbeat) {
+        child_terminate(deployment->heartbeat, 1);
         return;
     }
-    kubectl_words(&deployment->kube.kubectl, &words);
-    words_add(&words, "annotate", "configmap", deployment->kube.name, "--overwrite", NULL);
-    *PUSH(&words) = xformat(HEARTBEAT_NOTE "=%d", ++deployment->beats);
-    deployment->beat = child_start(timer->loop, &words, &(string_list){0}, TETHERED, &events, deployment, &ignored);
+    kubectl_words(&deployment->run.kubectl, &words);
+    words_add(&words, "annotate", "configmap", deployment->run.name, "--overwrite", NULL);
+    *PUSH(&words) = xformat(HEARTBEAT_ANNOTATION "=%d", ++deployment->heartbeats);
+    deployment->heartbeat =
+        child_start(timer->loop, &words, &(string_list){0}, TETHERED, &events, deployment, &ignored);
 }
 
-/* Kubeflow Trainer's webhook looks for a TrainJob's runtime in a cache, which may lack one that has just been made. */
+/* Kubeflow Trainer's webhook looks for a TrainJob's runtime in a cache, which may not yet have a runtime that was just
+ * created. So a TrainJob is tried several times. */
 static bool create_object(struct deployment *deployment, const json_t *object, struct error *err)
 {
     struct launch *launch = deployment->launch;
     int attempts = streq(json_get_text(object, "kind"), "TrainJob") ? WEBHOOK_ATTEMPTS : 1;
     for (double pause_s = FIRST_PAUSE_S;; pause_s *= 2) {
-        if (kubectl_run(&deployment->kube.kubectl, object, NULL, err, "create", "--filename=-", "--validate=true",
-                        NULL))
+        if (kubectl_run(&deployment->run.kubectl, object, NULL, err, "create", "--filename=-", "--validate=true", NULL))
             return true;
         if (err->cause || !--attempts || launch->stopping)
             return false;
@@ -85,147 +90,159 @@ static bool create_object(struct deployment *deployment, const json_t *object, s
     }
 }
 
-static bool create(struct deployment *deployment, struct error *err)
+static bool create_objects(struct deployment *deployment, struct error *err)
 {
-    const struct kube *kube = &deployment->kube;
-    AUTO_JSON *anchor = kube_anchor(kube, json_object()), *objects = kube_objects(kube);
-    AUTO_JSON *made = kubectl_json(&kube->kubectl, anchor, err, "create", "--filename=-", "--output=json", NULL);
-    if (!made)
+    const struct kube_run *run = &deployment->run;
+    AUTO_JSON *owner = kube_owner_configmap(run, json_object()), *objects = kube_objects(run);
+    AUTO_JSON *created = kubectl_json(&run->kubectl, owner, err, "create", "--filename=-", "--output=json", NULL);
+    if (!created)
         return false;
-    deployment->anchored = true;
-    uv_timer_init(&deployment->launch->loop, &deployment->heartbeat);
-    deployment->heartbeat.data = deployment;
-    uv_timer_start(&deployment->heartbeat, beat, HEARTBEAT_S * 1000UL, HEARTBEAT_S * 1000UL);
+    deployment->has_owner = true;
+    uv_timer_init(&deployment->launch->loop, &deployment->heartbeat_timer);
+    deployment->heartbeat_timer.data = deployment;
+    uv_timer_start(&deployment->heartbeat_timer, send_heartbeat, HEARTBEAT_S * 1000UL, HEARTBEAT_S * 1000UL);
     json_t *object;
     EACH_JSON (object, objects) {
         tree_merge_new(object,
                        json_pack("{s{s[{ss ss ss sO?}]}}", "metadata", "ownerReferences", "apiVersion", "v1", "kind",
-                                 "ConfigMap", "name", kube->name, "uid", tree_at(made, "metadata.uid")));
+                                 "ConfigMap", "name", run->name, "uid", tree_at(created, "metadata.uid")));
         if (!create_object(deployment, object, err))
             return false;
     }
     return true;
 }
 
-static void exec_words(const struct launch *launch, const struct seat *seat, size_t seats, const string_list *shell,
+static void exec_words(const struct launch *launch, const struct seat *agent, size_t count, const string_list *shell,
                        string_list *words)
 {
     const struct deployment *deployment = launch->own;
-    kubectl_words(&deployment->kube.kubectl, words);
-    words_add(words, "exec", "--stdin", "--container=" CONTAINER, seat->host, "--", "sh", "-c", starter, "shakedown",
-              NULL);
+    kubectl_words(&deployment->run.kubectl, words);
+    words_add(words, "exec", "--stdin", "--container=" CONTAINER, agent->host, "--", "sh", "-c", start_agent_script,
+              "shakedown", NULL);
     EACH (word, shell)
         strings_add(words, *word);
 }
 
-/* The kubelet has just called the pod Ready, so a line that fails says nothing against the node. */
-static const char *blame(const struct line *line, const char *last_words)
+/* The kubelet has just reported the pod as Ready, so a failed exec is no evidence against the node. */
+static const char *failure_cause(const struct line *connection, const char *output)
 {
-    return strstr(last_words, "forbidden") ? "pod-forbidden" : line->open ? "launch-failed" : NULL;
+    return strstr(output, "forbidden") ? "pod-forbidden" : connection->open ? "launch-failed" : NULL;
 }
 
 static void start(struct launch *launch)
 {
     struct deployment *deployment = launch->own;
-    struct kube *kube = &deployment->kube;
+    struct kube_run *run = &deployment->run;
     AUTO_TEXT others = {0};
     struct error err = {0};
-    bool going = kube->pods > 0 && kube_ensure_namespace(&kube->kubectl, &err);
-    if (going) {
-        kube_sweep(launch, kube, &others);
-        kube_note_old_objects(kube);
-        launch_note(launch, "the %s %s, in the namespace %s", workload_names[kube->workload], kube->name,
-                    kube->kubectl.namespace_name);
-        if (kubectl_denies_exec(&kube->kubectl)) {
-            struct trouble denial = exec_denial(kube->kubectl.namespace_name);
-            kube_give_up(launch, kube, &denial);
+    bool can_start = run->pods > 0 && kube_ensure_namespace(&run->kubectl, &err);
+    if (can_start) {
+        kube_remove_abandoned_runs(launch, &run->kubectl, &others);
+        kube_remember_old_objects(run);
+        launch_note(launch, "creating the %s %s in the namespace %s", workload_names[run->workload], run->name,
+                    run->kubectl.namespace_name);
+        if (kubectl_denies_exec(&run->kubectl)) {
+            struct pod_error denial = pod_error_exec_denied(run->kubectl.namespace_name);
+            kube_record_no_pods(launch, run, &denial);
             return;
         }
     }
-    if (going && create(deployment, &err)) {
-        kube_await(launch, kube);
-        /* Before it detaches, since another command removes an attached run whose command is gone. */
-        if (launch->detach && !kube_set_standing(&kube->kubectl, kube->name, STANDING_DETACHED, &err))
-            launch_stop(launch, END_REFUSED, "the run can't be marked as detached: %s", err.message);
-        delivery_run(launch, &(struct courier){exec_words, blame, 1, TETHERED, 2 * launch->terms.silence_s});
+    if (can_start && create_objects(deployment, &err)) {
+        kube_wait_for_pods(launch, run);
+        /* This must come before we detach. Other commands remove an attached run whose command has exited. */
+        if (launch->detach && !kube_set_state(&run->kubectl, run->name, KUBE_DETACHED, &err))
+            launch_stop(launch, END_REFUSED, "cannot mark the run as detached: %s", err.message);
+        delivery_run(launch, &(struct courier){exec_words, failure_cause, 1, TETHERED, 2 * launch->terms.silence_s});
         return;
     }
-    struct trouble trouble = refusal_trouble(err.message);
-    bool forbidden = streq(trouble.cause, "pod-forbidden");
-    kube_give_up(launch, kube, forbidden ? &trouble : NULL);
-    if (kube->pods > 0 && !forbidden)
-        launch_stop(launch, END_REFUSED, "Kubernetes did not take the run: %s", err.message);
+    struct pod_error error = pod_error_from_refusal(err.message);
+    bool forbidden = streq(error.cause, "pod-forbidden");
+    kube_record_no_pods(launch, run, forbidden ? &error : NULL);
+    if (run->pods > 0 && !forbidden)
+        launch_stop(launch, END_REFUSED, "Kubernetes did not accept the run: %s", err.message);
 }
 
-static void excuse(struct launch *launch, json_t *incident)
+static void reclassify_loss(struct launch *launch, json_t *incident)
 {
     const struct deployment *deployment = launch->own;
     struct error ignored;
-    EACH (seat, &launch->seats) {
-        if (!streq(seat->node, json_get_text(incident, "node")))
+    EACH (agent, &launch->seats) {
+        if (!streq(agent->node, json_get_text(incident, "node")))
             continue;
-        AUTO_JSON *pod = kubectl_json(&deployment->kube.kubectl, NULL, &ignored, "get", "pod", seat->host,
+        AUTO_JSON *pod = kubectl_json(&deployment->run.kubectl, NULL, &ignored, "get", "pod", agent->host,
                                       "--ignore-not-found", "--output=json", NULL);
-        struct trouble trouble = pod_excuse(pod);
-        if (!trouble.cause && seat->line && !seat->line->open)
-            trouble = exec_excuse(line_last_words(seat->line));
-        if (trouble.cause)
-            tree_merge_new(incident, json_pack("{ss so ss}", "cause", trouble.cause, "detail", json_text(trouble.words),
-                                               "fix", trouble.fix));
+        struct pod_error error = pod_stop_reason(pod);
+        if (!error.cause && agent->line && !agent->line->open)
+            error = pod_stop_reason_from_exec(line_last_words(agent->line));
+        if (error.cause)
+            tree_merge_new(incident, json_pack("{ss so ss}", "cause", error.cause, "detail", json_text(error.message),
+                                               "fix", error.fix));
     }
 }
 
-/* The agents' lines are in the run's logs already. A sidecar's are not, nor those of a container that failed. */
-static void collect_logs(struct launch *launch, struct kube *kube)
+/* The agents' output is already in the run's logs. This adds the output of sidecars and of containers that failed. */
+static void collect_logs(struct launch *launch, struct kube_run *run)
 {
-    AUTO_FREE char *selector = xformat("--selector=" RUN_LABEL "=%s", kube->name);
+    AUTO_FREE char *selector = xformat("--selector=" RUN_LABEL "=%s", run->name);
     AUTO_TEXT output = {0};
     AUTO(strings_free) string_list lines = {0};
     struct error ignored;
-    struct kubectl brisk = kube->kubectl;
-    brisk.silence_s = fmin(LOGS_SILENCE_S, launch->terms.silence_s);
-    if (launch->hurried || !(kube->sidecar_image || (int64_t)launch->seats.count < kube->pods))
+    struct kubectl with_short_timeout = run->kubectl;
+    with_short_timeout.silence_s = fmin(LOGS_TIMEOUT_S, launch->terms.silence_s);
+    if (launch->hurried || !(run->sidecar_image || (int64_t)launch->seats.count < run->pods))
         return;
-    kubectl_run(&brisk, NULL, &output, &ignored, "logs", selector, "--all-containers", "--prefix", "--tail=200",
-                "--ignore-errors", NULL);
+    kubectl_run(&with_short_timeout, NULL, &output, &ignored, "logs", selector, "--all-containers", "--prefix",
+                "--tail=200", "--ignore-errors", NULL);
     split(text_string(&output), "\n", &lines);
     EACH (line, &lines)
         launch->events->on_log(launch->owner, NULL, *line);
 }
 
-static void leave(struct launch *launch, struct kube *kube)
+static void remove_or_keep_objects(struct launch *launch, struct kube_run *run)
 {
     bool keep = launch->request->plan.kubernetes.keep;
     struct error err;
     if (launch->detached)
         return;
-    collect_logs(launch, kube);
+    collect_logs(launch, run);
     if (keep) {
-        if (!kube_set_standing(&kube->kubectl, kube->name, STANDING_KEPT, &err))
-            launch_note(launch, "%s may be taken for abandoned: %s", kube->name, err.message);
-        launch_note(launch, "its pods hold their nodes until: shakedown clean %s --namespace %s", kube->name,
-                    kube->kubectl.namespace_name);
-    } else if (!kube_remove_run(&kube->kubectl, kube->name, (int)kube->workload, &err)) {
-        launch_note(launch, "%s. To remove what is left: shakedown clean %s --namespace %s", err.message, kube->name,
-                    kube->kubectl.namespace_name);
+        if (!kube_set_state(&run->kubectl, run->name, KUBE_KEPT, &err))
+            launch_note(launch, "cannot mark %s as kept, so a later run may remove it: %s", run->name, err.message);
+        launch_note(launch,
+                    "the pods were kept, and still hold their nodes. To remove them: shakedown clean %s --namespace %s",
+                    run->name, run->kubectl.namespace_name);
+    } else if (!kube_remove_run(&run->kubectl, run->name, (int)run->workload, &err)) {
+        launch_note(launch, "%s. To remove what is left: shakedown clean %s --namespace %s", err.message, run->name,
+                    run->kubectl.namespace_name);
     }
 }
 
 static void clean_up(struct launch *launch)
 {
     struct deployment *deployment = launch->own;
-    if (deployment->anchored) {
-        uv_close((uv_handle_t *)&deployment->heartbeat, NULL);
-        if (deployment->beat)
-            child_terminate(deployment->beat, 1);
+    if (deployment->has_owner) {
+        uv_close((uv_handle_t *)&deployment->heartbeat_timer, NULL);
+        if (deployment->heartbeat)
+            child_terminate(deployment->heartbeat, 1);
         do
             launch_turn(launch);
-        while (deployment->beat);
-        leave(launch, &deployment->kube);
+        while (deployment->heartbeat);
+        remove_or_keep_objects(launch, &deployment->run);
     }
-    if (!launch->detached && !(deployment->anchored && launch->request->plan.kubernetes.keep))
-        kube_remove_namespace(&deployment->kube.kubectl);
+    if (!launch->detached && !(deployment->has_owner && launch->request->plan.kubernetes.keep))
+        kube_remove_namespace(&deployment->run.kubectl);
 }
 
 const struct launcher kubernetes_launcher = {
-    .name = "kubernetes", .survey = survey, .start = start, .excuse = excuse, .clean_up = clean_up, .forget = forget};
+    .name = "kubernetes",
+    .discover = discover,
+    .start = start,
+    .reclassify_loss = reclassify_loss,
+    .clean_up = clean_up,
+    .destroy = destroy,
+    .render = kube_render,
+    .when_rendered = &pod_launcher,
+    .clean = kube_clean,
+    .drain = &kube_drain_ops,
+    .detach = &kube_detach_ops,
+};

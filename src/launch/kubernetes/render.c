@@ -1,9 +1,10 @@
-/* The manifests of a run that needs no command: its plan travels in its anchor. */
+/* `shakedown render` for Kubernetes: the manifests of a run that needs no command. The plan is in the
+ * owner ConfigMap. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "launch/job_plan.h"
-#include "launch/kubernetes/kube.h"
+#include "launch/kubernetes/kubernetes.h"
 
 enum { MOST_CONFIG_BYTES = 1000000 };
 
@@ -13,29 +14,30 @@ static void add_file(json_t *files, const char *name, const json_t *content)
     json_object_set_new(files, name, json_text(text));
 }
 
-static json_t *files_for_pods(struct kube *kube, struct error *err)
+static json_t *files_for_pods(struct kube_run *run, struct error *err)
 {
-    static const char *const for_pods[] = {"obstacles", "start_timeout", "context", "workload"};
-    const struct request *request = kube->request;
+    static const char *const keys_for_pods[] = {"obstacles", "start_timeout", "context", "workload"};
+    const struct request *request = run->request;
     AUTO(strings_free) string_list secrets = {0};
     AUTO_JSON *plan = job_plan(request, &secrets, err), *platform = platform_write_for_nodes(&request->platform),
-              *own = json_object(), *plugs = json_array();
+              *kubernetes = json_object(), *ports = json_array();
     if (!plan)
         return NULL;
     EACH (secret, &secrets)
-        kube_note(kube, "the pods take %.*s from that key of the Secret %s-env, which you make",
-                  (int)strcspn(*secret, "="), *secret, kube->name);
-    for (size_t i = 0; i < COUNT_OF(for_pods); i++)
-        json_object_set(own, for_pods[i], json_object_get(json_object_get(plan, "kubernetes"), for_pods[i]));
-    json_object_set(plan, "kubernetes", own);
+        kube_note(run, "the pods read %.*s from the key of the same name in the Secret %s-env, which you must create",
+                  (int)strcspn(*secret, "="), *secret, run->name);
+    for (size_t i = 0; i < COUNT_OF(keys_for_pods); i++)
+        json_object_set(kubernetes, keys_for_pods[i],
+                        json_object_get(json_object_get(plan, "kubernetes"), keys_for_pods[i]));
+    json_object_set(plan, "kubernetes", kubernetes);
     json_object_del(plan, "slurm");
     json_object_set_new(plan, "platform", json_string(PLAN_FOLDER "/platform.json"));
     json_t *files = json_object();
-    EACH (plug, &request->plugs)
-        json_array_append_new(plugs, shape_write(&switch_port_shape, plug));
+    EACH (port, &request->plugs)
+        json_array_append_new(ports, shape_write(&switch_port_shape, port));
     if (request->plugs.count) {
         json_object_set_new(plan, "topology", json_string(PLAN_FOLDER "/topology.json"));
-        AUTO_JSON *topology = json_pack("{sO}", "plugs", plugs);
+        AUTO_JSON *topology = json_pack("{sO}", "plugs", ports);
         AUTO_FREE char *line = json_line(topology);
         json_object_set_new(files, "topology.json", json_text(line));
     }
@@ -44,55 +46,57 @@ static json_t *files_for_pods(struct kube *kube, struct error *err)
     return files;
 }
 
-/* Only one that is known to be absent, since deleting these objects would take it along. */
-static void add_namespace(struct kube *kube, json_t *objects)
+/* Adds the namespace only if it is known not to exist, because deleting these objects would also delete it. */
+static void add_namespace(struct kube_run *run, json_t *objects)
 {
-    const char *name = kube->request->plan.kubernetes.namespace_name;
+    const char *name = run->request->plan.kubernetes.namespace_name;
     struct error err;
-    if (name && kube->offline)
-        kube_note(kube, "assumed: the namespace %s exists", name);
-    else if (name && !kubectl_run(&kube->kubectl, NULL, NULL, &err, "get", "namespace", name, NULL) &&
-             kubectl_found_none(&err))
+    if (name && run->offline)
+        kube_note(run, "assumed: the namespace %s exists", name);
+    else if (name && !kubectl_run(&run->kubectl, NULL, NULL, &err, "get", "namespace", name, NULL) &&
+             kubectl_is_not_found(&err))
         json_array_append_new(objects, kube_namespace(name));
 }
 
-char *kube_render(struct kube *kube, struct error *err)
+static char *render_objects(struct kube_run *run, struct error *err)
 {
-    struct plan *plan = &kube->request->plan;
+    struct plan *plan = &run->request->plan;
     if (!plan->kubernetes.init_image) {
         plan->kubernetes.init_image = xstrdup("shakedown:" SHAKEDOWN_VERSION);
-        kube_note(kube, "assumed: the nodes can pull %s, which has this program; --init-image says otherwise",
+        kube_note(run, "assumed: the nodes can pull %s, which contains this program; set --init-image to change that",
                   plan->kubernetes.init_image);
     }
-    EACH (obstacle, &plan->kubernetes.obstacles)
-        kube_note(kube, "%s%s%s: %s", obstacle->cause, obstacle->node ? " " : "", obstacle->node ? obstacle->node : "",
-                  obstacle->detail);
-    json_t *files = files_for_pods(kube, err), *object;
+    EACH (problem, &plan->kubernetes.known_problems)
+        kube_note(run, "%s%s%s: %s", problem->cause, problem->node ? " " : "", problem->node ? problem->node : "",
+                  problem->detail);
+    json_t *files = files_for_pods(run, err), *object;
     if (!files)
         return NULL;
-    AUTO_JSON *objects = json_array(), *anchor = kube_anchor(kube, files), *others = kube_objects(kube);
+    AUTO_JSON *objects = json_array(), *owner = kube_owner_configmap(run, files), *others = kube_objects(run);
     if (json_string_length(json_object_get(files, "topology.json")) > MOST_CONFIG_BYTES) {
         error_set(err, NULL,
-                  "the topology is more than the megabyte that a ConfigMap holds; use `run`, or a smaller one");
+                  "the topology is larger than the 1 MB that a ConfigMap can hold. Use `shakedown run`, or a smaller "
+                  "topology");
         return NULL;
     }
-    kube_note(kube,
-              "these objects run once. If applying them fails with \"the object has been modified\", "
-              "an earlier run has the name, and nothing was tested: `shakedown clean %s` comes first",
-              kube->name);
-    add_namespace(kube, objects);
-    /* A TrainingRuntime goes first, which gives Kubeflow Trainer's webhook more time to learn of it. */
+    kube_note(
+        run,
+        "these objects run once. If applying them fails with \"the object has been modified\", "
+        "an earlier run has the same name and nothing was tested. Run `shakedown clean %s`, then apply them again",
+        run->name);
+    add_namespace(run, objects);
+    /* A TrainingRuntime goes first, which gives Kubeflow Trainer's webhook more time to see it. */
     json_t *runtime = tree_find(others, "kind", "TrainingRuntime");
     if (runtime) {
         json_array_append(objects, runtime);
-        kube_note(kube, "if the TrainJob is refused because its runtime is not found, apply these objects again");
+        kube_note(run, "if the TrainJob is refused because its runtime is not found, apply these objects again");
     }
-    json_array_append(objects, anchor);
+    json_array_append(objects, owner);
     EACH_JSON (object, others)
         if (object != runtime)
             json_array_append(objects, object);
     struct text yaml = {0};
-    EACH (note, &kube->notes) {
+    EACH (note, &run->notes) {
         text_add(&yaml, "# ");
         text_add_plain(&yaml, *note);
         text_add(&yaml, "\n");
@@ -102,4 +106,24 @@ char *kube_render(struct kube *kube, struct error *err)
         text_add(&yaml, "%s", document);
     }
     return text_take(&yaml);
+}
+
+char *kube_render(struct request *request, const struct render_options *options, string_list *notes, struct error *err)
+{
+    const char *unsupported = request->plan.libs          ? "--libs"
+                              : request->plan.slurm.drain ? "--drain"
+                              : options->out              ? "--out"
+                                                          : NULL;
+    if (unsupported) {
+        error_set(err, NULL,
+                  "%s does not work in rendered objects, which run without this command; use `shakedown run`",
+                  unsupported);
+        return NULL;
+    }
+    AUTO(kube_run_free) struct kube_run run = {.request = request, .rendered = true, .offline = options->offline};
+    char *yaml =
+        launcher_read_topology_file(request, err) && kube_discover(&run, err) ? render_objects(&run, err) : NULL;
+    EACH (note, &run.notes)
+        strings_add(notes, *note);
+    return yaml;
 }

@@ -1,17 +1,20 @@
-/* This machine alone: one agent, as our own child. */
+/* The local launcher: one agent on this machine, as a child of the command. */
 #include "base/machine.h"
+#include "base/shell.h"
+#include "launch/detached_lead.h"
 #include "launch/launcher.h"
 
-static bool discover(struct request *request, struct error *err)
+static bool discover(struct launch *launch, struct error *err)
 {
+    struct request *request = launch->request;
     const struct plan *plan = &request->plan;
     if (plan->hosts || plan->hostfile || plan_node_count(plan) > 1)
-        return FAIL(err, "--on local tests only this machine, and %s asks for others",
+        return FAIL(err, "--on local tests only this machine, but %s asks for other nodes",
                     plan->hosts      ? "--hosts"
                     : plan->hostfile ? "--hostfile"
                                      : "--nodes");
     if (plan->slurm.exclude)
-        return FAIL(err, "--exclude needs nodes to choose from, by --hosts or --nodes");
+        return FAIL(err, "--exclude needs nodes to choose from; add --hosts or --nodes");
     AUTO_FREE char *name = machine_name();
     struct text plain = {0};
     text_add_plain(&plain, *name ? name : "localhost");
@@ -21,11 +24,37 @@ static bool discover(struct request *request, struct error *err)
 
 static void start(struct launch *launch)
 {
-    struct seat *seat = launch_add_seat(launch, "local", launch->request->nodes.at[0]);
+    struct seat *agent = launch_add_seat(launch, "local", launch->request->nodes.at[0]);
     launch_announce_nodes(launch);
-    line_start_here(launch, seat);
-    if (!seat->line->open)
-        seat_lose(launch, seat, "launch-failed", line_last_words(seat->line));
+    line_start_here(launch, agent);
+    if (!agent->line->open)
+        seat_lose(launch, agent, "launch-failed", line_last_words(agent->line));
 }
 
-const struct launcher local_launcher = {.name = "local", .discover = discover, .start = start};
+static bool owns(const struct detached_handle *handle)
+{
+    return !handle->job && !handle->host;
+}
+
+static bool shell_words(const struct detached_handle *handle, const char *command, string_list *words,
+                        struct error *err)
+{
+    words_add(words, "sh", "-c", command, NULL);
+    return true;
+}
+
+static const struct detach_ops detach_ops = {
+    .owns = owns,
+    .get_status = detached_lead_get_status,
+    .cancel = detached_lead_cancel,
+    .remove = detached_lead_remove,
+    .shell_words = shell_words,
+};
+
+const struct launcher local_launcher = {
+    .name = "local",
+    .is_local = true,
+    .discover = discover,
+    .start = start,
+    .detach = &detach_ops,
+};

@@ -1,4 +1,4 @@
-/* What a job asks of Slurm, and the batch script of a run. */
+/* The options of a run's Slurm job, and its batch script. */
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -21,7 +21,7 @@ void slurm_job_options(const struct plan *plan, string_list *words)
     words_add_option(words, "--account", slurm->account);
     words_add_option(words, "--reservation", slurm->reservation);
     words_add_option(words, "--time", slurm->time);
-    if (!slurm->time && plan->timeout_s > 0) /* in minutes, and with two for the report */
+    if (!slurm->time && plan->timeout_s > 0) /* in minutes, with two more to write the reports */
         *PUSH(words) = xformat("--time=%.0f", ceil(plan->timeout_s / 60) + 2);
     if (slurm->gpus > 0)
         *PUSH(words) = xformat("--gres=gpu:%" PRId64, slurm->gpus);
@@ -37,7 +37,9 @@ static bool add_directives(struct text *script, const string_list *options, stru
         text_add(script, "%s%s", **option == '-' ? "\n#SBATCH " : " ", quote);
         for (const char *c = *option; *c; c++) {
             if (iscntrl((unsigned char)*c))
-                return FAIL(err, "a batch script can't hold the line break or control character in '%s'", *option);
+                return FAIL(
+                    err, "the option '%s' has a line break or a control character, which a batch script cannot contain",
+                    *option);
             text_add(script, "%s%c", strchr("\"\\", *c) ? "\\" : "", *c);
         }
         text_add(script, "%s", quote);
@@ -54,7 +56,7 @@ static void make_absolute(json_t *plan, const char *key)
         json_object_set_new(plan, key, json_text(path));
 }
 
-char *slurm_script(const struct request *request, const char *program, const char *out, bool logs_there,
+char *slurm_script(const struct request *request, const char *program, const char *out, bool out_exists,
                    string_list *exports, struct error *err)
 {
     AUTO(strings_free) string_list options = {0};
@@ -67,13 +69,13 @@ char *slurm_script(const struct request *request, const char *program, const cha
     AUTO_FREE char *file = image && image_is_file(image) ? image_for_pyxis(image) : NULL;
     if (file)
         json_object_set_new(plan, "image", json_text(file));
-    if (plan && request->plan.slurm.gpus > 0) /* for the steps too */
+    if (plan && request->plan.slurm.gpus > 0) /* the job steps need it too */
         json_object_set_new(json_member(plan, "slurm"), "gpus_per_node", json_integer(request->plan.slurm.gpus));
     for (const char *c = out; c && *c; c++)
         text_add(&log, *c == '%' ? "%c%%" : "%c", *c);
-    /* An administrator can requeue it all the same, and Slurm would then empty the log. */
+    /* An administrator can still requeue the job. Without --open-mode, Slurm would then empty the log. */
     words_add(&options, "--no-requeue", "--open-mode=append", NULL);
-    if (out && logs_there && !strchr(out, '\\')) /* with a backslash, Slurm reads the name in another way */
+    if (out && out_exists && !strchr(out, '\\')) /* a backslash changes how Slurm reads the name */
         *PUSH(&options) = xformat("--output=%s/slurm.log", log.data);
     slurm_job_options(&request->plan, &options);
     text_add(&script, "#!/bin/sh");
@@ -101,4 +103,13 @@ char *slurm_script(const struct request *request, const char *program, const cha
     AUTO_FREE char *document = json_document(plan);
     text_add(&script, "exec %s <<'PLAN'\n%sPLAN\n", command.data, document);
     return text_take(&script);
+}
+
+char *slurm_render(struct request *request, const struct render_options *options, string_list *notes, struct error *err)
+{
+    struct plan *plan = &request->plan;
+    AUTO(strings_free) string_list exports = {0};
+    bool has_nodes = slurm_choose_nodes(plan, err) &&
+                     (plan->nodes || FAIL(err, "none of the nodes is available. %s", plan->slurm.unavailable.at[0]));
+    return has_nodes ? slurm_script(request, options->program, options->out, false, &exports, err) : NULL;
 }

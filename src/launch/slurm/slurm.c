@@ -1,7 +1,8 @@
-/* Slurm: inside an allocation, or from a login node with an allocation of our own that lasts as long as we do.
+/* The Slurm launcher. Inside an allocation it uses that one. From a login node it gets its own with salloc, which lasts
+ * as long as the command does.
  *
- * The agents are started in several steps, so that the loss of a node, which can abort or hang its step, takes as few
- * others with it as can be. */
+ * The loss of a node can abort or hang the whole job step that it is in. So the agents are started in many steps, each
+ * with as few nodes as possible. */
 #include "launch/slurm/slurm.h"
 
 #include <inttypes.h>
@@ -13,60 +14,73 @@
 #include "base/shell.h"
 #include "base/tree.h"
 #include "launch/copy_binary.h"
-#include "launch/launcher.h"
+#include "launch/mpi/rendezvous.h"
 
 /* Each srun takes a few ports and threads of the login node. */
-enum { USUAL_STEPS = 64 };
+enum { DEFAULT_STEPS = 64 };
 
 /* A busy controller drops some requests. */
 enum { GRES_ATTEMPTS = 3 };
 
-static const double QUEUE_POLL_S = 5, IMAGE_PULL_S = 1200;
+static const double QUEUE_POLL_S = 5, IMAGE_PULL_TIMEOUT_S = 1200;
 
 struct allocation {
     struct launch *launch;
-    struct child *salloc; /* NULL inside another's allocation, and once it has ended */
+    struct child *salloc; /* NULL inside an existing allocation, and after salloc has ended */
     char *id, *nodes;
-    struct text said;
-    double asked_s;
-    json_t *gres;
+    struct text salloc_errors;
+    double next_poll_s;
+    struct slurm_gres gres;
     bool ended;
 };
 
 static bool nodes_of_allocation(struct request *request, struct error *err)
 {
     const struct plan *plan = &request->plan;
-    const char *notation = getenv("SLURM_JOB_NODELIST");
-    AUTO(strings_free) string_list ours = {0}, named = {0}, excluded = {0};
-    if (!notation || !hostlist_expand(notation, &ours, err))
-        return notation ? FAIL_IN(err, "SLURM_JOB_NODELIST")
-                        : FAIL(err, "SLURM_JOB_ID is set, and SLURM_JOB_NODELIST is not");
-    if (!launcher_named_hosts(plan, &named, err) ||
-        (plan->slurm.exclude && !hostlist_expand(plan->slurm.exclude, &excluded, err)))
+    const char *hostlist = getenv("SLURM_JOB_NODELIST");
+    AUTO(strings_free) string_list allocated = {0}, named = {0};
+    AUTO_SET excluded = {0};
+    if (!hostlist || !hostlist_expand(hostlist, &allocated, err))
+        return hostlist ? FAIL_IN(err, "SLURM_JOB_NODELIST")
+                        : FAIL(err, "SLURM_JOB_ID is set, but SLURM_JOB_NODELIST is not");
+    if (!launcher_named_hosts(plan, &named, err) || !launcher_excluded_hosts(plan, &excluded, err))
         return false;
-    EACH (host, named.count ? &named : &ours) {
-        if (named.count && !strings_have(&ours, *host))
-            return FAIL(err, "%s is not in this job's allocation, %s", *host, notation);
-        if (!strings_have(&excluded, *host))
+    EACH (host, named.count ? &named : &allocated) {
+        if (named.count && !strings_have(&allocated, *host))
+            return FAIL(err, "%s is not in this job's allocation, %s", *host, hostlist);
+        if (!set_has(&excluded, *host))
             strings_add(&request->nodes, *host);
     }
-    return (request->nodes.count || FAIL(err, "--exclude leaves no node of this job's allocation, %s", notation)) &&
+    return (request->nodes.count || FAIL(err, "--exclude leaves no node of this job's allocation, %s", hostlist)) &&
            launcher_take_first(plan, &request->nodes, "nodes of this job's allocation", err);
 }
 
-static bool discover(struct request *request, struct error *err)
+static bool is_inside_job(void)
 {
+    return getenv("SLURM_JOB_ID") != NULL;
+}
+
+/* `srun shakedown run` starts many tasks, and the first one runs the suite on the whole allocation. */
+static bool is_spare_task(void)
+{
+    struct world env;
+    return world_find(&env) && env.rank;
+}
+
+static bool discover(struct launch *launch, struct error *err)
+{
+    struct request *request = launch->request;
     if (!program_exists("srun"))
         return FAIL(err, "--on slurm needs srun, which is not on the PATH");
-    /* The flag becomes --gres, which Slurm 26.05 refuses beside these. */
+    /* --gpus-per-node becomes --gres, which Slurm 26.05 refuses if these variables are set. */
     if (request->plan.slurm.gpus > 0) {
         unsetenv("SALLOC_GPUS_PER_NODE");
         unsetenv("SBATCH_GPUS_PER_NODE");
     }
-    return getenv("SLURM_JOB_ID") ? nodes_of_allocation(request, err) : slurm_choose_nodes(&request->plan, err);
+    return is_inside_job() ? nodes_of_allocation(request, err) : slurm_choose_nodes(&request->plan, err);
 }
 
-static void salloc_spoke(void *owner, const char *line)
+static void on_salloc_message(void *owner, const char *line)
 {
     static const char *const openings[] = {"Pending job allocation ", "Granted job allocation "};
     struct allocation *allocation = owner;
@@ -76,11 +90,11 @@ static void salloc_spoke(void *owner, const char *line)
     }
     AUTO_FREE char *clean = redact(&allocation->launch->redactor, line);
     if (strstr(line, "error") || !starts_with(line, "salloc: ") || strstr(line, "option") || strstr(line, "revoked"))
-        text_add_item(&allocation->said, " ", "%.300s", clean);
+        text_add_item(&allocation->salloc_errors, " ", "%.300s", clean);
     allocation->launch->events->on_log(allocation->launch->owner, NULL, line);
 }
 
-static void holder_spoke(void *owner, const char *line)
+static void on_allocation_granted(void *owner, const char *line)
 {
     struct allocation *allocation = owner;
     AUTO(strings_free) string_list words = {0};
@@ -91,28 +105,28 @@ static void holder_spoke(void *owner, const char *line)
     }
 }
 
-static void salloc_ended(void *owner, const struct child_end *end)
+static void on_salloc_end(void *owner, const struct child_end *end)
 {
     ((struct allocation *)owner)->salloc = NULL;
 }
 
-static void say_why_it_queues(struct allocation *allocation)
+static void show_queue_reason(struct allocation *allocation)
 {
     struct launch *launch = allocation->launch;
     struct slurm_job job;
     struct error ignored;
-    if (!allocation->id || launch->now_s < allocation->asked_s || !slurm_job_read(allocation->id, &job, &ignored))
+    if (!allocation->id || launch->now_s < allocation->next_poll_s || !slurm_job_read(allocation->id, &job, &ignored))
         return;
-    AUTO_FREE char *words = slurm_job_words(allocation->id, &job);
-    allocation->asked_s = launch->now_s + (streq(job.reason, "None") ? 1 : QUEUE_POLL_S);
-    launch_waiting(launch, "waiting: %s", words);
+    AUTO_FREE char *state = slurm_job_describe(allocation->id, &job);
+    allocation->next_poll_s = launch->now_s + (streq(job.reason, "None") ? 1 : QUEUE_POLL_S);
+    launch_waiting(launch, "waiting: %s", state);
 }
 
-/* salloc's command reads our end of a pipe, so that the job is given back however we die. */
+/* salloc runs `cat` on a pipe from this process. However this process dies, the pipe closes and the job is released. */
 static void allocate(struct allocation *allocation)
 {
     static const struct child_events events = {
-        .on_line = holder_spoke, .on_output = salloc_spoke, .on_end = salloc_ended};
+        .on_line = on_allocation_granted, .on_output = on_salloc_message, .on_end = on_salloc_end};
     struct launch *launch = allocation->launch;
     struct request *request = launch->request;
     AUTO(strings_free) string_list words = {0};
@@ -122,79 +136,82 @@ static void allocate(struct allocation *allocation)
         *PUSH(&words) = xformat("--immediate=%.0f", ceil(launch->terms.silence_s));
     slurm_job_options(&request->plan, &words);
     words_add(&words, "sh", "-c", "echo allocated \"$SLURM_JOB_ID\" \"$SLURM_JOB_NODELIST\"; exec cat", NULL);
-    allocation->asked_s = launch->now_s + 0.5;
-    /* A SIGTERM that comes just as its command ends can leave salloc hanging, so the end of its input goes first. */
+    allocation->next_poll_s = launch->now_s + 0.5;
+    /* salloc can hang if it gets SIGTERM just as its command ends. So its input is closed first. */
     allocation->salloc =
         child_start(&launch->loop, &words, &(string_list){0}, LOOSELY_TETHERED, &events, allocation, &err);
     if (!allocation->salloc)
-        text_add(&allocation->said, "%s", err.message);
+        text_add(&allocation->salloc_errors, "%s", err.message);
     for (; allocation->salloc && !allocation->nodes && !launch->stopping; launch_turn(launch))
-        say_why_it_queues(allocation);
+        show_queue_reason(allocation);
     if (allocation->nodes && !hostlist_expand(allocation->nodes, &request->nodes, &err))
-        launch_stop(launch, END_REFUSED, "the nodes of job %s: %s", allocation->id, err.message);
-    else if (!allocation->nodes) /* without an id, the job was never taken */
+        launch_stop(launch, END_REFUSED, "cannot read the node list of job %s: %s", allocation->id, err.message);
+    else if (!allocation->nodes) /* without an id, Slurm never accepted the job */
         launch_stop(launch, allocation->id || request->dry_run ? END_INTERRUPTED : END_REFUSED,
-                    "Slurm gave no nodes: %s", text_string(&allocation->said));
+                    "Slurm allocated no nodes: %s", text_string(&allocation->salloc_errors));
 }
 
-static void step_words(const struct launch *launch, const struct seat *first, size_t seats, const string_list *shell,
+static void step_words(const struct launch *launch, const struct seat *first, size_t count, const string_list *shell,
                        string_list *words)
 {
     const struct allocation *allocation = launch->own;
     AUTO(list_free) string_list nodes = {0};
-    for (size_t i = 0; i < seats; i++)
+    for (size_t i = 0; i < count; i++)
         *PUSH(&nodes) = first[i].node;
-    slurm_step_words(&(struct slurm_step){&launch->request->plan, allocation->id, allocation->gres, &nodes}, words);
+    slurm_step_words(&(struct slurm_step){&launch->request->plan, allocation->id, &allocation->gres, &nodes}, words);
     EACH (word, shell)
         strings_add(words, *word);
 }
 
-/* Slurm holds a job's first step, on whichever node, while any node of the job does not respond. srun prints nothing
- * meanwhile, and is slow to try again once that node is set down. */
-static bool may_be_held_by_another_node(const struct line *line)
+/* While any node of a job does not respond, Slurm delays the job's first step, even on a healthy node. srun prints
+ * nothing in that time, and is slow to try again after the silent node has been set down. */
+static bool may_be_delayed_by_another_node(const struct line *connection)
 {
-    const struct launch *launch = line->launch;
+    const struct launch *launch = connection->launch;
     struct error ignored;
-    AUTO_JSON *nodes = slurm_read_nodes(&ignored);
-    AUTO(strings_free) string_list of_job = {0};
+    AUTO_SLURM_NODES nodes = {0};
+    slurm_nodes_read(&nodes, &ignored);
+    AUTO(strings_free) string_list job_nodes = {0};
     const struct allocation *allocation = launch->own;
-    const char *notation = allocation->nodes ? allocation->nodes : getenv("SLURM_JOB_NODELIST");
-    if (slurm_node_is_down(nodes, launch->seats.at[line->first_seat].node) || !notation ||
-        !hostlist_expand(notation, &of_job, &ignored))
+    const char *hostlist = allocation->nodes ? allocation->nodes : getenv("SLURM_JOB_NODELIST");
+    if (slurm_node_is_down(&nodes, launch->seats.at[connection->first_seat].node) || !hostlist ||
+        !hostlist_expand(hostlist, &job_nodes, &ignored))
         return false;
-    EACH (node, &of_job)
-        if (slurm_node_is_down(nodes, *node))
+    EACH (node, &job_nodes)
+        if (slurm_node_is_down(&nodes, *node))
             return true;
     return false;
 }
 
-static const char *blame(const struct line *line, const char *last_words)
+static const char *failure_cause(const struct line *connection, const char *output)
 {
     static const char *const node_down[] = {"Required node not available",
                                             "Requested node configuration is not available", "NODE FAILURE", NULL};
     static const char *const no_answer[] = {"Socket timed out", "Communication connection failure", "Zero Bytes", NULL};
-    if (strstr(last_words, "pyxis") && (strstr(last_words, "import") || strstr(last_words, "No such file")))
+    if (strstr(output, "pyxis") && (strstr(output, "import") || strstr(output, "No such file")))
         return "image-pull-failed";
-    bool timed_out = contains_any(last_words, no_answer);
-    if (contains_any(last_words, node_down) || (timed_out && strstr(last_words, "Task launch for")))
+    bool timed_out = contains_any(output, no_answer);
+    if (contains_any(output, node_down) || (timed_out && strstr(output, "Task launch for")))
         return "node-unreachable";
-    /* What did not answer is then the controller, which many steps at once may have kept busy. */
-    if (timed_out || (line->never_spoke && may_be_held_by_another_node(line)))
+    /* Here it is the controller that timed out. Many steps at once may have kept it busy, so the step
+     * is tried again. */
+    if (timed_out || (connection->never_spoke && may_be_delayed_by_another_node(connection)))
         return NULL;
-    return line->never_spoke ? "node-unreachable" : "launch-failed";
+    return connection->never_spoke ? "node-unreachable" : "launch-failed";
 }
 
 static void read_gres(struct allocation *allocation)
 {
     struct launch *launch = allocation->launch;
     struct error err = {0};
-    for (int attempt = 0; attempt < GRES_ATTEMPTS && !allocation->gres && !launch->stopping; attempt++) {
+    bool known = false;
+    for (int attempt = 0; attempt < GRES_ATTEMPTS && !known && !launch->stopping; attempt++) {
         for (double until_s = launch->now_s + attempt; launch->now_s < until_s && !launch->stopping;)
             launch_turn(launch);
-        allocation->gres = slurm_job_gres(allocation->id, &err);
+        known = slurm_gres_read(&allocation->gres, allocation->id, &err);
     }
-    /* If that leaves GPUs out, hello finds them on the PCI bus and says so. */
-    if (!allocation->gres && !launch->stopping)
+    /* If the agents then lack some GPUs, the hello check finds those on the PCI bus and reports them. */
+    if (!known && !launch->stopping)
         launch_note(launch,
                     "the agents get only the GPUs that job %s asked for, because Slurm did not list its GPUs: %s",
                     allocation->id, err.message);
@@ -204,8 +221,8 @@ static void check_gpus_per_node(const struct allocation *allocation)
 {
     int64_t wanted = allocation->launch->request->plan.slurm.gpus;
     EACH (node, &allocation->launch->request->nodes) {
-        int64_t gpus = slurm_node_gpus(allocation->gres, *node);
-        if (json_object_get(allocation->gres, *node) && gpus < wanted)
+        int64_t gpus = slurm_gres_gpus(&allocation->gres, *node);
+        if (slurm_gres_of(&allocation->gres, *node) && gpus < wanted)
             launch_stop(allocation->launch, END_REFUSED,
                         "--gpus-per-node is %" PRId64 ", but job %s has %" PRId64 " GPU%s on %s. Ask salloc or sbatch "
                         "for more, or leave the flag out",
@@ -213,14 +230,13 @@ static void check_gpus_per_node(const struct allocation *allocation)
     }
 }
 
-/* A step asks for the same devices on each of its nodes, so nodes that differ are in different steps. */
-static void add_seats(const struct allocation *allocation)
+/* A step asks for the same devices on each of its nodes, so nodes with different devices go into different steps. */
+static void add_agents(const struct allocation *allocation)
 {
-    const json_t *previous = NULL;
+    const struct slurm_devices *previous = NULL;
     EACH (node, &allocation->launch->request->nodes) {
-        const json_t *devices = json_object_get(allocation->gres, *node);
-        launch_add_seat(allocation->launch, *node, *node)->starts_line =
-            devices != previous && !json_equal(devices, previous);
+        const struct slurm_devices *devices = slurm_gres_of(&allocation->gres, *node);
+        launch_add_seat(allocation->launch, *node, *node)->starts_line = !slurm_devices_equal(devices, previous);
         previous = devices;
     }
 }
@@ -247,14 +263,15 @@ static void start(struct launch *launch)
         read_gres(allocation);
         check_gpus_per_node(allocation);
     }
-    add_seats(allocation);
+    add_agents(allocation);
     announce_nodes(launch);
     slurm_step_prepare_environment();
-    size_t steps = plan->slurm.steps > 0 ? (size_t)plan->slurm.steps : USUAL_STEPS;
-    /* The end of its input ends the agents in order, which a signal to srun would not. But srun can hang. */
-    delivery_run(launch,
-                 &(struct courier){step_words, blame, (launch->seats.count + steps - 1) / steps, LOOSELY_TETHERED,
-                                   2 * launch->terms.silence_s + (plan->image ? IMAGE_PULL_S : 0)});
+    size_t steps = plan->slurm.steps > 0 ? (size_t)plan->slurm.steps : DEFAULT_STEPS;
+    /* Closing srun's input lets the agents end cleanly, which a signal would not. srun can hang, so a
+     * signal follows. */
+    delivery_run(launch, &(struct courier){step_words, failure_cause, (launch->seats.count + steps - 1) / steps,
+                                           LOOSELY_TETHERED,
+                                           2 * launch->terms.silence_s + (plan->image ? IMAGE_PULL_TIMEOUT_S : 0)});
 }
 
 static bool has_ended(struct launch *launch)
@@ -263,49 +280,52 @@ static bool has_ended(struct launch *launch)
     struct slurm_job job;
     struct error ignored;
     if (allocation->ended || !allocation->id || !slurm_job_read(allocation->id, &job, &ignored) ||
-        slurm_job_is_live(&job))
+        slurm_job_is_active(&job))
         return allocation->ended;
     allocation->ended = launch->stopping = launch->hurried = true;
     launch->reason = slurm_job_ending(allocation->id, &job, &launch->detail);
     return true;
 }
 
-/* Whether a node of the step was alive to report that its agent was killed. In a step of several nodes, that also
- * happens when srun ends the step because another of them failed. */
-static bool step_was_cancelled(const struct line *line)
+/* Whether a node of the step reported that its agent was killed, which shows that the node was alive. In a step of
+ * several nodes, srun also kills the agents when one of the other nodes fails. */
+static bool step_was_cancelled(const struct line *connection)
 {
-    const char *said = text_string(&line->said);
-    return regex_matches(" CANCELLED AT |: tasks? [0-9,-]+: Killed", said) && !strstr(said, "NODE FAILURE");
+    const char *output = text_string(&connection->said);
+    return regex_matches(" CANCELLED AT |: tasks? [0-9,-]+: Killed", output) && !strstr(output, "NODE FAILURE");
 }
 
-/* Why a seat's step may have taken it along, for the caller to free. NULL if the loss is its node's own. */
-static char *shared_fate(const struct launch *launch, const struct seat *seat)
+/* If the agent may have been lost with its job step, says how; the caller frees it. NULL if its own
+ * node is at fault. */
+static char *explain_step_loss(const struct launch *launch, const struct seat *agent)
 {
-    struct line *line = seat->line;
-    if (line->seats == 1)
-        return step_was_cancelled(line) ? xstrdup(line_last_words(line)) : NULL;
+    struct line *connection = agent->line;
+    if (connection->seats == 1)
+        return step_was_cancelled(connection) ? xstrdup(line_last_words(connection)) : NULL;
     struct error ignored;
-    AUTO_JSON *nodes = slurm_read_nodes(&ignored);
-    if (slurm_node_is_down(nodes, seat->node))
+    AUTO_SLURM_NODES nodes = {0};
+    slurm_nodes_read(&nodes, &ignored);
+    if (slurm_node_is_down(&nodes, agent->node))
         return NULL;
     bool answered = false;
-    for (size_t i = 0; i < line->seats; i++) {
-        const struct seat *mate = &launch->seats.at[line->first_seat + i];
-        if (slurm_node_is_down(nodes, mate->node))
-            return xformat("it shared a job step with %s, which is down", mate->node);
-        answered |= mate->here != NULL;
+    for (size_t i = 0; i < connection->seats; i++) {
+        const struct seat *peer = &launch->seats.at[connection->first_seat + i];
+        if (slurm_node_is_down(&nodes, peer->node))
+            return xformat("it shared a job step with %s, which is down", peer->node);
+        answered |= peer->here != NULL;
     }
-    /* srun lingers after it has aborted a step. */
-    if (!line->open || step_was_cancelled(line) || strstr(text_string(&line->said), "abort"))
-        return xformat("its job step of %zu nodes ended as a whole: %s", line->seats, line_last_words(line));
-    return answered ? NULL : xformat("none of the %zu nodes of its job step answers", line->seats);
+    /* srun keeps running for a while after it has aborted a step. */
+    if (!connection->open || step_was_cancelled(connection) || strstr(text_string(&connection->said), "abort"))
+        return xformat("its whole job step of %zu nodes ended: %s", connection->seats, line_last_words(connection));
+    return answered ? NULL : xformat("none of the %zu nodes of its job step answers", connection->seats);
 }
 
-static void excuse(struct launch *launch, json_t *incident)
+static void reclassify_loss(struct launch *launch, json_t *incident)
 {
-    EACH (seat, &launch->seats) {
-        AUTO_FREE char *why =
-            seat->line && streq(seat->node, json_get_text(incident, "node")) ? shared_fate(launch, seat) : NULL;
+    EACH (agent, &launch->seats) {
+        AUTO_FREE char *why = agent->line && streq(agent->node, json_get_text(incident, "node"))
+                                  ? explain_step_loss(launch, agent)
+                                  : NULL;
         if (why)
             tree_merge_new(incident, json_pack("{ss so}", "cause", "connection-lost", "detail", json_text(why)));
     }
@@ -327,14 +347,22 @@ static void clean_up(struct launch *launch)
         launch_turn(launch);
     free(allocation->id);
     free(allocation->nodes);
-    json_decref(allocation->gres);
-    text_free(&allocation->said);
+    slurm_gres_free(&allocation->gres);
+    text_free(&allocation->salloc_errors);
     free(allocation);
 }
 
-const struct launcher slurm_launcher = {.name = "slurm",
-                                        .discover = discover,
-                                        .start = start,
-                                        .has_ended = has_ended,
-                                        .excuse = excuse,
-                                        .clean_up = clean_up};
+const struct launcher slurm_launcher = {
+    .name = "slurm",
+    .discover = discover,
+    .read_topology = slurm_read_topology,
+    .is_inside_job = is_inside_job,
+    .is_spare_task = is_spare_task,
+    .start = start,
+    .has_ended = has_ended,
+    .reclassify_loss = reclassify_loss,
+    .clean_up = clean_up,
+    .render = slurm_render,
+    .drain = &slurm_drain_ops,
+    .detach = &slurm_detach_ops,
+};

@@ -2,61 +2,118 @@
 #pragma once
 
 #include "base/program.h"
-#include "model/facts.h"
+#include "launch/detached.h"
+#include "launch/drain.h"
+#include "launch/launcher.h"
 
-/* slurm_query.c */
-/* Whether a controller answers, and has one of `hosts` if there are any. */
-bool slurm_knows(const string_list *hosts);
-/* Turns `hosts`, `hostfile` and `nodes: all` into the nodes that can be had, as `hosts`, and the others with their
- * reasons, as `slurm.unavailable`. */
+/* Longer than Slurm's own wait for a controller that is down, so that the operator sees Slurm's error message. */
+enum { SLURM_QUERY_TIMEOUT_S = 30 };
+
+/* nodes.c */
+/* A state is a word of these letters. Marks such as * or ~ may follow it. */
+#define SLURM_STATE_LETTERS "abcdefghijklmnopqrstuvwxyz_"
+
+struct slurm_node {
+    char *name;
+    char *state;  /* as sinfo prints it */
+    char *reason; /* or NULL */
+};
+
+struct slurm_nodes {
+    LIST(struct slurm_node) list; /* in Slurm's order */
+    struct set names;             /* in the same order */
+};
+
+#define AUTO_SLURM_NODES AUTO(slurm_nodes_free) struct slurm_nodes
+
+/* Reads all nodes. After an error `nodes` is empty. */
+bool slurm_nodes_read(struct slurm_nodes *nodes, struct error *err);
+/* Reads the nodes of one partition. Without `partition`, it reads the default one if `default_only`, or else all. */
+bool slurm_nodes_read_partition(struct slurm_nodes *nodes, const char *partition, bool default_only, struct error *err);
+void slurm_nodes_free(struct slurm_nodes *nodes);
+/* NULL if Slurm has no such node. */
+const struct slurm_node *slurm_nodes_find(const struct slurm_nodes *nodes, const char *name);
+/* Whether the node is down or not responding. */
+bool slurm_node_is_down(const struct slurm_nodes *nodes, const char *name);
+/* "its state in Slurm is drained: bad cable". The caller frees it. */
+char *slurm_node_describe(const struct slurm_node *node);
+/* Whether a controller answers, and has nodes. */
+bool slurm_is_available(void);
+/* Whether a controller answers, and has at least one of `hosts` if there are any. */
+bool slurm_has_any_of(const string_list *hosts);
+/* Adds what Slurm knows about the switches, if anything. */
+void slurm_read_topology(switch_port_list *ports);
+
+/* choose_nodes.c */
+/* Resolves the plan's `hosts`, `hostfile` and `nodes: all`. The available nodes become `hosts`, and the others go into
+ * `slurm.unavailable` with their reasons. */
 bool slurm_choose_nodes(struct plan *plan, struct error *err);
-/* Why a node can't run anything, for the caller to free. NULL if it can, or if Slurm does not say. */
-char *slurm_node_trouble(const char *node);
 
-/* Each node's [state, reason], by name. NULL with an error. */
-json_t *slurm_read_nodes(struct error *err);
-/* Whether those nodes have it as down or not responding. */
-bool slurm_node_is_down(const json_t *nodes, const char *node);
-/* Adds what Slurm knows of the switches, if anything. */
-void slurm_read_topology(switch_port_list *plugs);
-
+/* job.c */
 struct slurm_job {
     char state[32];
     char reason[256];
-    char start[32]; /* as expected, while it is pending */
+    char start[32]; /* the expected start time, while it is pending */
     char batch_host[256];
 };
 
-/* A job that Slurm has forgotten has the state GONE. False if the controller does not answer. */
+/* Copies the value after " KEY=" in a record that scontrol printed, up to the next space. */
+void slurm_read_field(const char *record, const char *key, char *value, size_t size);
+/* scontrol's record of a job, for the caller to free. NULL with an error. */
+char *slurm_job_record(const char *id, struct error *err);
+/* A job that Slurm no longer knows has the state GONE. False if the controller does not answer. */
 bool slurm_job_read(const char *id, struct slurm_job *job, struct error *err);
-/* The generic resources (GRES) with device files that a running job has, by node: {"counts": {"gpu": 8, "nic": 4},
- * "mixed": whether one of them comes in several models}. NULL with an error. */
-json_t *slurm_job_gres(const char *id, struct error *err);
-bool slurm_job_is_live(const struct slurm_job *job);
+/* Whether it is queued or running. */
+bool slurm_job_is_active(const struct slurm_job *job);
 /* "job 7 is queued: ...". The caller frees it. */
-char *slurm_job_words(const char *id, const struct slurm_job *job);
-/* What the state of a job that is no longer live makes of its run. */
+char *slurm_job_describe(const char *id, const struct slurm_job *job);
+/* Why the run ended, given a job that is no longer active. */
 enum ending slurm_job_ending(const char *id, const struct slurm_job *job, struct error *detail);
 
-/* slurm_step.c */
+/* gres.c: the generic resources (GRES) with device files that a running job has. */
+struct slurm_devices {
+    struct map counts; /* by name, such as "gpu" or "nic" */
+    bool mixed;        /* one of those comes in several models */
+};
+
+/* Empty if Slurm did not list them. */
+struct slurm_gres {
+    LIST(struct slurm_devices) groups;
+    struct map group_of_node;
+};
+
+bool slurm_gres_read(struct slurm_gres *gres, const char *job, struct error *err);
+void slurm_gres_free(struct slurm_gres *gres);
+/* NULL if the node is not listed. */
+const struct slurm_devices *slurm_gres_of(const struct slurm_gres *gres, const char *node);
+int64_t slurm_gres_gpus(const struct slurm_gres *gres, const char *node);
+/* Either may be NULL. */
+bool slurm_devices_equal(const struct slurm_devices *a, const struct slurm_devices *b);
+
+/* srun_step.c */
 struct slurm_step {
     const struct plan *plan;
     const char *job;
-    const json_t *gres;       /* the job's, or NULL if Slurm did not say */
-    const string_list *nodes; /* which have the same devices */
+    const struct slurm_gres *gres; /* of the whole job */
+    const string_list *nodes;      /* which all have the same devices */
 };
 
 /* Changes this process's environment, which the steps inherit. */
 void slurm_step_prepare_environment(void);
 /* Appends srun and its options, for one task on each node. */
 void slurm_step_words(const struct slurm_step *step, string_list *words);
-int64_t slurm_node_gpus(const json_t *gres, const char *node);
 
-/* slurm_script.c */
-/* For salloc and sbatch alike. */
+/* batch_script.c */
+/* Appends the job's options, which are the same for salloc and sbatch. */
 void slurm_job_options(const struct plan *plan, string_list *words);
 /* The batch script that runs `program` as the request asks, into the folder `out` unless that is NULL. Slurm's own log
- * can go there only if it exists. The variables that might be secrets are not in it, and are added to `exports`. The
- * caller frees it. NULL with an error. */
-char *slurm_script(const struct request *request, const char *program, const char *out, bool logs_there,
+ * goes there too if `out_exists`. Variables that may be secrets are left out of the script and added to `exports`. The
+ * caller frees the script. NULL with an error. */
+char *slurm_script(const struct request *request, const char *program, const char *out, bool out_exists,
                    string_list *exports, struct error *err);
+/* The launcher's `render`. */
+char *slurm_render(struct request *request, const struct render_options *options, string_list *notes,
+                   struct error *err);
+
+extern const struct detach_ops slurm_detach_ops;
+extern const struct drain_ops slurm_drain_ops;

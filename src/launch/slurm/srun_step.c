@@ -33,41 +33,32 @@ void slurm_step_prepare_environment(void)
     setenv("SNCCLD_ENABLED", "0", 1);
 }
 
-int64_t slurm_node_gpus(const json_t *gres, const char *node)
-{
-    return MAX(json_get_int(json_object_get(json_object_get(gres, node), "counts"), "gpu"), 0);
-}
-
 /* Appends NAME:COUNT for each kind of device other than GPUs, such as NICs. */
 static void add_other_devices(const struct slurm_step *step, struct text *list)
 {
-    const char *name;
-    json_t *count;
-    json_object_foreach (json_object_get(json_object_get(step->gres, step->nodes->at[0]), "counts"), name, count)
-        if (!streq(name, "gpu"))
-            text_add_item(list, ",", "%s:%" JSON_INTEGER_FORMAT, name, json_integer_value(count));
+    const struct slurm_devices *devices = slurm_gres_of(step->gres, step->nodes->at[0]);
+    if (!devices)
+        return;
+    EACH (device, &devices->counts)
+        if (!streq(device->key, "gpu"))
+            text_add_item(list, ",", "%s:%" PRId64, device->key, device->value);
 }
 
 /* Whether every node of the job has the same devices, of one model each. */
-static bool nodes_are_alike(const json_t *gres)
+static bool nodes_are_alike(const struct slurm_gres *gres)
 {
-    const json_t *first = json_object_iter_value(json_object_iter((json_t *)gres));
-    const char *node;
-    json_t *devices;
-    json_object_foreach ((json_t *)gres, node, devices)
-        if (!json_equal(devices, first) || json_get_bool(devices, "mixed"))
+    EACH (devices, &gres->groups)
+        if (devices->mixed || !slurm_devices_equal(devices, gres->groups.at))
             return false;
     return true;
 }
 
-static void exclude_other_nodes(const json_t *gres, const string_list *nodes, string_list *words)
+static void exclude_other_nodes(const struct slurm_gres *gres, const string_list *nodes, string_list *words)
 {
     AUTO(strings_free) string_list others = {0};
-    const char *node;
-    json_t *devices;
-    json_object_foreach ((json_t *)gres, node, devices)
-        if (!strings_have(nodes, node))
-            strings_add(&others, node);
+    EACH (node, &gres->group_of_node)
+        if (!strings_have(nodes, node->key))
+            strings_add(&others, node->key);
     AUTO_FREE char *list = others.count ? hostlist_compress(&others) : NULL;
     words_add_option(words, "--exclude", list);
 }
@@ -75,7 +66,7 @@ static void exclude_other_nodes(const json_t *gres, const string_list *nodes, st
 static void ask_for_devices(const struct slurm_step *step, string_list *words)
 {
     AUTO_TEXT each_node = {0};
-    int64_t named = step->plan->slurm.gpus, gpus = named > 0 ? named : slurm_node_gpus(step->gres, step->nodes->at[0]);
+    int64_t named = step->plan->slurm.gpus, gpus = named > 0 ? named : slurm_gres_gpus(step->gres, step->nodes->at[0]);
     bool alike = nodes_are_alike(step->gres);
     /* Where the job's nodes differ, Slurm 22.05 limits --gres to the count of the last one, and refuses a step that
      * some other node could not run unless the step excludes it. --gpus has no such limit, but on several nodes it can
@@ -101,14 +92,14 @@ static bool asks_for_devices(const string_list *options)
 static void add_variables(const struct slurm_step *step, string_list *words)
 {
     const struct plan *plan = step->plan;
-    bool has_gpus = slurm_node_gpus(step->gres, step->nodes->at[0]) > 0;
+    bool has_gpus = slurm_gres_gpus(step->gres, step->nodes->at[0]) > 0;
     AUTO_TEXT gres = {0};
     if (has_gpus)
         text_add(&gres, "gpu:{gpus}");
     add_other_devices(step, &gres);
     *PUSH(words) = xformat(SRUN_GRES_VARIABLE "=%s", text_string(&gres));
-    /* enroot adds the driver to a container only with the first, and CUDA only with the second. It reads them from the
-     * step's environment before the image's. On a node with no driver, the first would keep it from starting. */
+    /* enroot needs the first variable to add the driver to a container, and the second to add CUDA. The step's
+     * environment overrides the image's. On a node with no driver, the first would keep the container from starting. */
     if (plan->image && (has_gpus || plan->backend == BACKEND_NCCL || plan->expect.machine.gpus > 0))
         words_add(words, "NVIDIA_VISIBLE_DEVICES=all", "NVIDIA_DRIVER_CAPABILITIES=compute,utility", NULL);
 }

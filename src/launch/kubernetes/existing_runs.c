@@ -1,4 +1,5 @@
-/* The runs that a namespace holds: telling which are still wanted, and removing them. */
+#include "launch/kubernetes/existing_runs.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <sodium.h>
@@ -11,14 +12,14 @@
 #include "base/clock.h"
 #include "base/machine.h"
 #include "base/regex.h"
-#include "launch/kubernetes/kube.h"
+#include "launch/kubernetes/kubernetes.h"
 
-static const double REMOVAL_S = 45, POLL_S = 0.3;
+static const double REMOVAL_TIMEOUT_S = 45, POLL_S = 0.3;
 
-const char *const standing_names[] = {"attached", "kept", "detached", "rendered", "abandoned", NULL};
+const char *const kube_state_names[] = {"attached", "kept", "detached", "rendered", "abandoned", NULL};
 
-/* The same for two commands only if each can see the other's process. */
-static char *machine_mark(void)
+/* Two commands have the same id only if each can see the other's process. */
+static char *machine_id(void)
 {
     struct stat processes = {0};
     stat("/proc/self/ns/pid", &processes);
@@ -30,33 +31,33 @@ static char *machine_mark(void)
     return xformat("%s/", sodium_bin2hex(hex, sizeof hex, digest, sizeof digest));
 }
 
-char *kube_command_mark(void)
+char *kube_command_id(void)
 {
-    AUTO_FREE char *machine = machine_mark();
+    AUTO_FREE char *machine = machine_id();
     return xformat("%s%d", machine, getpid());
 }
 
-static bool died_here(const char *command)
+static bool died_on_this_machine(const char *command)
 {
-    AUTO_FREE char *machine = machine_mark();
+    AUTO_FREE char *machine = machine_id();
     int64_t pid;
     return command && starts_with(command, machine) && parse_int(command + strlen(machine), &pid) && pid > 0 &&
            pid <= INT32_MAX && kill((pid_t)pid, 0) != 0 && errno == ESRCH;
 }
 
-static double seconds_of(const char *stamp)
+static double parse_time(const char *stamp)
 {
     struct tm parts = {0};
     return stamp && strptime(stamp, "%Y-%m-%dT%H:%M:%SZ", &parts) ? (double)timegm(&parts) : NAN;
 }
 
 /* When an object was last written, by the API server's clock, since two operators' clocks may disagree. */
-static double written_s(const json_t *object)
+static double last_written_s(const json_t *object)
 {
-    double latest = seconds_of(tree_text(object, "metadata.creationTimestamp"));
+    double latest = parse_time(tree_text(object, "metadata.creationTimestamp"));
     json_t *entry;
     EACH_JSON (entry, tree_at(object, "metadata.managedFields"))
-        latest = fmax(latest, seconds_of(json_get_text(entry, "time")));
+        latest = fmax(latest, parse_time(json_get_text(entry, "time")));
     return latest;
 }
 
@@ -65,44 +66,44 @@ static double server_now_s(const struct kubectl *kubectl)
     struct error ignored;
     AUTO_JSON *probe = kubectl_json(kubectl, NULL, &ignored, "create", "configmap", "shakedown-clock",
                                     "--dry-run=server", "--output=json", NULL);
-    return written_s(probe);
+    return last_written_s(probe);
 }
 
-bool kube_list_runs(const struct kubectl *kubectl, cluster_run_list *runs, struct error *err)
+bool kube_list_runs(const struct kubectl *kubectl, existing_run_list *runs, struct error *err)
 {
-    AUTO_JSON *anchors = kubectl_json(kubectl, NULL, err, "get", "configmaps", "--selector=" RUN_LABEL,
-                                      "--show-managed-fields", "--output=json", NULL);
-    AUTO_FREE char *own = kube_command_mark();
+    AUTO_JSON *owners = kubectl_json(kubectl, NULL, err, "get", "configmaps", "--selector=" RUN_LABEL,
+                                     "--show-managed-fields", "--output=json", NULL);
+    AUTO_FREE char *own_id = kube_command_id();
     double now_s = NAN;
-    json_t *anchor;
-    EACH_JSON (anchor, json_object_get(anchors, "items")) {
-        const json_t *labels = tree_at(anchor, "metadata.labels"), *notes = tree_at(anchor, "metadata.annotations");
-        const char *name = json_get_text(labels, RUN_LABEL), *command = json_get_text(notes, COMMAND_NOTE);
-        int standing = name_index(standing_names, json_get_text(notes, STANDING_NOTE));
-        if (standing < 0 || !streq(name, tree_text(anchor, "metadata.name")) || streq(command, own))
+    json_t *owner;
+    EACH_JSON (owner, json_object_get(owners, "items")) {
+        const json_t *labels = tree_at(owner, "metadata.labels"), *annotations = tree_at(owner, "metadata.annotations");
+        const char *name = json_get_text(labels, RUN_LABEL), *command = json_get_text(annotations, COMMAND_ANNOTATION);
+        int state = name_index(kube_state_names, json_get_text(annotations, STATE_ANNOTATION));
+        if (state < 0 || !streq(name, tree_text(owner, "metadata.name")) || streq(command, own_id))
             continue;
-        if (standing == STANDING_ATTACHED && died_here(command))
-            standing = STANDING_ABANDONED;
-        if (standing == STANDING_ATTACHED && isnan(now_s))
+        if (state == KUBE_ATTACHED && died_on_this_machine(command))
+            state = KUBE_ABANDONED;
+        if (state == KUBE_ATTACHED && isnan(now_s))
             now_s = server_now_s(kubectl);
-        if (standing == STANDING_ATTACHED && now_s - written_s(anchor) > ABANDONED_AFTER_S)
-            standing = STANDING_ABANDONED;
-        *PUSH(runs) = (struct cluster_run){
-            xstrdup(name), name_index(workload_names, json_get_text(labels, WORKLOAD_LABEL)), (enum standing)standing};
+        if (state == KUBE_ATTACHED && now_s - last_written_s(owner) > ABANDONED_AFTER_S)
+            state = KUBE_ABANDONED;
+        *PUSH(runs) = (struct existing_run){
+            xstrdup(name), name_index(workload_names, json_get_text(labels, WORKLOAD_LABEL)), (enum kube_state)state};
     }
-    return anchors != NULL;
+    return owners != NULL;
 }
 
-void cluster_runs_free(cluster_run_list *runs)
+void existing_runs_free(existing_run_list *runs)
 {
     EACH (run, runs)
         free(run->name);
     list_free(runs);
 }
 
-bool kube_set_standing(const struct kubectl *kubectl, const char *name, enum standing standing, struct error *err)
+bool kube_set_state(const struct kubectl *kubectl, const char *name, enum kube_state state, struct error *err)
 {
-    AUTO_FREE char *note = xformat(STANDING_NOTE "=%s", standing_names[standing]);
+    AUTO_FREE char *note = xformat(STATE_ANNOTATION "=%s", kube_state_names[state]);
     return kubectl_run(kubectl, NULL, NULL, err, "annotate", "configmap", name, "--overwrite", note, NULL);
 }
 
@@ -111,10 +112,10 @@ static bool delete_kinds(const struct kubectl *kubectl, const char *kinds, const
     return kubectl_run(kubectl, NULL, NULL, err, "delete", kinds, selector, "--wait=false", NULL);
 }
 
-/* Returns when `kubectl get` names none, or else fails with the names. */
-static bool await_absence(const struct kubectl *kubectl, const char *kind, const char *which, struct error *err)
+/* Returns when `kubectl get` names none, or fails with the first name after the timeout. */
+static bool wait_until_deleted(const struct kubectl *kubectl, const char *kind, const char *which, struct error *err)
 {
-    for (double until_s = clock_now_s() + REMOVAL_S;; clock_sleep_s(POLL_S)) {
+    for (double until_s = clock_now_s() + REMOVAL_TIMEOUT_S;; clock_sleep_s(POLL_S)) {
         AUTO_TEXT names = {0};
         if (!kubectl_run(kubectl, NULL, &names, err, "get", kind, which, "--ignore-not-found", "--output=name", NULL))
             return false;
@@ -122,7 +123,7 @@ static bool await_absence(const struct kubectl *kubectl, const char *kind, const
             return true;
         if (clock_now_s() > until_s)
             return FAIL(err, "%.*s is still being deleted after %g s", (int)strcspn(names.data, "\n"), names.data,
-                        REMOVAL_S);
+                        REMOVAL_TIMEOUT_S);
     }
 }
 
@@ -130,14 +131,14 @@ bool kube_remove_run(const struct kubectl *kubectl, const char *name, int worklo
 {
     AUTO_FREE char *selector = xformat("--selector=" RUN_LABEL "=%s", name);
     struct error first = {0}, next;
-    /* What makes pods goes first. A user may lack the right to a kind that the run never had, and what the anchor owns
-     * goes with it anyway. */
+    /* Delete the workload first, so that it creates no more pods. A refusal is ignored: the user may have no rights to
+     * a kind that the run never had, and deleting the owner ConfigMap deletes all that it owns anyway. */
     for (int each = 0; workload_names[each]; each++) {
         const struct workload_kind *kind = &workload_kinds[each];
-        AUTO_FREE char *kinds =
-            xformat("%s%s%s", kind->resource, kind->others ? "," : "", kind->others ? kind->others : "");
+        AUTO_FREE char *kinds = xformat("%s%s%s", kind->resource, kind->other_resources ? "," : "",
+                                        kind->other_resources ? kind->other_resources : "");
         if ((workload == UNKNOWN || workload == each) && !delete_kinds(kubectl, kinds, selector, &next) &&
-            !next.cause && !kubectl_found_none(&next))
+            !next.cause && !kubectl_is_not_found(&next))
             first = next;
     }
     if (*first.message)
@@ -146,9 +147,29 @@ bool kube_remove_run(const struct kubectl *kubectl, const char *name, int worklo
     delete_kinds(kubectl, "resourceclaimtemplates.resource.k8s.io", selector, &next);
     if (!delete_kinds(kubectl, "configmaps", selector, err))
         return false;
-    bool gone = await_absence(kubectl, workload == WORKLOAD_STATEFULSET ? "pods,persistentvolumeclaims" : "pods",
-                              selector, err);
+    bool gone = wait_until_deleted(kubectl, workload == WORKLOAD_STATEFULSET ? "pods,persistentvolumeclaims" : "pods",
+                                   selector, err);
     return gone || err->cause;
+}
+
+bool kube_remove_abandoned_runs(struct launch *launch, const struct kubectl *kubectl, struct text *others)
+{
+    AUTO(existing_runs_free) existing_run_list runs = {0};
+    struct error err;
+    bool attached = false;
+    text_truncate(others, 0);
+    kube_list_runs(kubectl, &runs, &err);
+    EACH (run, &runs) {
+        attached |= run->state == KUBE_ATTACHED;
+        if (run->state != KUBE_ABANDONED) {
+            text_add_item(others, ", ", "%s (%s)", run->name, kube_state_names[run->state]);
+            continue;
+        }
+        launch_note(launch, "removing the abandoned run %s, whose command is no longer running", run->name);
+        if (!kube_remove_run(kubectl, run->name, run->workload, &err))
+            launch_note(launch, "%s", err.message);
+    }
+    return attached;
 }
 
 bool kube_ensure_namespace(const struct kubectl *kubectl, struct error *err)
@@ -156,19 +177,20 @@ bool kube_ensure_namespace(const struct kubectl *kubectl, struct error *err)
     const char *name = kubectl->namespace_name;
     AUTO_JSON *found =
         kubectl_json(kubectl, NULL, err, "get", "namespace", name, "--ignore-not-found", "--output=json", NULL);
-    /* A user who may not look at namespaces has been given one. */
+    /* If the user may not read namespaces, assume that an administrator has created this one. */
     if (!found || (json_is_object(found) && !tree_at(found, "metadata.deletionTimestamp")))
         return found || err->cause;
     AUTO_JSON *wanted = kube_namespace(name);
-    return (json_is_null(found) || await_absence(kubectl, "namespace", name, err)) &&
+    return (json_is_null(found) || wait_until_deleted(kubectl, "namespace", name, err)) &&
            (kubectl_run(kubectl, wanted, NULL, err, "create", "--filename=-", NULL) ||
             strstr(err->message, "AlreadyExists"));
 }
 
-static bool holds_nothing(const struct kubectl *kubectl)
+static bool namespace_is_empty(const struct kubectl *kubectl)
 {
-    static const char by_itself[] = "^(serviceaccount/default|configmap/kube-root-ca\\.crt|"
-                                    "(event|endpoints|endpointslice|controllerrevision|podmetrics)(\\.\\S+)?/.*)$";
+    static const char automatic_objects[] =
+        "^(serviceaccount/default|configmap/kube-root-ca\\.crt|"
+        "(event|endpoints|endpointslice|controllerrevision|podmetrics)(\\.\\S+)?/.*)$";
     AUTO_TEXT kinds = {0}, objects = {0};
     AUTO(strings_free) string_list names = {0};
     struct error ignored;
@@ -183,7 +205,7 @@ static bool holds_nothing(const struct kubectl *kubectl)
         return false;
     split(text_string(&objects), "\n", &names);
     EACH (name, &names)
-        if (!regex_matches(by_itself, *name))
+        if (!regex_matches(automatic_objects, *name))
             return false;
     return true;
 }
@@ -194,9 +216,9 @@ bool kube_remove_namespace(const struct kubectl *kubectl)
     struct error ignored;
     AUTO_JSON *found = kubectl_json(kubectl, NULL, &ignored, "get", "namespace", name, "--output=json", NULL);
     const json_t *labels = tree_at(found, "metadata.labels");
-    /* One with more labels than Kubernetes' own and ours has been set up by somebody. */
+    /* If it has more labels than ours and Kubernetes' own, somebody has configured it, and it stays. */
     return streq(json_get_text(labels, "app.kubernetes.io/managed-by"), "shakedown") && json_object_size(labels) <= 2 &&
-           holds_nothing(kubectl) &&
+           namespace_is_empty(kubectl) &&
            kubectl_run(kubectl, NULL, NULL, &ignored, "delete", "namespace", name, "--wait=false", NULL) &&
-           await_absence(kubectl, "namespace", name, &ignored);
+           wait_until_deleted(kubectl, "namespace", name, &ignored);
 }

@@ -1,9 +1,9 @@
-/* What a real kubelet says of a pod that is slow to start, and the lab's does not. */
+/* Pod statuses and events that the lab does not produce: those of a real kubelet, and those of OpenShift. */
 #include "unit.h"
 
 #include <string.h>
 
-#include "launch/kubernetes/kube.h"
+#include "launch/kubernetes/kubernetes.h"
 
 static json_t *waiting_pod(const char *reason, const char *message)
 {
@@ -17,15 +17,15 @@ static json_t *event_of(const char *uid, const char *reason, const char *message
     return json_pack("{s{ss} ss ss}", "involvedObject", "uid", uid, "reason", reason, "message", message);
 }
 
-static void a_pod_that_pulls_its_image_is_past_its_earlier_warnings(void **state)
+static void earlier_warnings_are_ignored_once_a_pod_pulls_its_image(void **state)
 {
     static const char *const reasons[] = {"FailedCreatePodSandBox", "FailedMount", "FailedPrepareDynamicResources"};
     AUTO_JSON *pod = waiting_pod("ContainerCreating", "");
     for (size_t i = 0; i < COUNT_OF(reasons); i++) {
         AUTO_JSON *events = json_pack("[oo]", event_of("u", reasons[i], "not yet"), event_of("other", "Pulling", ""));
-        assert_non_null(pod_trouble(pod, events).cause);
+        assert_non_null(pod_start_error(pod, events).cause);
         json_array_append_new(events, event_of("u", "Pulling", "Pulling image \"training:v3\""));
-        assert_null(pod_trouble(pod, events).cause);
+        assert_null(pod_start_error(pod, events).cause);
     }
 }
 
@@ -36,17 +36,31 @@ static void a_pull_that_backs_off_is_judged_by_why_it_failed(void **state)
         json_pack("[oo]", event_of("u", "Failed", "Failed to pull image \"training:v3\": toomanyrequests"),
                   event_of("u", "Failed", "Error: ImagePullBackOff"));
     AUTO_JSON *absent = json_pack("[o]", event_of("u", "Failed", "Failed to pull image \"training:v3\": not found"));
-    assert_true(pod_trouble(pod, busy).may_pass);
-    struct trouble trouble = pod_trouble(pod, absent);
-    assert_false(trouble.may_pass);
-    assert_non_null(strstr(trouble.words, "not found"));
+    assert_true(pod_start_error(pod, busy).transient);
+    struct pod_error error = pod_start_error(pod, absent);
+    assert_false(error.transient);
+    assert_non_null(strstr(error.message, "not found"));
+}
+
+static void a_security_context_constraint_of_openshift_gets_its_own_fix(void **state)
+{
+    AUTO_JSON *events = json_pack(
+        "[{s{ss ss} ss ss}]", "involvedObject", "kind", "Job", "name", "trial", "reason", "FailedCreate", "message",
+        "unable to validate against any security context constraint: [provider restricted-v2: hostNetwork]");
+    struct pod_error error = pod_creation_error("trial", events);
+    assert_string_equal(error.cause, "pod-forbidden");
+    assert_false(error.transient);
+    assert_non_null(strstr(error.message, "security context constraint"));
+    assert_non_null(strstr(error.fix, "add-scc-to-user"));
+    assert_null(pod_creation_error("other", events).cause);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_pod_that_pulls_its_image_is_past_its_earlier_warnings),
+        cmocka_unit_test(earlier_warnings_are_ignored_once_a_pod_pulls_its_image),
         cmocka_unit_test(a_pull_that_backs_off_is_judged_by_why_it_failed),
+        cmocka_unit_test(a_security_context_constraint_of_openshift_gets_its_own_fix),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

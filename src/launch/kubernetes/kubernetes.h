@@ -1,0 +1,125 @@
+/* What the files of the Kubernetes launcher share.
+ *
+ * A run's pods work in one of two ways:
+ * - With `shakedown run`, they wait, and the command starts an agent in each through `kubectl exec` (kubernetes.c).
+ * - With `shakedown render`, they run the suite by themselves (render.c, and `pod_launcher` in launch/mpi).
+ *
+ * Each run has an owner ConfigMap. It owns the run's other objects, and says whether they are still wanted. */
+#pragma once
+
+#include "launch/detached.h"
+#include "launch/drain.h"
+#include "launch/kubernetes/kubectl.h"
+#include "launch/kubernetes/pod_errors.h"
+#include "launch/launcher.h"
+
+#define RUN_LABEL "shakedown/run"
+#define ROLE_LABEL "shakedown/role"
+#define WORKLOAD_LABEL "shakedown/workload"
+#define TYPE_LABEL "node.kubernetes.io/instance-type"
+#define GPU_RESOURCE "nvidia.com/gpu"
+/* The name of our container. Kubeflow Trainer demands this one. */
+#define CONTAINER "node"
+#define BIN_FOLDER "/shakedown/bin"
+#define PLAN_FOLDER "/shakedown/plan"
+#define RESULTS_FOLDER "/shakedown/results"
+#define AGENT_PID_FILE BIN_FOLDER "/agent.pid"
+
+/* A run that is being prepared or started, and what its pods ask the cluster for. */
+struct kube_run {
+    /* Set by the caller of kube_discover. */
+    struct request *request;
+    bool rendered, detach;
+    bool offline; /* do not contact a cluster */
+
+    struct kubectl kubectl;
+    char *name;
+    char *id; /* tells this run from an earlier one of the same name */
+    enum workload workload;
+    string_list notes; /* for the operator */
+
+    int64_t pods;
+    json_t *nodes;             /* the Node objects that may get a pod; empty if they are not known */
+    string_list allowed_nodes; /* if there are any, the pods may run only on these */
+    bool needs_every_node;     /* each of `allowed_nodes` must get a pod */
+    json_t *limits;            /* each pod's resources */
+    json_t *annotations;
+    bool has_fabric_devices;  /* the pods ask for NICs */
+    bool gpu_count_given;     /* the operator said how many GPUs a pod gets, so its node may have more */
+    struct map claims;        /* by device class: how many devices each pod claims, or ALL_DEVICES */
+    const char *topology_xml; /* the platform's NCCL topology file for these nodes, or NULL */
+    char *sidecar_image;
+    struct set old_uids; /* of the warnings and pods that were there before this run */
+};
+
+enum { ALL_DEVICES = -1 };
+
+/* discover.c */
+/* Fills `run`, and sets the request's platform. If the run is rendered and no cluster answers, it becomes offline. */
+bool kube_discover(struct kube_run *run, struct error *err);
+void kube_run_free(struct kube_run *run);
+void kube_note(struct kube_run *run, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Adds to the plan's `known_problems`. The node may be NULL. */
+void kube_add_known_problem(struct kube_run *run, const char *cause, const char *node, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+
+/* nodes.c */
+/* `all` is NULL if the nodes cannot be listed. */
+bool kube_choose_nodes(struct kube_run *run, const json_t *all, struct error *err);
+/* Asks for as many of a resource as a complete node has, and drops the nodes that have fewer. `cause` is for those. */
+bool kube_ask_for_all(struct kube_run *run, const char *resource, const char *cause, struct error *err);
+/* Call it after the last kube_ask_for_all. */
+bool kube_count_pods(struct kube_run *run, struct error *err);
+int64_t node_allocatable(const json_t *node, const char *resource);
+/* Adds the names that match, among the resources that the node can allocate. */
+void node_find_resources(const json_t *node, const char *pattern, struct set *names);
+/* Whether one of the node's labels, written as KEY=VALUE, matches. */
+bool node_has_label(const json_t *node, const char *pattern);
+
+/* detect_platform.c */
+bool kube_detect_platform(struct kube_run *run, struct error *err);
+
+/* resources.c: chooses the pods' GPUs, NICs, networks, huge pages, sidecar and NCCL topology file. */
+bool kube_choose_resources(struct kube_run *run, struct error *err);
+
+/* networks.c: attaches the extra networks that the platform needs, if any. */
+bool kube_attach_networks(struct kube_run *run, struct error *err);
+
+/* pod.c */
+/* A pod's template. The launcher pod of an MPIJob gets no devices, and no node to itself. */
+json_t *kube_pod(const struct kube_run *run, bool is_launcher);
+/* The metadata of one of the run's objects, with its name if `named`. */
+json_t *kube_metadata(const struct kube_run *run, bool named);
+
+/* objects.c */
+struct workload_kind {
+    const char *resource;        /* as kubectl takes it */
+    const char *other_resources; /* that a run of this kind also creates, or NULL */
+    const char *api;
+    const char *operator_name; /* NULL if Kubernetes itself has this kind */
+};
+
+extern const struct workload_kind workload_kinds[];
+
+json_t *kube_namespace(const char *name);
+/* Takes the reference of `files`, which are mounted in the pods. */
+json_t *kube_owner_configmap(const struct kube_run *run, json_t *files);
+/* All other objects, in the order in which they must be created. */
+json_t *kube_objects(const struct kube_run *run);
+
+/* wait_pods.c */
+/* Call it before anything is created. An earlier run of the same name may have left warnings, and pods that are still
+ * being deleted. */
+void kube_remember_old_objects(struct kube_run *run);
+/* Adds an agent for each pod that becomes Ready, and opens the journal with incidents for the other pods. */
+void kube_wait_for_pods(struct launch *launch, struct kube_run *run);
+/* Opens the journal of a run that could create no pod. `error` may be NULL. */
+void kube_record_no_pods(struct launch *launch, const struct kube_run *run, const struct pod_error *error);
+/* Runs the launch's event loop for that long, or until the launch stops. */
+void kube_pause(struct launch *launch, double seconds);
+
+/* The launcher's other operations, in render.c, clean.c, cordon.c and detached.c. */
+char *kube_render(struct request *request, const struct render_options *options, string_list *notes, struct error *err);
+bool kube_clean(const struct plan *plan, const string_list *names, line_printer *print, struct error *err);
+extern const struct drain_ops kube_drain_ops;
+extern const struct detach_ops kube_detach_ops;

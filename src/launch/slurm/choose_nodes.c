@@ -1,0 +1,120 @@
+/* Choosing which of Slurm's nodes a new job asks for, and noting why the others cannot be tested. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/hostlist.h"
+#include "base/shell.h"
+#include "launch/slurm/slurm.h"
+
+/* How long a retest waits for a node that has just been resumed. */
+static const double RESUME_TIMEOUT_S = 120;
+
+/* A star after the state means that the node does not respond. Other marks are for power saving, which a job ends. */
+static bool is_usable(const struct slurm_node *node, bool may_queue, bool in_reservation)
+{
+    static const char *const busy_states[] = {"allocated", "mixed", "completing", "planned", "reserved", NULL};
+    AUTO_FREE char *state = xstrndup(node->state, strspn(node->state, SLURM_STATE_LETTERS));
+    bool is_free = streq(state, "idle") || (in_reservation && (streq(state, "reserved") || streq(state, "maint")));
+    return !strchr(node->state, '*') && (is_free || (may_queue && name_index(busy_states, state) >= 0));
+}
+
+static bool add_reserved_nodes(const char *reservation, string_list *hosts, struct error *err)
+{
+    AUTO_PROGRAM scontrol = {.silence_s = SLURM_QUERY_TIMEOUT_S};
+    AUTO_FREE char *which = xformat("reservation=%s", reservation);
+    words_add(&scontrol.words, "scontrol", "--oneliner", "show", which, NULL);
+    if (!program_run(&scontrol, err))
+        return FAIL_IN(err, "--reservation %s", reservation);
+    AUTO_FREE char *hostlist = xcalloc(1, scontrol.output.length + 1);
+    slurm_read_field(text_string(&scontrol.output), "Nodes", hostlist, scontrol.output.length + 1);
+    return hostlist_expand(hostlist, hosts, err) || FAIL_IN(err, "--reservation %s", reservation);
+}
+
+/* After `scontrol ... RESUME`, a node is "idle*" until the controller has heard from it. */
+static bool any_is_resuming(const struct slurm_nodes *nodes, const string_list *names)
+{
+    EACH (name, names) {
+        const struct slurm_node *node = slurm_nodes_find(nodes, *name);
+        if (node && streq(node->state, "idle*"))
+            return true;
+    }
+    return false;
+}
+
+/* Reads the nodes, once those that a retest is for have finished resuming. */
+static bool read_nodes_after_resume(struct slurm_nodes *nodes, const struct plan *plan, bool default_only,
+                                    struct error *err)
+{
+    for (double until_s = clock_now_s() + RESUME_TIMEOUT_S;; clock_sleep_s(1)) {
+        if (!slurm_nodes_read_partition(nodes, plan->slurm.partition, default_only, err))
+            return false;
+        if (!any_is_resuming(nodes, &plan->suspects) || clock_now_s() > until_s)
+            return true;
+    }
+}
+
+/* Puts each node that the plan asks for into `chosen`, or into the plan's `slurm.unavailable`. */
+static bool split_by_availability(struct plan *plan, string_list *chosen, struct error *err)
+{
+    struct slurm_plan *slurm = &plan->slurm;
+    bool names_hosts = plan->hosts || plan->hostfile;
+    AUTO(strings_free) string_list wanted = {0};
+    AUTO_SET excluded = {0};
+    AUTO_SLURM_NODES nodes = {0};
+    if (!launcher_named_hosts(plan, &wanted, err) || !launcher_excluded_hosts(plan, &excluded, err) ||
+        (!names_hosts && slurm->reservation && !add_reserved_nodes(slurm->reservation, &wanted, err)) ||
+        !read_nodes_after_resume(&nodes, plan, !wanted.count, err))
+        return false;
+    if (!names_hosts && !slurm->reservation)
+        EACH (node, &nodes.list)
+            strings_add(&wanted, node->name);
+    AUTO_FREE char *where = slurm->partition ? xformat(" in the partition %s", slurm->partition) : xstrdup("");
+    EACH (host, &wanted) {
+        const struct slurm_node *node = slurm_nodes_find(&nodes, *host);
+        if (set_has(&excluded, *host))
+            continue;
+        if (!node)
+            return FAIL(err, "Slurm has no node %s%s", *host, where);
+        if (is_usable(node, plan_node_count(plan) != ALL_NODES, slurm->reservation)) {
+            strings_add(chosen, *host);
+            continue;
+        }
+        AUTO_FREE char *why = slurm_node_describe(node);
+        *PUSH(&slurm->unavailable) = xformat("%s: %s", *host, why);
+    }
+    return chosen->count || slurm->unavailable.count || FAIL(err, "no node is left to test%s", where);
+}
+
+static bool resolve_hosts(struct plan *plan, struct error *err)
+{
+    string_list *unavailable = &plan->slurm.unavailable;
+    int64_t count = plan_node_count(plan);
+    AUTO(strings_free) string_list chosen = {0};
+    if (!plan->hosts && !plan->hostfile && count != ALL_NODES)
+        return plan->nodes || FAIL(err, "Slurm needs the nodes to test: --nodes N, --nodes all or --hosts LIST");
+    if (!split_by_availability(plan, &chosen, err))
+        return false;
+    if (count > 0 && count <= (int64_t)chosen.count) {
+        launcher_take_first(plan, &chosen, "", err);
+        strings_free(unavailable);
+    } else if (count > (int64_t)(chosen.count + unavailable->count)) {
+        return launcher_take_first(plan, &chosen, "hosts that were named", err);
+    }
+    free(plan->hosts);
+    free(plan->nodes);
+    plan->hosts = chosen.count ? hostlist_compress(&chosen) : NULL;
+    plan->nodes = chosen.count ? xformat("%zu", chosen.count) : NULL;
+    replace_string(&plan->hostfile, NULL);
+    return true;
+}
+
+bool slurm_choose_nodes(struct plan *plan, struct error *err)
+{
+    if (!resolve_hosts(plan, err))
+        return false;
+    /* An option or an administrator can make the job smaller than we asked for. The run must not pass then. */
+    if (plan->nodes)
+        plan->expect.nodes = MAX(plan->expect.nodes, plan_node_count(plan) + (int64_t)plan->slurm.unavailable.count);
+    return true;
+}
