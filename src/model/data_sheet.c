@@ -1,6 +1,6 @@
 #include "model/data_sheet.h"
 
-/* Of the peak, what a healthy GPU gives. */
+/* The share of its peak that a healthy GPU reaches. */
 static const double USUAL_COMPUTE_SHARE = 0.65, MEMORY_SHARE = 0.8, HOST_SHARE = 0.8;
 
 #define SHEET(...) FIELD(struct data_sheet, __VA_ARGS__)

@@ -1,21 +1,21 @@
-/* What one GPU of a model should do by itself: an entry of `data_sheets` in hardware.yaml. */
+/* The expected performance of one GPU model. Each is an entry of `data_sheets` in hardware.yaml. */
 #pragma once
 
 #include "model/records/gpu_test.h"
 
 struct data_sheet {
     char *name, *match;
-    struct figures peak;     /* of the precisions, without sparsity, and of the memory */
-    double host_gbs;         /* one way, raw */
-    struct figures measured; /* on healthy GPUs of this model */
-    double share;            /* of the peak TFLOPS, as measured. An entry with it counts as measured throughout */
-    double estimated_share;  /* the same, where nobody has measured it */
+    struct figures peak;     /* the peak TFLOPS without sparsity, and the peak memory bandwidth */
+    double host_gbs;         /* the raw rate to the host, in one direction */
+    struct figures measured; /* what healthy GPUs of this model were measured at */
+    double share;            /* the measured share of the peak TFLOPS. It makes all figures count as measured */
+    double estimated_share;  /* an estimate of that share, for a model that nobody has measured */
     char *source;
 };
 
 extern const struct shape data_sheet_shape;
 
-/* What a healthy GPU gives, or NaN if the sheet does not say. */
+/* The figure that a healthy GPU reaches, or NaN if the data sheet has none. */
 double data_sheet_expected(const struct data_sheet *sheet, enum figure figure);
-/* Whether that was measured, and not derived from the peak. */
+/* Whether the expected figure was measured. If not, it is derived from the peak. */
 bool data_sheet_is_measured(const struct data_sheet *sheet, enum figure figure);

@@ -2,7 +2,7 @@
 #pragma once
 
 struct builtin_file {
-    const char *path; /* under its folder; NULL ends the table */
+    const char *path; /* relative to data/ or workloads/; NULL ends the table */
     const char *content;
 };
 

@@ -11,13 +11,13 @@
 static const char *const fact_names[] = {"plan",     "node", "sweep",    "row",      "stop",  "incident",
                                          "check",    "end",  "gpu",      "soak",     "ports", "link",
                                          "counters", "logs", "training", "progress", NULL};
-static const char *const ending_names[] = {"finished", "interrupted", "time-limit", "lead-lost",
-                                           "refused",  "preempted",   NULL};
+static const char *const end_reason_names[] = {"finished", "interrupted", "time-limit", "lead-lost",
+                                               "refused",  "preempted",   NULL};
 
 static const struct shape end_shape = {
     .size = sizeof(struct end),
-    .fields = SHAPE_FIELDS(FIELD(struct end, reason, CHOICE, .choices = ending_names), FIELD(struct end, detail, TEXT),
-                           FIELD(struct end, duration_s, SECONDS)),
+    .fields = SHAPE_FIELDS(FIELD(struct end, reason, CHOICE, .choices = end_reason_names),
+                           FIELD(struct end, detail, TEXT), FIELD(struct end, duration_s, SECONDS)),
 };
 
 #define INCIDENT(...) FIELD(struct incident, __VA_ARGS__)
@@ -61,16 +61,16 @@ static const struct shape facts_shape = {
 void facts_init(struct facts *facts)
 {
     shape_init(&facts_shape, facts);
-    facts->node_indexes = json_object();
+    facts->node_indexes = (struct map){0};
     facts->soak_indexes = json_object();
 }
 
 void facts_free(struct facts *facts)
 {
     shape_clear(&facts_shape, facts);
-    json_decref(facts->node_indexes);
+    map_free(&facts->node_indexes);
     json_decref(facts->soak_indexes);
-    facts->node_indexes = facts->soak_indexes = NULL;
+    facts->soak_indexes = NULL;
 }
 
 json_t *fact_create(enum fact_kind kind, json_t *fields)
@@ -130,7 +130,7 @@ json_t *fact_sweep_lost(int64_t id, const char *node)
     return fact_of_sweep(FACT_STOP, id, shape_write(&stop_shape, &stop));
 }
 
-json_t *fact_end(enum ending reason, const char *detail, double duration_s)
+json_t *fact_end(enum end_reason reason, const char *detail, double duration_s)
 {
     return fact_create(FACT_END, shape_write(&end_shape, &(struct end){(int)reason, (char *)detail, duration_s}));
 }
@@ -142,7 +142,7 @@ int fact_kind(const json_t *record)
 
 struct inventory *facts_node(const struct facts *facts, const char *name)
 {
-    int64_t index = name ? json_get_int(facts->node_indexes, name) : UNKNOWN;
+    int64_t index = map_get(&facts->node_indexes, name, UNKNOWN);
     return index < 0 ? NULL : &facts->nodes.at[index];
 }
 
@@ -184,7 +184,7 @@ static bool apply_node(struct facts *facts, const json_t *record, struct error *
     if (!name)
         return FAIL(err, "a node has no name");
     if (!facts_node(facts, name)) {
-        json_object_set_new(facts->node_indexes, name, json_integer((json_int_t)facts->nodes.count));
+        map_put(&facts->node_indexes, name, (int64_t)facts->nodes.count);
         shape_init(&inventory_shape, PUSH(&facts->nodes));
         facts_node(facts, name)->name = xstrdup(name);
     }
@@ -216,21 +216,21 @@ static bool apply_training(struct facts *facts, const json_t *record, struct err
 {
     struct training training;
     shape_init(&training_shape, &training);
-    bool whole = shape_read(&training_shape, &training, record, err) &&
+    bool valid = shape_read(&training_shape, &training, record, err) &&
                  (facts->request.command == COMMAND_RUN || FAIL(err, "only a run has trainings")) &&
-                 (training_is_whole(&training) || FAIL(err, "a training needs its model, nodes and ranks"));
-    if (whole)
+                 (training_is_valid(&training) || FAIL(err, "a training needs its model, nodes and ranks"));
+    if (valid)
         *PUSH(&facts->trainings) = training;
     else
         shape_clear(&training_shape, &training);
-    return whole;
+    return valid;
 }
 
 bool facts_apply(struct facts *facts, const json_t *record, struct error *err)
 {
     int kind = fact_kind(record);
     if ((kind == FACT_PLAN) != (facts->request.command == UNKNOWN))
-        return FAIL(err, "a journal opens with its plan, and has only one");
+        return FAIL(err, "a journal must start with its plan, and have only one plan");
     if (facts->end.reason != UNKNOWN)
         return FAIL(err, "a record follows the end record");
     facts->records++;
@@ -292,11 +292,12 @@ bool facts_read_journal(struct facts *facts, const char *path, struct error *err
             return FAIL(err, "%s:%" PRId64 ": %s", path, number, json_refusal(&reason).text);
         if (record && !facts_apply(facts, record, err))
             return FAIL_IN(err, "%s:%" PRId64, path, number);
-        /* Only the soak's rounds on CPUs have no name, and the lead keeps those to itself. */
+        /* Only the soak's rounds on CPUs have no name, and the lead does not write those to the journal. */
         if (facts->gpus.count && !facts->gpus.at[facts->gpus.count - 1].name)
             return FAIL(err, "%s:%" PRId64 ": a GPU's test has no name", path, number);
     }
-    return lines_ended_well(&lines, err) && (facts->request.command != UNKNOWN || FAIL(err, "%s holds no plan", path));
+    return lines_ended_well(&lines, err) &&
+           (facts->request.command != UNKNOWN || FAIL(err, "%s contains no plan", path));
 }
 
 enum backend_kind facts_backend(const struct facts *facts)

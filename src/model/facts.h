@@ -1,16 +1,18 @@
-/* What was measured: a journal's records, gathered. Measuring makes records; the judge reads only this. */
+/* The facts are everything that was measured, gathered from a journal's records. Checks write records, and the judge
+ * reads only the facts. */
 #pragma once
 
+#include "base/map.h"
 #include "model/plan.h"
 #include "model/records/links.h"
 #include "model/records/training.h"
 
-enum ending {
+enum end_reason {
     END_FINISHED,
     END_INTERRUPTED,
     END_TIME_LIMIT,
     END_LEAD_LOST,
-    END_REFUSED, /* the call can't be honoured by what the nodes turned out to have */
+    END_REFUSED, /* the nodes do not have what the command needs */
     END_PREEMPTED,
 };
 
@@ -20,16 +22,16 @@ struct end {
     double duration_s;
 };
 
-/* Something that befell a node, or the run, outside any sweep. */
+/* Something that happened to a node or to the run, outside any sweep. */
 struct incident {
-    int check; /* that it got in the way of; UNKNOWN is the first */
+    int check; /* the check that it disturbed; UNKNOWN means the first check */
     char *cause;
     char *node; /* or NULL */
     char *detail;
     char *device;
-    int status;     /* UNKNOWN for its cause's */
-    bool of_worker; /* it befell one process, and the node is still there */
-    char *fix;      /* NULL for its cause's */
+    int status;     /* UNKNOWN means the default status of its cause */
+    bool of_worker; /* it happened to one worker, and the node is still there */
+    char *fix;      /* NULL means the default fix of its cause */
 };
 
 typedef LIST(struct incident) incident_list;
@@ -39,13 +41,13 @@ extern const struct shape incident_shape;
 /* What logs show besides their tables and errors. */
 struct log_facts {
     route_list routes;
-    string_list passed_over; /* files of a folder that are no logs */
+    string_list passed_over; /* files in a folder that are not logs */
 };
 
-/* A check whose steps have all been taken. */
+/* The record that a check has ended. */
 struct check_end {
     int check;
-    char *skipped; /* why there were none, or NULL */
+    char *skipped; /* why it was skipped, or NULL if it ran */
 };
 
 struct facts {
@@ -54,14 +56,14 @@ struct facts {
     LIST(struct sweep) sweeps; /* a sweep's id is its index */
     struct links links;
     training_list trainings;
-    char *progress; /* the step in hand, of a check whose facts come only at a step's end */
+    char *progress; /* the current step, for a check that records facts only at the end of a step */
     gpu_test_list gpus;
     struct soak soak;
     incident_list incidents;
     struct log_facts logs;
     LIST(struct check_end) check_ends;
     struct end end;
-    json_t *node_indexes; /* by name */
+    struct map node_indexes; /* from a node's name to its index in `nodes` */
     json_t *soak_indexes;
     int64_t records;
 };
@@ -91,25 +93,25 @@ void facts_init(struct facts *facts);
 void facts_free(struct facts *facts);
 void incidents_free(incident_list *incidents);
 
-/* A record of `kind`, made of `fields`, whose reference it takes. A later node or sweep record adds to the earlier
- * one with its name or id. */
+/* Makes a record of `kind` from `fields`, and takes their reference. A later node or sweep record adds to the earlier
+ * record with the same name or id. */
 json_t *fact_create(enum fact_kind kind, json_t *fields);
 /* A sweep, row or stop record that belongs to the sweep `id`. */
 json_t *fact_of_sweep(enum fact_kind kind, int64_t id, json_t *fields);
 json_t *fact_of_node(const char *name);
 json_t *fact_incident(int check, const char *cause, const char *node, const char *detail);
 json_t *fact_worker_incident(int check, const char *cause, const char *node, const char *detail);
-/* Adds the time of day to an incident's detail, for one in a soak. */
+/* Adds the time of day to an incident's detail. This is for incidents during a soak. */
 void fact_stamp_incident(json_t *record);
 json_t *fact_check_end(int check, const char *skipped);
 json_t *fact_progress(int check, const char *doing);
-/* The stop that voids a sweep. `node` may be NULL. */
+/* Records that a sweep does not count because a node was lost. `node` may be NULL. */
 json_t *fact_sweep_lost(int64_t id, const char *node);
-json_t *fact_end(enum ending reason, const char *detail, double duration_s);
-/* -1 for a kind that this release does not know, which facts_apply passes over. */
+json_t *fact_end(enum end_reason reason, const char *detail, double duration_s);
+/* Returns -1 for a kind that this release does not know. facts_apply ignores such records. */
 int fact_kind(const json_t *record);
 bool facts_apply(struct facts *facts, const json_t *record, struct error *err);
-/* Reads a journal.jsonl. A last line that was cut off in the writing is left out. */
+/* Reads a journal.jsonl. It ignores a last line that was only partly written. */
 bool facts_read_journal(struct facts *facts, const char *path, struct error *err);
 
 /* NULL if there is none of that name. */
@@ -120,5 +122,6 @@ const struct check_end *facts_check_end(const struct facts *facts, int check);
 int facts_current_check(const struct facts *facts);
 /* Whether the plan asks for the check, or it ran to explain what another check found. */
 bool facts_cover_check(const struct facts *facts, int check);
-/* The plan's back end; else nccl wherever a GPU is present or expected, so that nothing falls back silently. */
+/* The plan's back end. If the plan names none, it is nccl whenever a GPU is present or expected, so that a run never
+ * falls back to host memory without saying so. */
 enum backend_kind facts_backend(const struct facts *facts);

@@ -147,7 +147,7 @@ bool nic_is_disabled(const struct nic *nic)
     return !nic->up && streq(nic->physical_state, "Disabled");
 }
 
-bool nic_lacks_manager(const struct nic *nic)
+bool nic_lacks_subnet_manager(const struct nic *nic)
 {
     return nic->kind == NIC_INFINIBAND && (streq(nic->state, "INIT") || streq(nic->state, "ARMED"));
 }
@@ -162,17 +162,9 @@ bool nic_carries_control(const struct inventory *node, const struct nic *nic)
     return streq(nic->kind == NIC_IP ? nic->name : nic->interface, node->control_interface);
 }
 
-bool nic_is_beside_a_gpu(const struct inventory *node, const struct nic *nic)
-{
-    EACH (gpu, &node->gpus)
-        if (pci_share_a_switch(nic->pci_path, gpu->pci_path))
-            return true;
-    return false;
-}
-
 char *nccl_version_text(int64_t code)
 {
-    /* The major number's weight went from 1000 to 10000 with 2.9. */
+    /* NCCL multiplies the major number by 1000 before 2.9, and by 10000 from then on. */
     int weight = code < 10000 ? 1000 : 10000;
     return xformat("%d.%d.%d", (int)(code / weight), (int)(code % weight / 100), (int)(code % 100));
 }

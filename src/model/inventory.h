@@ -1,4 +1,4 @@
-/* What a node has. */
+/* The inventory of one node: its GPUs, NICs and software, and what the checks that read it found. */
 #pragma once
 
 #include "model/pci.h"
@@ -13,10 +13,10 @@ struct gpu {
     int64_t memory_bytes;
     int64_t capability; /* 90 is 9.0 */
     char *pci_path;     /* from the root complex down */
-    /* The most that its own PCIe link can carry, raw, and the narrowest on that path. NaN if a link is unread. */
+    /* The raw rate of its own PCIe link, and of the slowest link on `pci_path`. NaN if a link could not be read. */
     double link_gbs, host_link_gbs;
     int64_t nvlinks_up;
-    bool virtual; /* NVML says that a virtual machine was given it */
+    bool virtual; /* NVML says that it belongs to a virtual machine */
     bool c2c;     /* it reaches its CPU over NVLink-C2C, and not over PCIe */
 };
 
@@ -47,21 +47,21 @@ struct nic {
     char *name; /* a port after the first is written as NCCL does: "mlx4_0:2" */
     int kind;
     char *model; /* an RDMA device's hca_type */
-    double gbit; /* the rate that it came up at, where that can be believed */
+    double gbit; /* the rate of its link; NaN if the reported rate is not reliable */
     bool up;
-    char *guid; /* its port's, or an interface's MAC address */
+    char *guid; /* the port's GUID, or an interface's MAC address */
     char *pci, *pci_path;
-    char *interface; /* an RDMA device's */
+    char *interface; /* the network interface of an RDMA device */
     char *subnet;    /* "10.0.3.0/24", or InfiniBand's prefix */
     char *cable;     /* the maker, part and serial number of its module */
     int64_t mtu;
     char *state, *physical_state; /* "ACTIVE" and "LinkUp" */
     char *firmware, *board;
-    int64_t bond_members;       /* if its interface is a bond, whose rate `gbit` then is */
-    bool marked_for_nvswitches; /* in its vital product data */
+    int64_t bond_members;       /* if its interface is a bond; `gbit` is then the bond's rate */
+    bool marked_for_nvswitches; /* its vital product data says that it manages NVSwitches */
     bool lacks_device_file;
-    struct problem open_problem; /* why it does not open, though its file is there */
-    LIST(struct gid) gids;       /* these two by doctor alone */
+    struct problem open_problem; /* why it cannot be opened, although its device file exists */
+    LIST(struct gid) gids;       /* only doctor reads `gids` and `pcie` */
     struct pcie pcie;
 
     /* Set by model/nic_roles.h. */
@@ -76,15 +76,15 @@ struct gpu_link {
     double gbs, latency_us;
 };
 
-/* Another node, as this one sees it. */
+/* The result of this node's attempt to resolve and reach another node. */
 struct peer_test {
     char *node;
-    char *unresolved, *unreached; /* why; NULL if it went well */
+    char *unresolved, *unreached; /* the errors; NULL after a success */
 };
 
 struct container_test {
     char *runtime;
-    int64_t gpus; /* that the container saw */
+    int64_t gpus; /* how many GPUs the container saw */
     struct problem problem;
 };
 
@@ -92,7 +92,7 @@ struct inventory {
     char *name;
     char *control_interface;
     LIST(struct nic) nics;
-    char *fabric_doubt; /* why it is not certain which NICs are the fabric; set with their roles */
+    char *fabric_doubt; /* why it is unclear which NICs are the fabric; set with the NICs' roles */
     LIST(struct peer_test) peers;
     LIST(struct container_test) containers;
     struct python python;
@@ -101,18 +101,18 @@ struct inventory {
     string_list pci_gpus; /* the addresses of the NVIDIA GPUs on the bus */
     string_list pci_gpu_paths;
     LIST(struct accelerator) other_accelerators;
-    string_list mig_gpus;  /* the addresses of those that are divided by MIG */
+    string_list mig_gpus;  /* the addresses of the GPUs that have MIG on */
     int64_t gpu_files;     /* in a container or a device cgroup, the GPUs whose device files we may open */
-    LIST(struct gpu) gpus; /* those that CUDA shows, in its order */
+    LIST(struct gpu) gpus; /* the GPUs that CUDA shows, in CUDA's order */
     LIST(struct gpu_link) gpu_links;
-    char *gpus_limited_by; /* the setting that shows CUDA only some of them */
+    char *gpus_limited_by; /* the variable that hides some GPUs from CUDA */
     char *driver;
     int64_t cuda_version, nccl_version; /* the vendor's codes, such as 12040 and 22809 */
     char *nccl_path;
     struct problem cuda_problem, nccl_problem;
     struct problem fabric_problem; /* only a dry run looks for libfabric */
     struct problem probe_problem;  /* the node or its probe did not answer, so the rest may be missing */
-    string_list profile;           /* the variables that the platform gave its workers */
+    string_list profile;           /* the variables that the platform's profile sets for its workers */
     struct problem profile_problem;
     struct health health;
     string_list unread; /* what could not be read, and why */
@@ -123,12 +123,12 @@ extern const struct shape problem_shape, nic_shape, gpu_link_shape, inventory_sh
 void problem_set(struct problem *problem, const char *cause, const char *detail);
 /* NICs that are borrowed from a node. */
 typedef LIST(const struct nic *) nic_list;
-/* Those with the role of carrying collectives, up or not. */
+/* Appends the NICs that have the compute role, whether they are up or down. */
 void compute_nics(const struct inventory *node, nic_list *nics);
 bool nics_have(const nic_list *nics, const struct nic *nic);
 /* Whether a compute port is an RDMA port, and up. */
 bool inventory_has_rdma(const struct inventory *node);
-/* NCCL_IB_HCA. NULL if it is unset, or only a prefix such as "mlx5" that chooses nothing among the devices. */
+/* The node's NCCL_IB_HCA. NULL if it is unset, or is only a prefix such as "mlx5" that selects every device. */
 const struct setting *inventory_hca_choice(const struct inventory *node);
 
 /* Whether two ports have the same link layer, chip and board. */
@@ -136,17 +136,16 @@ bool nic_is_same_card(const struct nic *nic, const struct nic *other);
 /* Whether somebody has turned the port off. */
 bool nic_is_disabled(const struct nic *nic);
 /* Whether it is an InfiniBand port that has a link, and that no subnet manager has set up. */
-bool nic_lacks_manager(const struct nic *nic);
+bool nic_lacks_subnet_manager(const struct nic *nic);
 /* Whether it is an RDMA port that this process can't open. */
 bool nic_is_blocked(const struct inventory *node, const struct nic *nic);
 bool nic_carries_control(const struct inventory *node, const struct nic *nic);
-/* "2.28.9", for the caller to free. */
+/* Turns NCCL's version code into text such as "2.28.9". The caller frees it. */
 char *nccl_version_text(int64_t code);
-/* Whether it shares a PCIe switch with a GPU, as the NICs that are built in for the GPUs do. */
-bool nic_is_beside_a_gpu(const struct inventory *node, const struct nic *nic);
+
 /* NULL if the node has none of that name. */
 const struct nic *inventory_nic(const struct inventory *node, const char *name);
 /* The addresses of the GPUs on the bus, and then of those that only CUDA shows. */
 void inventory_gpu_addresses(const struct inventory *node, string_list *addresses);
-/* The GPU at a PCI address, which may lack its function; or NULL. */
+/* The GPU at a PCI address, or NULL. The address may lack the function number. */
 const struct gpu *inventory_gpu_at(const struct inventory *node, const char *address);

@@ -8,10 +8,10 @@
 #include "model/plan.h"
 
 void nic_roles_assign(struct inventory *node, const struct request *request);
-/* Whether the order, the platform or --nics says that the nodes have RDMA, or a number of NICs. */
+/* Whether the plan, the platform or --nics says that the nodes have RDMA, or says how many NICs they have. */
 bool request_expects_fabric(const struct request *request);
 
-/* A node's ports that have the same role for the same reason, for showing. */
+/* For reports: the ports of a node that have the same role for the same reason. */
 struct nic_group {
     int role;
     const char *reason; /* borrowed from the node */

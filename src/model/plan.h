@@ -1,4 +1,4 @@
-/* What the operator asked for. A suite, a plan file and the flags all fill one plan, each over the one before. */
+/* The plan is what the operator asked for. The suite fills it first, then the plan file, and then the flags. */
 #pragma once
 
 #include "base/redact.h"
@@ -20,7 +20,7 @@ struct check_limits {
     struct limits of[COLLECTIVE_COUNT];
 };
 
-/* What was paid for. */
+/* The plan's `expect`: the hardware and the performance that the cluster must have. */
 struct expect {
     int64_t nodes;
     struct machine machine;
@@ -30,14 +30,14 @@ struct expect {
     struct figures each_gpu; /* minimums */
     char *driver, *firmware;
     string_list interfaces;
-    double oversubscription;                  /* of the leaves' uplinks: 1 is a non-blocking fabric */
-    double rdma_busbw_gbs, sockets_busbw_gbs; /* hard lines for the transports check */
+    double oversubscription;                  /* of the leaves' uplinks; 1 is non-blocking */
+    double rdma_busbw_gbs, sockets_busbw_gbs; /* the minimums for the transports check */
 };
 
 struct sweep_plan {
     choice_list collectives;
     int64_t min_bytes, max_bytes, host_max_bytes, step_factor, iters, warmup_iters;
-    bool scaling; /* between nodes: all_reduce on 2, 4, 8... of them too */
+    bool scaling; /* also run all_reduce on 2, 4, 8... nodes */
 };
 
 struct latency_plan {
@@ -45,16 +45,16 @@ struct latency_plan {
 };
 
 struct links_plan {
-    double duration_s; /* of one direction of one pair */
+    double duration_s; /* the time for one direction of one pair */
     bool all_pairs;
-    string_list parts; /* "NODE/NIC": only the rails that these are on */
+    string_list parts; /* each is "NODE/NIC"; only their rails are tested */
 };
 
 /* The user's own nccl-tests. */
 struct nccl_tests_plan {
     char *folder;
-    bool instead;   /* of bench, and not beside it */
-    char *launcher; /* the words before the program, between nodes */
+    bool instead;   /* run them in place of the built-in benchmark */
+    char *launcher; /* the command that starts them on several nodes */
 };
 
 struct slurm_plan {
@@ -71,7 +71,7 @@ struct plan {
     choice_list checks, skip;
     int backend;
     char *platform;
-    bool platform_detected; /* so its list of machines is no order */
+    bool platform_detected; /* the user did not name it, so its machines are not required */
     int64_t ranks;          /* processes on a node */
     bool strict;
     bool use_busy_gpus;
@@ -91,17 +91,17 @@ struct plan {
     string_list packages; /* as pip takes them */
     struct training_plan training;
 
-    /* Where, and how to get there. */
+    /* Which nodes to test, and how to reach them. */
     char *on, *hosts, *hostfile;
     char *nodes;          /* a number, or "all" */
-    string_list suspects; /* the nodes that a retest is for; the others are their partners */
+    string_list suspects; /* the nodes that a retest is for; the others are healthy partners */
     char *ssh_command, *ports, *control_interface, *libs;
     double node_timeout_s;
     struct slurm_plan slurm;
     struct kubernetes_plan kubernetes;
     struct expect expect;
-    char *baseline;           /* an accepted run's folder, until it has been read into */
-    struct baseline accepted; /* this, so that the plan can go where the folder is not */
+    char *baseline;           /* the folder of an accepted run, until it is read into `accepted` */
+    struct baseline accepted; /* that run's metrics, so that the plan also works where the folder is absent */
 };
 
 enum command { COMMAND_RUN, COMMAND_BENCH, COMMAND_ANALYZE };
@@ -119,41 +119,41 @@ struct request {
     char *call; /* the command line, without what might be a secret */
     char *launcher;
     string_list nodes;
-    bool checks_named; /* by the operator and not by a suite, so that none may be skipped */
+    bool checks_named; /* the operator named the checks, so none may be skipped */
     bool dry_run;
     char *retest;          /* the folder of the run whose failures this one tests again */
     string_list env_flags; /* the names of the variables that came from --env, and not from the plan file */
     struct plan plan;
     struct platform platform;
-    switch_port_list plugs; /* for the lead alone: what is stored has each port's switch */
-    double min_busbw_gbs;   /* the flag, which overrides every minimum of the plan */
-    int collective;         /* for bench; for analyze, the operator's word on tables that don't say */
+    switch_port_list switch_ports; /* only the lead uses it; stored facts name each port's switch */
+    double min_busbw_gbs;          /* the flag, which overrides every minimum of the plan */
+    int collective;                /* for bench, and for tables in analyze that name no collective */
     struct sweep_options bench;
 };
 
 extern const struct shape plan_shape, request_shape;
 
-/* Lays the suite and then the file, if any, over the plan. `suite` is the flag's value, or NULL. A plan that has its
- * suite already, as a retest's has, keeps its own values unless another suite is named. */
+/* Reads the suite and then the plan file, if there is one, into the plan. `suite` is the value of --suite, or NULL. A
+ * plan that already has a suite, as a retest's does, keeps its values unless another suite is named. */
 bool plan_load(struct plan *plan, const char *suite, const char *path, bool *names_checks, struct error *err);
-/* `key` is then the plan's key at fault, or NULL. */
-bool plan_check(const struct plan *plan, const char **key, struct error *err);
-/* The nodes asked for: UNKNOWN without a word on it, and ALL_NODES for "all". */
+/* After an error, `key` is the plan's key that is wrong, or NULL. */
+bool plan_validate(const struct plan *plan, const char **key, struct error *err);
+/* plan_node_count gives the number of nodes asked for: UNKNOWN if the plan does not say, and ALL_NODES for "all". */
 enum { ALL_NODES = -2 };
 int64_t plan_node_count(const struct plan *plan);
 bool plan_has_check(const struct plan *plan, const struct check *check);
 bool limits_any(const struct limits *limits);
-/* Of single-node or multi-node: the suite's collectives, and any that the order sets a limit for. */
+/* The collectives that single-node or multi-node runs: those of the suite, and any that `expect` sets a limit for. */
 void plan_collectives(const struct plan *plan, int check, choice_list *collectives);
-/* Whether a variable sets up NCCL or a library under it, and its name is not that of a secret. */
+/* Whether a variable configures NCCL or a library that NCCL uses, and its name does not suggest a secret. */
 bool variable_is_public(const char *name);
-/* The narrowest limits that apply. `limits` is the order's single_node or multi_node, or NULL. */
-struct limits expected_limits(const struct expect *order, const struct check_limits *limits, int collective);
-/* In the plan of a job that runs by itself, the value of a variable that the job must find in its environment. */
+/* The most specific limits for a collective. `limits` is the single_node or multi_node of `expect`, or NULL. */
+struct limits expected_limits(const struct expect *expect, const struct check_limits *limits, int collective);
+/* In the plan of a detached job, this value means that the job must read the variable from its own environment. */
 #define FROM_ENVIRONMENT "(from the environment)"
 /* The request as it is stored: without the values that might be secrets. */
 json_t *request_write_public(const struct request *request);
-/* When it started, in seconds since 1970; NaN if it does not say. */
+/* The start of the run in seconds since 1970, or NaN if the request does not have it. */
 double request_start_s(const struct request *request);
-/* Whether it asks for doctor, and for nothing that starts or loads anything. */
-bool request_only_examines(const struct request *request);
+/* Whether the run only reads the nodes' health, as `shakedown doctor` does, and puts no load on them. */
+bool request_is_read_only(const struct request *request);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "base/tree.h"
 #include "model/catalog.h"
 #include "model/plan_kubernetes.h"
@@ -34,12 +35,12 @@ static const struct shape net_plugin_shape = {
                            PLUGIN(contains, TEXT), PLUGIN(replaces, TEXT, .list = true)),
 };
 
-#define SIGN(...) FIELD(struct node_sign, __VA_ARGS__)
-static const struct shape sign_shape = {
-    .size = sizeof(struct node_sign),
+#define MATCH(...) FIELD(struct node_match, __VA_ARGS__)
+static const struct shape node_match_shape = {
+    .size = sizeof(struct node_match),
     .quiet = true,
-    .fields = SHAPE_FIELDS(SIGN(provider, TEXT, .pattern = true), SIGN(label, TEXT, .pattern = true),
-                           SIGN(resource, TEXT, .pattern = true), SIGN(weak, BOOL)),
+    .fields = SHAPE_FIELDS(MATCH(provider, TEXT, .pattern = true), MATCH(label, TEXT, .pattern = true),
+                           MATCH(resource, TEXT, .pattern = true), MATCH(weak, BOOL)),
 };
 
 #define NETWORKS(...) FIELD(struct pod_networks, __VA_ARGS__)
@@ -77,14 +78,15 @@ static const struct shape device_class_shape = {
 static const struct shape pod_profile_shape = {
     .size = sizeof(struct pod_profile),
     .quiet = true,
-    .fields = SHAPE_FIELDS(
-        POD(detect, RECORD, .list = true, .shape = &sign_shape), POD(devices, TEXT, .list = true, .pattern = true),
-        POD(usual_devices, VARIABLES, .labels = true), POD(device_plugin, TEXT),
-        FIELD_AS("hugepages", struct pod_profile, hugepages_bytes, BYTES), POD(env, VARIABLES),
-        POD(device_class, RECORD, .shape = &device_class_shape), POD(networks, RECORD, .shape = &networks_shape),
-        POD(sidecar, RECORD, .shape = &sidecar_shape), POD(topology_file, RECORD, .shape = &topology_xml_shape),
-        POD(topology_files, RECORD, .list = true, .shape = &topology_xml_shape), POD(pod, TREE),
-        POD(pod_without_devices, TREE)),
+    .fields =
+        SHAPE_FIELDS(POD(detect, RECORD, .list = true, .shape = &node_match_shape),
+                     POD(devices, TEXT, .list = true, .pattern = true), POD(usual_devices, VARIABLES, .labels = true),
+                     POD(device_plugin, TEXT), FIELD_AS("hugepages", struct pod_profile, hugepages_bytes, BYTES),
+                     POD(env, VARIABLES), POD(device_class, RECORD, .shape = &device_class_shape),
+                     POD(networks, RECORD, .shape = &networks_shape), POD(sidecar, RECORD, .shape = &sidecar_shape),
+                     POD(topology_file, RECORD, .shape = &topology_xml_shape),
+                     POD(topology_files, RECORD, .list = true, .shape = &topology_xml_shape), POD(pod, TREE),
+                     POD(pod_without_devices, TREE)),
 };
 
 #define PLATFORM(...) FIELD(struct platform, __VA_ARGS__)
@@ -114,7 +116,7 @@ bool platform_load(struct platform *platform, const char *name, struct error *er
         (strpbrk(name, "/.") ? document_load(&document, name, NULL, err)
                              : catalog_open("platforms", name, &document, err)) &&
         shape_read_document(&platform_shape, platform, &document, err) &&
-        (json_object_size(document.root) || FAIL(err, "%s: it is empty", name)) &&
+        (json_object_size(document.root) || FAIL(err, "%s: the file is empty", name)) &&
         ((devices_check(&platform->kubernetes.usual_devices, err) && patch_check(platform->kubernetes.pod, err) &&
           patch_check(platform->kubernetes.pod_without_devices, err)) ||
          FAIL_IN(err, "%s", name));
@@ -131,4 +133,12 @@ json_t *platform_write_for_nodes(const struct platform *platform)
     json_t *record = shape_write(&platform_shape, platform);
     json_object_del(record, "kubernetes");
     return record;
+}
+
+const struct machine *platform_machine_of_type(const struct platform *platform, const char *type)
+{
+    EACH (machine, &platform->machines)
+        if (streq(machine->type, type))
+            return machine;
+    return NULL;
 }

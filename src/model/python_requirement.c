@@ -8,42 +8,42 @@
 #include "base/regex.h"
 #include "base/text.h"
 
-enum { MOST_NUMBERS = 8, FINAL = 3 };
+enum { MAX_NUMBERS = 8, FINAL = 3 };
 
-/* After its numbers, in the order that versions sort by. */
-enum { PHASE = MOST_NUMBERS, PHASE_NUMBER, POST, DEV, KEYS };
+/* The parts of a version's key that follow its numbers, in the order in which they are compared. */
+enum { PHASE = MAX_NUMBERS, PHASE_NUMBER, POST, DEV, KEYS };
 
 struct version {
     int64_t key[KEYS];
     size_t numbers;
-    const char *build; /* "+cu128" or "", in the text */
-    bool wild;         /* "2.4.*" */
+    const char *build; /* "+cu128" or ""; it points into the text that was read */
+    bool wildcard;     /* "2.4.*" */
 };
 
 static bool version_read(const char *text, struct version *version)
 {
-    struct regex *form =
+    struct regex *pattern =
         regex_literal("(?i)^v?(\\d{1,15}(?:\\.\\d{1,15}){0,7})(?:(\\.\\*)|(?:[._-]?(a|b|rc)\\.?(\\d{1,15}))?"
                       "(?:[._-]?post(\\d{1,15}))?(?:[._-]?dev(\\d{1,15}))?(\\+[\\w.-]+)?)\\z");
-    bool read = regex_find(form, text);
+    bool read = regex_find(pattern, text);
     *version = (struct version){.build = ""};
-    for (char *next = read ? (char *)regex_start(form, 1) : NULL; next && next < regex_end(form, 1); next++)
+    for (char *next = read ? (char *)regex_start(pattern, 1) : NULL; next && next < regex_end(pattern, 1); next++)
         version->key[version->numbers++] = strtoll(next, &next, 10);
     if (read) {
-        const char *phase = regex_start(form, 3);
-        int64_t post = regex_int(form, 5), dev = regex_int(form, 6);
-        version->wild = regex_start(form, 2);
+        const char *phase = regex_start(pattern, 3);
+        int64_t post = regex_int(pattern, 5), dev = regex_int(pattern, 6);
+        version->wildcard = regex_start(pattern, 2);
         version->key[PHASE] = phase ? MIN(tolower((unsigned char)*phase) - 'a', 2) : dev >= 0 && post < 0 ? -1 : FINAL;
-        version->key[PHASE_NUMBER] = regex_int(form, 4);
+        version->key[PHASE_NUMBER] = regex_int(pattern, 4);
         version->key[POST] = post;
         version->key[DEV] = dev < 0 ? INT64_MAX : dev;
-        version->build = regex_start(form, 7) ? regex_start(form, 7) : "";
+        version->build = regex_start(pattern, 7) ? regex_start(pattern, 7) : "";
     }
-    regex_destroy(form);
+    regex_destroy(pattern);
     return read;
 }
 
-/* By the first `keys` of them. */
+/* Compares the first `keys` parts of two versions. */
 static int compare(const struct version *a, const struct version *b, size_t keys)
 {
     for (size_t i = 0; i < keys; i++)
@@ -52,7 +52,7 @@ static int compare(const struct version *a, const struct version *b, size_t keys
     return 0;
 }
 
-static bool is_early(const struct version *version)
+static bool is_prerelease(const struct version *version)
 {
     return version->key[PHASE] < FINAL || version->key[DEV] < INT64_MAX;
 }
@@ -67,9 +67,9 @@ static bool meets(const struct version *found, const char *clause)
     struct version asked;
     version_read(clause + operator_length(clause), &asked);
     int order = compare(found, &asked, KEYS);
-    bool same_release = !compare(found, &asked, MOST_NUMBERS);
-    bool equal = asked.wild ? !compare(found, &asked, asked.numbers)
-                            : !order && (!*asked.build || !strcasecmp(asked.build, found->build));
+    bool same_release = !compare(found, &asked, MAX_NUMBERS);
+    bool equal = asked.wildcard ? !compare(found, &asked, asked.numbers)
+                                : !order && (!*asked.build || !strcasecmp(asked.build, found->build));
     switch (*clause) {
     case '=':
         return equal;
@@ -78,7 +78,8 @@ static bool meets(const struct version *found, const char *clause)
     case '~':
         return order >= 0 && !compare(found, &asked, asked.numbers - 1);
     case '<':
-        return clause[1] == '=' ? order <= 0 : order < 0 && !(same_release && is_early(found) && !is_early(&asked));
+        return clause[1] == '=' ? order <= 0
+                                : order < 0 && !(same_release && is_prerelease(found) && !is_prerelease(&asked));
     default:
         return clause[1] == '=' ? order >= 0
                                 : order > 0 && !(same_release && found->key[POST] >= 0 && asked.key[POST] < 0);
@@ -88,14 +89,14 @@ static bool meets(const struct version *found, const char *clause)
 const char *requirement_unmet(const struct requirement *requirement, const char *version)
 {
     struct version found;
-    bool read = version_read(version, &found) && !found.wild;
+    bool read = version_read(version, &found) && !found.wildcard;
     EACH (clause, &requirement->clauses)
         if (!read || !meets(&found, *clause))
             return *clause;
     return NULL;
 }
 
-static struct requirement *requirement_of(requirement_list *requirements, const char *typed)
+static struct requirement *find_or_add_requirement(requirement_list *requirements, const char *typed)
 {
     AUTO_TEXT name = {0};
     for (const char *c = typed; *c; c++)
@@ -109,15 +110,15 @@ static struct requirement *requirement_of(requirement_list *requirements, const 
     return requirement;
 }
 
-static bool add_clause(struct requirement *requirement, const char *sign, const char *text, struct error *err)
+static bool add_clause(struct requirement *requirement, const char *operator_text, const char *text, struct error *err)
 {
     struct version version;
-    bool exact = *sign == '=' || *sign == '!';
-    if (!version_read(text, &version) || (!exact && (version.wild || *version.build)) ||
-        (*sign == '~' && version.numbers < 2))
-        return FAIL(err, "%s: '%s%s' does not name versions as >=2.4, ==2.4.* and ==2.4.1+cu124 do", requirement->name,
-                    sign, text);
-    *PUSH(&requirement->clauses) = xformat("%s%s", sign, text);
+    bool exact = *operator_text == '=' || *operator_text == '!';
+    if (!version_read(text, &version) || (!exact && (version.wildcard || *version.build)) ||
+        (*operator_text == '~' && version.numbers < 2))
+        return FAIL(err, "%s: '%s%s' is not a valid version requirement. Examples are >=2.4, ==2.4.* and ==2.4.1+cu124",
+                    requirement->name, operator_text, text);
+    *PUSH(&requirement->clauses) = xformat("%s%s", operator_text, text);
     return true;
 }
 
@@ -130,17 +131,18 @@ bool requirements_read(const string_list *typed, requirement_list *requirements,
         "^(?:([A-Za-z](?:[\\w.-]*[A-Za-z0-9])?)(?=[\\s,=<>!~]|\\z)|([=!~<>]=|[<>])\\s*([^\\s,]*))[\\s,]*");
     struct requirement *current = NULL;
     bool read = true;
-    requirement_of(requirements, "torch");
+    find_or_add_requirement(requirements, "torch");
     for (const char *rest = text_string(&all); read && *rest; rest = read ? regex_end(token, 0) : NULL) {
         bool found = regex_find(token, rest);
         AUTO_FREE char *name = found ? regex_text(token, 1) : NULL;
-        current = name ? requirement_of(requirements, name) : current;
+        current = name ? find_or_add_requirement(requirements, name) : current;
         if (!found || !current) {
-            read = FAIL(err, "'%.*s' is not a package, such as numpy or 'torch>=2.4'", (int)strcspn(rest, " "), rest);
+            read = FAIL(err, "'%.*s' is not a package name. Examples are numpy and 'torch>=2.4'",
+                        (int)strcspn(rest, " "), rest);
             continue;
         }
-        AUTO_FREE char *sign = regex_text(token, 2), *version = regex_text(token, 3);
-        read = name || add_clause(current, sign, version, err);
+        AUTO_FREE char *operator_text = regex_text(token, 2), *version = regex_text(token, 3);
+        read = name || add_clause(current, operator_text, version, err);
     }
     regex_destroy(token);
     return read;

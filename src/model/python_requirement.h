@@ -1,4 +1,4 @@
-/* A plan's packages, written as pip takes them, and whether a version meets one. */
+/* Reads the plan's packages in pip's notation, and tests whether a version meets a requirement. */
 #pragma once
 
 #include "base/error.h"
@@ -11,8 +11,9 @@ struct requirement {
 
 typedef LIST(struct requirement) requirement_list;
 
-/* torch is always the first. YAML and flags may have cut "torch >=2.4, <3" into pieces, which are read as one. */
+/* torch is always the first requirement. YAML and flags may have split "torch >=2.4, <3" into pieces, so the pieces are
+ * joined before they are read. */
 bool requirements_read(const string_list *typed, requirement_list *requirements, struct error *err);
 void requirements_free(requirement_list *requirements);
-/* The first of its clauses that `version` does not meet, or NULL. What is no version meets none. */
+/* The first clause that `version` does not meet, or NULL. Text that is not a version meets no clause. */
 const char *requirement_unmet(const struct requirement *requirement, const char *version);

@@ -38,7 +38,7 @@ static void note_variable(struct redactor *redactor, const char *variable)
 void secrets_note_environment(struct redactor *redactor)
 {
     for (char **variable = environ; *variable; variable++)
-        if (!starts_with(*variable, "PWD=")) /* the working folder, and no password */
+        if (!starts_with(*variable, "PWD=")) /* PWD is the working folder, not a password */
             note_variable(redactor, *variable);
 }
 
@@ -64,8 +64,9 @@ void secrets_note_request(struct redactor *redactor, const struct request *reque
     shape_visit_texts(&plan_shape, (void *)&request->plan, note_text, redactor);
 }
 
-/* A variable such as CLUSTER_KEY may hold the cluster's name, and a part must keep its own. */
-static bool names_a_part(const char *key)
+/* The names of nodes and devices are never redacted. A variable such as CLUSTER_KEY may hold the cluster's name, which
+ * is often a part of them. */
+static bool holds_hardware_name(const char *key)
 {
     static const char *const keys[] = {"fact",  "name",     "node", "nodes",     "hosts",    "nic",   "leaf",
                                        "cause", "check",    "uuid", "guid",      "serial",   "pci",   "device",
@@ -77,7 +78,7 @@ static void hide_in_value(struct redactor *redactor, const char *key, json_t *va
 {
     const char *inner;
     json_t *member;
-    if (json_is_string(value) && !names_a_part(key)) {
+    if (json_is_string(value) && !holds_hardware_name(key)) {
         AUTO_FREE char *hidden = redact(redactor, json_string_value(value));
         json_string_set(value, hidden);
     }
@@ -101,7 +102,7 @@ void secrets_hide_in_fact(struct redactor *redactor, json_t *record)
 /* The settings that are a command line, or a part of one. */
 static const struct command_setting {
     const char *path, *flag;
-    /* Where any word of a command may be a password: the form of one that is known to have none. */
+    /* For a command in which any word may be a password: a pattern for the forms that are known to have none. */
     const char *safe_form;
 } command_settings[] = {
     {"ssh_command", "--ssh-command",
@@ -145,7 +146,7 @@ static char *hide_exported_variables(const char *words)
 
 static void hide_in_text(void *redactor, const char *key, char **text)
 {
-    if (names_a_part(key))
+    if (holds_hardware_name(key))
         return;
     AUTO_FREE char *before = *text;
     bool is_command =
@@ -171,7 +172,7 @@ char *secrets_hide_in_setting(const char *path, const char *value)
     return redact_once(setting ? without_variables : value);
 }
 
-/* Under these keys a pod's template has free text, in which a secret can't be told by its form. */
+/* Under these keys a pod's template has free text, where no pattern can recognize a secret. */
 static bool patch_may_hold_secret(const char *key, json_t *value)
 {
     static const char *const free_text[] = {"env",     "command",          "args", "annotations", "httpHeaders",
@@ -219,13 +220,14 @@ static bool is_unrecorded(const json_t *value)
     return json_is_string(value) && strstr(json_string_value(value), NOT_RECORDED);
 }
 
-/* The flags that give settings again, as they are listed: variables, commands, and then the others. */
-struct lost_settings {
+/* The flags to give again, in the order in which they are listed. */
+struct unrecorded_settings {
     struct text variables, commands, others;
 };
 
-/* Any text of a plan may have lost a part to the redactor. `prefix` is the path of `keys`, with its last dot. */
-static void drop_texts(json_t *keys, const char *prefix, struct lost_settings *lost)
+/* Removes and lists each setting that was redacted, which can be any text. `prefix` is the path of `keys`, with its
+ * final dot. */
+static void drop_unrecorded_texts(json_t *keys, const char *prefix, struct unrecorded_settings *unrecorded)
 {
     const char *key;
     json_t *value;
@@ -235,17 +237,17 @@ static void drop_texts(json_t *keys, const char *prefix, struct lost_settings *l
         AUTO_FREE char *path = xformat("%s%s", prefix, key), *inner = xformat("%s.", path);
         if (!is_unrecorded(value) && !patch_is_unrecorded(value)) {
             if (!streq(path, "accepted")) /* a baseline says what another run had, and sets nothing */
-                drop_texts(value, inner, lost);
+                drop_unrecorded_texts(value, inner, unrecorded);
             continue;
         }
         if (streq(prefix, "env."))
-            text_add_item(&lost->variables, ", ", "--env %s", key);
+            text_add_item(&unrecorded->variables, ", ", "--env %s", key);
         else if (command_setting(path))
-            text_add_item(&lost->commands, ", ", "%s", command_setting(path)->flag);
+            text_add_item(&unrecorded->commands, ", ", "%s", command_setting(path)->flag);
         else if (patch_is_unrecorded(value))
-            text_add_item(&lost->others, ", ", "--pod-patch");
+            text_add_item(&unrecorded->others, ", ", "--pod-patch");
         else
-            text_add_item(&lost->others, ", ", streq(path, "image") ? "--%s" : "the plan's %s", path);
+            text_add_item(&unrecorded->others, ", ", streq(path, "image") ? "--%s" : "the plan's %s", path);
         json_object_del(keys, key);
     }
 }
@@ -253,9 +255,9 @@ static void drop_texts(json_t *keys, const char *prefix, struct lost_settings *l
 static void plan_drop_unrecorded(struct plan *plan, struct text *flags)
 {
     AUTO_JSON *settings = shape_write(&plan_shape, plan);
-    struct lost_settings lost = {0};
-    drop_texts(settings, "", &lost);
-    struct text *lists[] = {&lost.variables, &lost.commands, &lost.others};
+    struct unrecorded_settings unrecorded = {0};
+    drop_unrecorded_texts(settings, "", &unrecorded);
+    struct text *lists[] = {&unrecorded.variables, &unrecorded.commands, &unrecorded.others};
     size_t listed = flags->length;
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         if (lists[i]->length)

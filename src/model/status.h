@@ -1,7 +1,7 @@
-/* How a finding, a check or a run came out. */
+/* The status of a finding, a check or a run, and the kinds of back end. */
 #pragma once
 
-/* From best to worst, so that the greater of two is their joint status. */
+/* Sorted from best to worst, so MAX of two statuses gives the worse one. */
 enum status { STATUS_SKIP, STATUS_PASS, STATUS_WARN, STATUS_INCOMPLETE, STATUS_FAIL };
 
 extern const char *const status_names[];

@@ -69,12 +69,12 @@ const struct shape health_shape = {
 
 void health_add_unread(struct health *health, enum health_source source, const char *format, ...)
 {
-    char words[4096];
+    char message[4096];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(words, sizeof words, format, arguments);
+    vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    strings_add(&health->unread, words);
+    strings_add(&health->unread, message);
     choices_add(&health->unread_sources, (int)source);
 }
 
@@ -94,21 +94,12 @@ const char *health_value(const struct health *health, const char *name)
 
 const char *health_gpudirect(const struct health *health)
 {
-    /* DMA-BUF takes NVIDIA's open kernel modules and Linux 5.12. */
+    /* DMA-BUF needs NVIDIA's open kernel modules and Linux 5.12. */
     bool recent = !health->kernel || strverscmp(health->kernel, "5.12") >= 0;
     if (health->peer_memory)
         return health->peer_memory;
     return health->open_driver == 1 && recent && !streq(health_value(health, "NCCL_DMABUF_ENABLE"), "0") ? "DMA-BUF"
                                                                                                          : NULL;
-}
-
-bool nccl_list_read(const char *value, string_list *entries, bool *exact)
-{
-    value = value ? value : "";
-    bool excludes = *value == '^';
-    *exact = value[excludes] == '=';
-    split(value + excludes + *exact, ",", entries);
-    return excludes;
 }
 
 char *nic_device(const char *name)
@@ -120,22 +111,4 @@ long nic_port(const char *name)
 {
     const char *colon = strchr(name, ':');
     return colon ? strtol(colon + 1, NULL, 10) : 1;
-}
-
-/* NAME[:PORT[:RAIL[:PLANE]]]. With no port, or with -1, it matches every port. */
-bool nccl_entry_matches(const char *entry, bool exact, const char *name)
-{
-    size_t length = strcspn(entry, ":");
-    const char *port = entry[length] ? entry + length + 1 : "";
-    return length && !strncmp(name, entry, length) && (!exact || strcspn(name, ":") == length) &&
-           (!*port || *port == ':' || nic_port(entry) == -1 || nic_port(entry) == nic_port(name));
-}
-
-bool nccl_selects(const char *value, const char *name)
-{
-    AUTO(strings_free) string_list entries = {0};
-    bool exact, excludes = nccl_list_read(value, &entries, &exact), listed = !entries.count;
-    EACH (entry, &entries)
-        listed |= nccl_entry_matches(*entry, exact, name);
-    return listed != excludes;
 }

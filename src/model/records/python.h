@@ -9,28 +9,28 @@ struct package {
     char *error;   /* why it can't be imported */
 };
 
-/* One thing that was tried on a device. */
+/* One test on one device. */
 struct tensor_test {
     char *test;   /* multiply, copy or flash_attention */
     int64_t gpu;  /* CUDA's number; UNKNOWN on the CPU */
-    int64_t from; /* of a copy, the GPU that it came from */
-    char *error;  /* what it raised */
-    char *wrong;  /* how its result was off */
-    char *cause;  /* of the error, where a sign shows it */
+    int64_t from; /* for a copy, the source GPU */
+    char *error;  /* the exception that it raised */
+    char *wrong;  /* how its result was wrong */
+    char *cause;  /* the cause of the error, if a log rule matches it */
 };
 
 struct python {
     bool tried, complete;
     char *path, *version;
     LIST(struct package) packages; /* torch is the first */
-    char *cuda;                    /* that PyTorch was built for */
-    int64_t gpus;                  /* that it sees */
-    char *no_gpus;                 /* why it sees none */
+    char *cuda;                    /* the CUDA version that PyTorch was built for */
+    int64_t gpus;                  /* how many GPUs PyTorch sees */
+    char *no_gpus;                 /* why PyTorch sees no GPU */
     LIST(struct tensor_test) tests;
-    char *cause, *detail; /* why it is not complete */
+    char *cause, *detail; /* why the check did not finish */
 };
 
 extern const struct shape python_shape;
 
-/* NULL if it was not looked for. */
+/* NULL if the check did not look for that package. */
 const struct package *python_package(const struct python *python, const char *name);

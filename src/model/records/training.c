@@ -8,13 +8,6 @@ const char *const precision_names[] = {"fp32", "bf16", "fp16", NULL};
 const char *const bottleneck_names[] = {"infrastructure", "data_loading", "straggler", "checkpoints",
                                         "communication",  "compute",      NULL};
 
-const char *const bottleneck_words[] = {"the infrastructure",
-                                        "the application: data loading",
-                                        "the application: a straggling rank",
-                                        "the application: checkpoints",
-                                        "communication",
-                                        "compute"};
-
 #define RANK(...) FIELD(struct training_rank, __VA_ARGS__)
 const struct shape training_rank_shape = {
     .size = sizeof(struct training_rank),
@@ -57,17 +50,17 @@ const struct shape training_shape = {
         TRAINING(stops, RECORD, .list = true, .shape = &stop_shape, .quiet = true)),
 };
 
-bool training_is_whole(const struct training *training)
+bool training_is_valid(const struct training *training)
 {
-    bool whole = training->model != UNKNOWN && training->size != UNKNOWN && training->precision != UNKNOWN &&
+    bool valid = training->model != UNKNOWN && training->size != UNKNOWN && training->precision != UNKNOWN &&
                  training->nodes.count && training->ranks.count;
     EACH (rank, &training->ranks)
-        whole = whole && rank->node && rank->rank == rank - training->ranks.at;
+        valid = valid && rank->node && rank->rank == rank - training->ranks.at;
     EACH (node, &training->nodes)
-        whole = whole && *node;
+        valid = valid && *node;
     EACH (stop, &training->stops)
-        whole = whole && stop->kind != UNKNOWN && stop->detail && stop->process < (int64_t)training->ranks.count;
-    return whole;
+        valid = valid && stop->kind != UNKNOWN && stop->detail && stop->process < (int64_t)training->ranks.count;
+    return valid;
 }
 
 bool training_has_stop(const struct training *training, enum stop_kind kind)

@@ -1,57 +1,57 @@
-/* One model trained on some nodes: measured by PyTorch's ranks, and then judged. */
+/* The record of one training: one model on some nodes. PyTorch's ranks measure it, and the judge adds the rest. */
 #pragma once
 
 #include "model/sweep.h"
 
-enum network_model { MODEL_RESNET50, MODEL_TRANSFORMER, MODEL_COUNT };
+enum training_model { MODEL_RESNET50, MODEL_TRANSFORMER, MODEL_COUNT };
 enum model_size { SIZE_SMALL, SIZE_FULL };
 enum precision { PRECISION_FP32, PRECISION_BF16, PRECISION_FP16 };
 
-/* What holds a training back. The first is the cluster's doing, and the next three are the application's. */
+/* What limits a training's speed. The first is a fault of the cluster, and the next three are faults of the
+ * application. */
 enum bottleneck {
     BOTTLENECK_INFRASTRUCTURE,
     BOTTLENECK_DATA_LOADING,
     BOTTLENECK_STRAGGLER,
     BOTTLENECK_CHECKPOINTS,
-    BOTTLENECK_COMMUNICATION, /* and no check shows why */
+    BOTTLENECK_COMMUNICATION, /* no check shows why it is slow */
     BOTTLENECK_COMPUTE,
 };
 
 extern const char *const model_names[], *const model_size_names[], *const precision_names[], *const bottleneck_names[];
-/* For a sentence: "held back by ...". */
-extern const char *const bottleneck_words[];
 
 struct training_rank {
     int64_t rank;
     char *node;
     char *device;    /* "gpu3"; NULL on a CPU */
-    char *processor; /* its model, and PyTorch's version: ranks that share both compute the same bits */
-    /* Means over the timed steps, which add up to its step. Communication is the part that compute does not hide. */
+    char *processor; /* its model and PyTorch's version; ranks that share both compute identical results */
+    /* Means over the timed steps. They add up to the step time. Communication counts only the time that does not
+     * overlap with compute. */
     double data_ms, compute_ms, communication_ms;
-    double first_loss, last_loss; /* the last is unknown if any step's was not a number */
-    char *weights;                /* their digest at the end */
+    double first_loss, last_loss; /* the last is NaN if the loss of any step was NaN */
+    char *weights;                /* a digest of the final weights */
     double weights_norm;
-    int64_t checkpoint_bytes; /* that it wrote; one rank of each node does */
+    int64_t checkpoint_bytes; /* one rank of each node writes a checkpoint */
     double write_s, read_s;
     char *checkpoint_error;
     bool resumed;
 };
 
-/* Over steps, each taken at its slowest rank. */
+/* Statistics of the step time. The time of a step is that of its slowest rank. */
 struct step_times {
     double mean_ms, p50_ms, p95_ms, p99_ms, max_ms;
 };
 
 struct checkpoint {
     char *folder;  /* NULL for the nodes' temporary folders */
-    int64_t bytes; /* of all nodes together, as are the rates */
+    int64_t bytes; /* the size and the rates are totals over all nodes */
     double write_gbs, read_gbs;
     bool resumed;
 };
 
 struct training {
     int model, size, precision;
-    bool baseline; /* one node by itself, for the others to be held against */
+    bool baseline; /* it ran on one node, as the reference for scaling efficiency */
     char *library; /* "PyTorch 2.8.0, NCCL 2.27.3" */
     string_list nodes;
     int64_t parameters;
@@ -79,8 +79,8 @@ typedef LIST(struct training) training_list;
 
 extern const struct shape training_rank_shape, training_shape;
 
-/* Whether it says what it is and who took part, as one from a file need not. */
-bool training_is_whole(const struct training *training);
+/* Whether the record names its model, nodes and ranks. One that was read from a file may not. */
+bool training_is_valid(const struct training *training);
 bool training_has_stop(const struct training *training, enum stop_kind kind);
-/* "resnet50 on 4 nodes", or on its one node by name. The caller frees it. */
+/* Returns "resnet50 on 4 nodes", or "resnet50 on gpu01" for one node. The caller frees it. */
 char *training_label(const struct training *training);

@@ -1,4 +1,4 @@
-/* A plan's `training`, and what its `expect` asks of it. What is unknown here follows from the nodes. */
+/* The plan's `training` and `expect.training`. A setting that is UNKNOWN is chosen to suit the nodes. */
 #pragma once
 
 #include "model/records/training.h"
@@ -11,16 +11,16 @@ struct training_plan {
 };
 
 struct training_limits {
-    double min_samples_per_s_per_gpu; /* of the ResNet */
-    double min_tokens_per_s_per_gpu;  /* of the Transformer */
+    double min_samples_per_s_per_gpu; /* for ResNet-50 */
+    double min_tokens_per_s_per_gpu;  /* for the Transformer */
     double min_scaling_efficiency, min_checkpoint_gbs;
     double max_data_share, max_compute_ratio;
 };
 
 extern const struct shape training_plan_shape, training_limits_shape;
 
-/* The plan's, and any that the order has a minimum for. */
+/* The models to train: those that the plan lists, and any that it has a minimum for. */
 void training_models(const struct training_plan *plan, const struct training_limits *limits, choice_list *models);
 bool training_limits_any(const struct training_limits *limits);
-/* The warm-up and the timed ones. */
+/* Gives the numbers of warm-up steps and of timed steps. */
 void training_steps(const struct training_plan *plan, bool on_gpus, int64_t *warmup, int64_t *timed);
