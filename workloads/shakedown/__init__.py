@@ -1,1 +1,1 @@
-"""The checks that need PyTorch. src/measure/python.c starts them."""
+"""The checks that need PyTorch. src/python/worker.c starts them."""

@@ -1,4 +1,4 @@
-"""Where a step's time goes. On a GPU the marks are events in its stream, so that timing holds nothing up."""
+"""Times the phases of each step. On a GPU it records events in the stream, so that timing does not slow the step."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ DATA, COMPUTE, COMMUNICATION = "data", "compute", "communication"
 
 OVERRUNS: dict[str, Overrun] = {
     DATA: ("failed", "data-loading-slow", "it waited for a batch"),
-    COMPUTE: ("silent", None, "its own computation got no further"),
+    COMPUTE: ("silent", None, "its own computation made no progress"),
     COMMUNICATION: ("stalled", None, "it waited for the other ranks' gradients"),
 }
 
@@ -21,33 +21,33 @@ OVERRUNS: dict[str, Overrun] = {
 class Clock:
     def __init__(self, device: torch.device) -> None:
         self.stream = torch.cuda.current_stream(device) if device.type == "cuda" else None
-        self.marks: list[tuple[str, Any]] = []  # each part of a step, and when it began
+        self.marks: list[tuple[str, Any]] = []  # each phase of a step, and when it began
 
-    def enter(self, part: str) -> None:
+    def enter(self, phase: str) -> None:
         if self.stream is None:
-            self.marks.append((part, time.perf_counter()))
+            self.marks.append((phase, time.perf_counter()))
             return
         event = torch.cuda.Event(enable_timing=True)
         event.record(self.stream)
-        self.marks.append((part, event))
+        self.marks.append((phase, event))
 
-    def await_mark(self, index: int) -> None:
+    def wait_for_mark(self, index: int) -> None:
         if self.stream is not None:
             self.marks[index][1].synchronize()
 
     def overrun(self) -> Overrun:
-        """By the part that the device is in, which on a GPU may be a step behind this process."""
+        """What a timeout means now. This depends on the device's phase, and a GPU may be a step behind this process."""
         marks = self.marks[-12:]
-        reached = [part for part, mark in marks if self.stream is None or mark.query()]
+        reached = [phase for phase, mark in marks if self.stream is None or mark.query()]
         copying = len(reached) < len(marks) and reached[-1:] == [DATA]
         return OVERRUNS[COMPUTE if copying or not reached else reached[-1]]
 
     def steps_ms(self, first: int, last: int) -> list[dict[str, float]]:
-        """Between two marks that each open a step."""
-        self.await_mark(last)
+        """The time of each phase of each step, between two marks that each start a step."""
+        self.wait_for_mark(last)
         steps: list[dict[str, float]] = []
-        for (part, start), (_, end) in zip(self.marks[first:last], self.marks[first + 1 :]):
-            if part == DATA:
+        for (phase, start), (_, end) in zip(self.marks[first:last], self.marks[first + 1 :]):
+            if phase == DATA:
                 steps.append(dict.fromkeys(OVERRUNS, 0.0))
-            steps[-1][part] += (end - start) * 1e3 if self.stream is None else start.elapsed_time(end)
+            steps[-1][phase] += (end - start) * 1e3 if self.stream is None else start.elapsed_time(end)
         return steps

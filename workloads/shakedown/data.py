@@ -1,4 +1,4 @@
-"""Batches for either model, made up or read from the user's files, through a real DataLoader."""
+"""Loads batches for either model through a real DataLoader. They are generated, or read from the user's files."""
 
 from __future__ import annotations
 
@@ -25,17 +25,17 @@ CLASSES = 10
 BYTE_VALUES = 256
 
 POOL = 250
-MOST_FILES = 100_000
-IMAGE_ENDINGS = (".jpg", ".jpeg", ".png", ".webp", ".bmp")
+MAX_FILES = 100_000
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp")
 PR_SET_PDEATHSIG = 1
 
 
 class Unreadable(Exception):
-    """The loader raises it again in the rank, with a traceback before its words."""
+    """A file cannot be read. The DataLoader raises it again in the rank, with a traceback before the message."""
 
 
 def list_files(folder: str) -> list[str]:
-    """Without hidden and empty ones. Links are followed, since data sets are often made of them."""
+    """Lists the files that are not hidden. It follows links, because data sets are often made of them."""
     files: list[str] = []
     seen = set()
 
@@ -49,10 +49,10 @@ def list_files(folder: str) -> list[str]:
         if real not in seen:
             files += [os.path.join(parent, name) for name in sorted(names) if not name.startswith(".")]
         seen.add(real)
-        if len(files) >= MOST_FILES:
+        if len(files) >= MAX_FILES:
             break
     if not any(is_sample(path) for path in files):
-        raise Trouble("data-unreadable", f"{folder} has no file with anything in it")
+        raise Trouble("data-unreadable", f"{folder} contains no files, or only empty ones")
     return files
 
 
@@ -65,7 +65,7 @@ def as_tensor(content: bytes) -> torch.Tensor:
 
 
 def share(tensor: torch.Tensor) -> torch.Tensor:
-    """Moves it to /dev/shm. Where that is full, PyTorch 2 leaves the file that it began, and names it in its error."""
+    """Moves the tensor to /dev/shm. If that is full, PyTorch 2 leaves a partial file, which its error names."""
     try:
         return tensor.share_memory_()
     except RuntimeError as error:
@@ -88,46 +88,46 @@ class Batches(Dataset):
             noise = torch.randint(0, 128, (POOL, *self.shape), dtype=torch.uint8)
             self.pool = patterns[torch.arange(POOL) % CLASSES] + noise
 
-    def make_up(self, chance: random.Random) -> Batch:
-        picks = torch.tensor([chance.randrange(POOL) for _ in range(self.batch_size)])
+    def generate(self, rng: random.Random) -> Batch:
+        picks = torch.tensor([rng.randrange(POOL) for _ in range(self.batch_size)])
         if self.images:
             return self.pool.index_select(0, picks), picks % CLASSES
         return (picks[:, None] + torch.arange(self.side + 1) * (1 + picks[:, None] % 3)) % BYTE_VALUES, picks
 
-    def read_sample(self, path: str, chance: random.Random) -> torch.Tensor:
-        """An image is decoded. Of any other file, it takes a sample's worth of bytes from somewhere in it."""
+    def read_sample(self, path: str, rng: random.Random) -> torch.Tensor:
+        """Decodes an image. From any other file, it takes one sample's bytes at a random offset."""
         wanted = torch.Size(self.shape).numel()
         with open(path, "rb") as file:
-            if self.pillow and path.lower().endswith(IMAGE_ENDINGS):
+            if self.pillow and path.lower().endswith(IMAGE_SUFFIXES):
                 try:
                     return as_tensor(self.pillow.open(file).convert("RGB").resize(self.shape[:2]).tobytes())
                 except Exception:
                     pass  # large data sets have a few broken images
-            file.seek(chance.randrange(max(os.fstat(file.fileno()).st_size - wanted, 0) + 1))
+            file.seek(rng.randrange(max(os.fstat(file.fileno()).st_size - wanted, 0) + 1))
             content = file.read(wanted) or b"\0"
         return as_tensor((content * (wanted // len(content) + 1))[:wanted])
 
-    def read(self, chance: random.Random) -> Batch:
+    def read(self, rng: random.Random) -> Batch:
         samples: list[torch.Tensor] = []
         labels = []
         while len(samples) < self.batch_size:
-            path = chance.choice(self.files)
+            path = rng.choice(self.files)
             try:
                 if is_sample(path):
-                    samples.append(self.read_sample(path, chance).view(self.shape))
+                    samples.append(self.read_sample(path, rng).view(self.shape))
                     labels.append(zlib.crc32(os.fsencode(os.path.dirname(path))) % CLASSES)
             except OSError as error:
                 raise Unreadable(f"cannot read {path}: {error.strerror}") from None
         return torch.stack(samples), torch.tensor(labels)
 
     def __getitem__(self, step: int) -> Batch:
-        chance = random.Random(f"{self.rank} {step}")
-        samples, labels = self.read(chance) if self.files else self.make_up(chance)
+        rng = random.Random(f"{self.rank} {step}")
+        samples, labels = self.read(rng) if self.files else self.generate(rng)
         if not self.images:
             samples, labels = samples[:, :-1].long().contiguous(), samples[:, 1:].long().flatten()
         if get_worker_info() is None:
             return samples, labels
-        # Here a full /dev/shm raises an error. Left to the loader's queue, the batch would never come.
+        # Here a full /dev/shm raises an error. In the loader's queue, it would only make the batch never arrive.
         return share(samples), share(labels)
 
 

@@ -1,4 +1,4 @@
-"""How the ranks find each other: the first one opens PyTorch's store, and tells its port through the lead."""
+"""Sets up PyTorch's process group. The first rank opens the store, and the lead passes its port to the others."""
 
 from __future__ import annotations
 
@@ -15,25 +15,25 @@ from torch import distributed
 
 from .relay import Relay, Trouble, describe
 
-# The second round is for a store that thousands of ranks are calling at once.
+# The second round is for a store that thousands of ranks connect to at once.
 CONNECT_S = (3, 15)
 
-# Our own deadlines come first, and say more.
-PATIENCE = timedelta(days=1)
+# PyTorch's timeout must never expire first, because our own timeouts give better messages.
+TORCH_TIMEOUT = timedelta(days=1)
 
 
 def open_store(ranks: int, first_port: int, last_port: int) -> Any:
     for port in range(first_port, last_port + 1):
         try:
-            # PyTorch would log that a port is taken, as the agent's is, which would pass for a later error's cause.
+            # Try the port first. PyTorch would log that it is taken, and that line could be blamed for a later error.
             socket.create_server(("", port)).close()
-            return distributed.TCPStore("127.0.0.1", port, ranks, True, PATIENCE, wait_for_workers=False)
+            return distributed.TCPStore("127.0.0.1", port, ranks, True, TORCH_TIMEOUT, wait_for_workers=False)
         except (OSError, RuntimeError) as error:
             reason = describe(error)
-    raise Trouble("port-blocked", f"it has no port left for PyTorch's store: {reason}")
+    raise Trouble("port-blocked", f"no port is free for PyTorch's store: {reason}")
 
 
-def reachable(addresses: list[str], port: int) -> str:
+def first_reachable(addresses: list[str], port: int) -> str:
     reasons = {}
     for within_s, address in itertools.product(CONNECT_S, addresses):
         try:
@@ -44,7 +44,7 @@ def reachable(addresses: list[str], port: int) -> str:
     raise Trouble("port-blocked", f"cannot connect to the first rank at port {port} ({'; '.join(reasons.values())})")
 
 
-def survive_peers() -> None:
+def disable_abort_on_peer_loss() -> None:
     """PyTorch would abort a healthy rank whose peer is gone, and that would count as this rank's crash."""
     release = tuple(int(number) for number in re.findall(r"\d+", torch.__version__)[:2])
     os.environ.pop("NCCL_ASYNC_ERROR_HANDLING", None)
@@ -52,28 +52,32 @@ def survive_peers() -> None:
 
 
 def join(relay: Relay, task: dict[str, Any], device: torch.device) -> None:
-    survive_peers()
+    disable_abort_on_peer_loss()
     if relay.interfaces:
         os.environ.setdefault("GLOO_SOCKET_IFNAME", relay.interfaces)
     # Under torchrun this would make the first rank look for a store that is not there.
     os.environ.pop("TORCHELASTIC_USE_AGENT_STORE", None)
     relay.begin("opening PyTorch's store", relay.start_s, cause="port-blocked")
-    store = None if relay.rank else open_store(relay.ranks, *task["ports"])
+    store = None if relay.rank else open_store(relay.ranks, task["first_port"], task["last_port"])
     port = relay.exchange(None if store is None else store.port, everyone=True)[0]
     relay.begin_together("joining the other ranks", relay.start_s)
     backend = "nccl" if device.type == "cuda" else "gloo"
     try:
         if store is None:
-            store = distributed.TCPStore(reachable(task["addresses"], port), port, relay.ranks, False, PATIENCE)
-        distributed.init_process_group(backend, store=store, rank=relay.rank, world_size=relay.ranks, timeout=PATIENCE)
+            store = distributed.TCPStore(
+                first_reachable(task["store_addresses"], port), port, relay.ranks, False, TORCH_TIMEOUT
+            )
+        distributed.init_process_group(
+            backend, store=store, rank=relay.rank, world_size=relay.ranks, timeout=TORCH_TIMEOUT
+        )
     except (OSError, RuntimeError) as error:
         # PyTorch passes the system's error on only as text.
         relay.report(refused=os.strerror(errno.ECONNREFUSED) in str(error))
         raise
 
 
-def greatest(values: list[float], device: torch.device) -> list[float]:
-    """Of each, over the ranks."""
+def max_over_ranks(values: list[float], device: torch.device) -> list[float]:
+    """The maximum of each value over all ranks."""
     tensor = torch.tensor(values, dtype=torch.float64, device=device)
     distributed.all_reduce(tensor, distributed.ReduceOp.MAX)
     return list(tensor.tolist())

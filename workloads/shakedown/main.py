@@ -1,4 +1,4 @@
-"""From the agent's message to the task, and from the task's end to the agent."""
+"""Reads the task from the agent, runs it, and reports how it ended."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from .relay import Relay, Trouble, describe
 
 
 def keep_files_in(scratch: Path) -> None:
-    """A pod may have no home, no name for its user and a read-only root, and a node is to be left as it was."""
+    """Keeps caches in the scratch folder. A pod may have no home or user name, and a node must be left unchanged."""
     os.environ["TMPDIR"] = str(scratch)
     for name in ("XDG_CACHE_HOME", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TORCH_EXTENSIONS_DIR"):
         os.environ.setdefault(name, str(scratch / name.lower()))
@@ -34,7 +34,7 @@ def import_torch(relay: Relay) -> None:
         python = f"{sys.executable} (Python {platform.python_version()})"
         raise Trouble("torch-missing", f"{python} cannot import torch: {describe(error)}") from None
     if not hasattr(torch, "autocast"):
-        raise Trouble("torch-missing", f"{sys.executable} has no PyTorch 1.10 or later, but {torch}")
+        raise Trouble("torch-missing", f"{sys.executable} needs PyTorch 1.10 or later, but has {torch}")
 
 
 def run(relay: Relay, task: dict[str, Any], scratch: Path) -> None:
@@ -52,7 +52,7 @@ def run(relay: Relay, task: dict[str, Any], scratch: Path) -> None:
 
 
 def cause_of(error: BaseException) -> str | None:
-    """Hardware raises no such errors. The lead looks the others up among the signs of known causes."""
+    """The cause of an error that hardware cannot raise. The lead matches other errors against the log rules."""
     if isinstance(error, (AttributeError, ImportError, TypeError)):
         return "torch-missing"
     return "out-of-memory" if isinstance(error, MemoryError) else None
@@ -76,5 +76,5 @@ def main(folder: str) -> NoReturn:
         relay.stop("failed", cause_of(error), describe(error))
     shutil.rmtree(scratch, ignore_errors=True)
     sys.stdout.flush()
-    # After an error, PyTorch's own way out may wait for ranks that are gone.
+    # After an error, PyTorch's exit handlers may wait for ranks that are gone.
     os._exit(0)

@@ -1,4 +1,4 @@
-"""ResNet-50 and a GPT-like Transformer, each at its real size and at one for CPUs."""
+"""ResNet-50 and a GPT-like Transformer, each at its real size and at a small size for CPUs."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ class ResNet50(nn.Module):
         self.layers = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(channels, classes))
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
-        """Bytes, as (image, row, column, colour): the order that a GPU's convolutions are fastest in."""
+        """Takes bytes as (image, row, column, colour), the layout in which a GPU's convolutions are fastest."""
         images = pixels.permute(0, 3, 1, 2).float().div_(128).sub_(1)
         return self.layers(images if images.is_cuda else images.contiguous())
 
@@ -88,8 +88,8 @@ class Transformer(nn.Module):
 
 
 @dataclass
-class Recipe:
-    """The first parameter of either network is the last to get its gradient."""
+class ModelSetup:
+    """A network and its learning rate. In both networks, the first parameter is the last to get its gradient."""
 
     network: nn.Module
     learning_rate: float
@@ -100,8 +100,12 @@ def sample_side(model: str, small: bool) -> int:
     return {"resnet50": 32 if small else 224, "transformer": 64 if small else 1024}[model]
 
 
-def make_recipe(model: str, small: bool) -> Recipe:
+def make_model(model: str, small: bool) -> ModelSetup:
     if model == "resnet50":
-        return Recipe(ResNet50(4, 32), 1e-2) if small else Recipe(ResNet50(64, 1000), 1e-3)
+        return ModelSetup(ResNet50(4, 32), 1e-2) if small else ModelSetup(ResNet50(64, 1000), 1e-3)
     length = sample_side(model, small)
-    return Recipe(Transformer(512, length, 64, 1), 3e-3) if small else Recipe(Transformer(32768, length, 768, 12), 3e-4)
+    return (
+        ModelSetup(Transformer(512, length, 64, 1), 3e-3)
+        if small
+        else ModelSetup(Transformer(32768, length, 768, 12), 3e-4)
+    )

@@ -16,7 +16,7 @@ from .relay import Relay, describe
 
 SIDE = 256
 
-# Half precision is off by about 0.002 on these inputs, and a wrong kernel by 1 or so.
+# On these inputs, half precision has an error of about 0.002, and a wrong kernel an error of about 1.
 ATTENTION_TOLERANCE = 0.03
 
 
@@ -42,21 +42,21 @@ def find_package(name: str) -> dict[str, str | None]:
         imported = importlib.import_module(module) if module else None
     except (Exception, SystemExit) as error:
         return {"name": name, "version": version, "error": describe(error)}
-    # Only PyTorch's own word has the build in it, as in 2.8.0+cu128. A bare folder imports too, and is no package.
+    # Only torch.__version__ includes the build, as in 2.8.0+cu128. An empty folder imports too, but is no package.
     if name == "torch" or (not version and getattr(imported, "__file__", None)):
         version = str(getattr(imported, "__version__", "unknown"))
     return {"name": name, "version": version}
 
 
 def count_gpus() -> tuple[int, str | None]:
-    """And why there are none."""
+    """Returns the number of GPUs and, if there are none, the reason."""
     if not torch.version.cuda:
         return 0, f"PyTorch {torch.__version__} was built without CUDA"
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         if torch.cuda.is_available():
             return torch.cuda.device_count(), None
-    return 0, " ".join(str(caught[0].message).split())[:400] if caught else "CUDA shows it none"
+    return 0, " ".join(str(caught[0].message).split())[:400] if caught else "CUDA shows no GPU to PyTorch"
 
 
 def compare(found: torch.Tensor, right: torch.Tensor) -> str | None:
@@ -75,21 +75,21 @@ class Matrices:
         return compare(self.left.to(device) @ self.right.to(device), self.product)
 
     def copy(self, source: torch.device, device: torch.device) -> str | None:
-        # Another factor each time, so that what an earlier copy left in that memory can't pass for this one.
+        # Each source uses a different factor, so that data left by an earlier copy cannot pass the test.
         factor = 2.0 ** ((source.index or 0) % 16)
         moved = (self.left * factor).to(source).to(device)
         return compare(moved @ self.right.to(device), self.product * factor)
 
 
 def plain_attention(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor) -> torch.Tensor:
-    """Causal, on (batch, position, head, channel) as flash-attn has them."""
+    """Causal attention, in flash-attn's layout: (batch, position, head, channel)."""
     scores = torch.einsum("bqhc,bkhc->bhqk", query, key) / query.shape[-1] ** 0.5
     future = torch.ones_like(scores[0, 0]).triu(1).bool()
     return torch.einsum("bhqk,bkhc->bqhc", scores.masked_fill(future, float("-inf")).softmax(-1), value)
 
 
 def flash_attention(device: torch.device) -> str | None:
-    """Forward and backward, against full precision on the CPU."""
+    """Compares the forward and backward passes with full precision on the CPU."""
     flash = importlib.import_module("flash_attn").flash_attn_func
     *inputs, gradient = (torch.randn(2, SIDE, 4, 64).half() for _ in range(4))
     ours = [tensor.float().requires_grad_() for tensor in inputs]
@@ -100,7 +100,7 @@ def flash_attention(device: torch.device) -> str | None:
     error = float(
         torch.stack([(a.detach().cpu().float() - b.detach()).abs().max() for a, b in zip(founds, rights)]).max()
     )
-    return None if error <= ATTENTION_TOLERANCE else f"it is up to {error:.3g} off plain attention"
+    return None if error <= ATTENTION_TOLERANCE else f"it differs from plain attention by up to {error:.3g}"
 
 
 def attempt(test: Callable[[], str | None]) -> dict[str, str | None]:
@@ -111,7 +111,7 @@ def attempt(test: Callable[[], str | None]) -> dict[str, str | None]:
 
 
 def test_devices(relay: Relay, gpus: int, with_flash: bool) -> list[dict[str, Any]]:
-    """After an error CUDA may fail every later call, on any GPU, so the first one ends the tests."""
+    """After an error CUDA may fail every later call, on any GPU, so the first error ends the tests."""
     matrices = Matrices()
     devices = [torch.device("cuda", gpu) for gpu in range(gpus)]
     tests: list[tuple[str, torch.device, int | None, Callable[[], str | None]]] = []

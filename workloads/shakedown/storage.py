@@ -1,4 +1,4 @@
-"""A checkpoint's way to the storage and back. Only the storage is timed, and not PyTorch's packing."""
+"""Writes a checkpoint to storage and reads it back. Only the storage is timed, and not PyTorch's serialization."""
 
 from __future__ import annotations
 
@@ -7,27 +7,27 @@ import time
 
 from .relay import Relay
 
-# Each piece has a deadline of its own, so that slow storage is measured and not taken for a hung one.
-PIECE = 16 << 20
+# Each chunk has its own timeout, so that slow storage is measured and not reported as hung.
+CHUNK_BYTES = 16 << 20
 
-# In bytes a second, for what can't be done in pieces.
-SLOWEST = 5e6
+# This rate sets the timeout of calls that cannot be split into chunks.
+MIN_BYTES_PER_S = 5e6
 
 
-def patience_s(relay: Relay, size: int) -> float:
-    return round(relay.step_s + size / SLOWEST)
+def timeout_s(relay: Relay, size: int) -> float:
+    return round(relay.step_s + size / MIN_BYTES_PER_S)
 
 
 def write(relay: Relay, path: str, content: memoryview) -> float:
-    """Returns the seconds until it was on the storage."""
+    """Returns the seconds until the data was safely stored."""
     doing = f"writing {path}"
     relay.begin(doing, relay.step_s, cause="checkpoint-failed")
     start = time.perf_counter()
     with open(path, "xb") as file:
-        for offset in range(0, len(content), PIECE):
-            file.write(content[offset : offset + PIECE])
+        for offset in range(0, len(content), CHUNK_BYTES):
+            file.write(content[offset : offset + CHUNK_BYTES])
             relay.begin(doing, relay.step_s, cause="checkpoint-failed")
-        relay.begin(doing, patience_s(relay, len(content)), cause="checkpoint-failed")
+        relay.begin(doing, timeout_s(relay, len(content)), cause="checkpoint-failed")
         file.flush()
         os.fsync(file.fileno())
         seconds = time.perf_counter() - start
@@ -37,14 +37,14 @@ def write(relay: Relay, path: str, content: memoryview) -> float:
 
 def compare(relay: Relay, path: str, content: memoryview) -> tuple[bool, float]:
     """Whether the file has that content, and the seconds that reading it took."""
-    alike, seconds = True, 0.0
+    identical, seconds = True, 0.0
     relay.begin(f"reading {path}", relay.step_s, cause="checkpoint-failed")
     with open(path, "rb") as file:
         # The last read is beyond the end, and finds nothing.
-        for offset in range(0, len(content) + PIECE, PIECE):
+        for offset in range(0, len(content) + CHUNK_BYTES, CHUNK_BYTES):
             start = time.perf_counter()
-            piece = file.read(PIECE)
+            chunk = file.read(CHUNK_BYTES)
             seconds += time.perf_counter() - start
-            alike &= piece == content[offset : offset + PIECE].tobytes()
+            identical &= chunk == content[offset : offset + CHUNK_BYTES].tobytes()
             relay.begin(f"reading {path}", relay.step_s, cause="checkpoint-failed")
-    return alike, seconds
+    return identical, seconds

@@ -14,7 +14,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from .clock import COMMUNICATION, COMPUTE, Clock
 from .data import Batch
-from .models import Recipe
+from .models import ModelSetup
 
 
 def digest(tensors: Iterable[torch.Tensor]) -> str:
@@ -26,11 +26,11 @@ def digest(tensors: Iterable[torch.Tensor]) -> str:
 
 
 class Trainer:
-    def __init__(self, recipe: Recipe, device: torch.device, precision: str) -> None:
-        self.recipe, self.device, self.precision = recipe, device, precision
-        self.network = recipe.network
+    def __init__(self, setup: ModelSetup, device: torch.device, precision: str) -> None:
+        self.setup, self.device, self.precision = setup, device, precision
+        self.network = setup.network
         self.clock = Clock(device)
-        # Sharing the norms' statistics would make every forward pass wait, and so hide a straggler in the compute.
+        # Synchronizing the batch norms' statistics would make every forward pass wait, which would hide a slow rank.
         renamed = "forward_sync_buffers" in inspect.signature(DistributedDataParallel).parameters
         self.replica = DistributedDataParallel(
             self.network,
@@ -46,7 +46,7 @@ class Trainer:
         next(self.network.parameters()).register_hook(lambda _: self.clock.enter(COMMUNICATION))
 
     def new_optimizer(self) -> torch.optim.Optimizer:
-        return torch.optim.AdamW(self.network.parameters(), lr=self.recipe.learning_rate)
+        return torch.optim.AdamW(self.network.parameters(), lr=self.setup.learning_rate)
 
     def autocast(self) -> ContextManager[Any]:
         if self.precision == "fp32":
@@ -74,13 +74,13 @@ class Trainer:
         return {"network": self.network.state_dict(), "optimizer": self.optimizer.state_dict()}
 
     def state_digest(self) -> str:
-        """Of what all ranks share, which the norms' statistics are not."""
+        """A digest of the state that all ranks share. This leaves out the batch norms' statistics."""
         parameters = list(self.network.parameters())
         moments = [value for one in parameters for _, value in sorted(self.optimizer.state[one].items())]
         return digest([*parameters, *filter(torch.is_tensor, moments)])
 
     def restore(self, state: dict[str, Any]) -> None:
-        """Forgets everything first, as a job that starts again has."""
+        """Clears all state first, so that the test is like a job that restarts."""
         with torch.no_grad():
             for parameter in self.network.parameters():
                 parameter.zero_()

@@ -1,4 +1,4 @@
-"""The training check in one rank. It measures and reports; src/judge/training.c says what that means."""
+"""The training check in one rank. It measures and reports; src/checks/training/judge.c judges the report."""
 
 from __future__ import annotations
 
@@ -19,12 +19,12 @@ from . import group
 from .checkpoint import try_checkpoint
 from .clock import COMMUNICATION, COMPUTE, DATA
 from .data import Batch, Batches, load, next_batch
-from .models import make_recipe, sample_side
+from .models import make_model, sample_side
 from .packages import count_gpus
 from .relay import Relay, Trouble
 from .trainer import Trainer, digest
 
-# The steps that the first and the last loss are the mean of.
+# The first and the last loss are means over this many steps.
 FIRST_STEPS, LAST_STEPS = 2, 5
 
 
@@ -36,7 +36,7 @@ def choose_device(relay: Relay, task: dict[str, Any]) -> torch.device:
         return torch.device("cpu")
     gpus, why_none = count_gpus()
     if gpus < relay.local_ranks:
-        raise Trouble("package-mismatch", why_none or f"PyTorch sees {gpus} GPUs, and {relay.local_ranks} are to train")
+        raise Trouble("package-mismatch", why_none or f"PyTorch sees {gpus} GPUs, but needs {relay.local_ranks}")
     if not distributed.is_nccl_available():
         raise Trouble("package-mismatch", f"PyTorch {torch.__version__} was built without NCCL")
     torch.set_num_threads(1)
@@ -45,13 +45,13 @@ def choose_device(relay: Relay, task: dict[str, Any]) -> torch.device:
     return torch.device("cuda", relay.local_rank)
 
 
-def name_library(device: torch.device) -> str:
+def describe_library(device: torch.device) -> str:
     if device.type != "cuda":
         return f"PyTorch {torch.__version__}, Gloo"
     return f"PyTorch {torch.__version__}, NCCL {'.'.join(map(str, torch.cuda.nccl.version()[:3]))}"
 
 
-def name_processor(device: torch.device) -> str:
+def describe_processor(device: torch.device) -> str:
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else platform.machine()
     with contextlib.suppress(OSError):
         model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
@@ -59,33 +59,38 @@ def name_processor(device: torch.device) -> str:
     return f"{name}, PyTorch {torch.__version__}"
 
 
-def number(value: float) -> float | None:
+def finite_or_none(value: float) -> float | None:
     return max(value, 0) if math.isfinite(value) else None
 
 
 def take_steps(relay: Relay, trainer: Trainer, batches: Iterator[Batch], warmup: int, steps: int) -> dict[str, Any]:
-    clock, losses, openings = trainer.clock, [], []
+    clock, losses, step_starts = trainer.clock, [], []
     for step in range(warmup + steps):
-        openings.append(len(clock.marks))
+        step_starts.append(len(clock.marks))
         clock.enter(DATA)
-        # The second step sorts the gradients into their buckets anew.
+        # The second step is slow too, because it rebuilds the gradient buckets.
         relay.watch(f"taking step {step + 1}", relay.start_s if step < 2 else relay.step_s, clock.overrun)
         losses.append(trainer.step(next_batch(batches)))
-        clock.await_mark(openings[-1])  # so a GPU always has work queued, and never more than a step of it
+        clock.wait_for_mark(step_starts[-1])  # so a GPU always has work queued, and never more than a step of it
     clock.enter(DATA)
-    parts = clock.steps_ms(openings[warmup], len(clock.marks) - 1)
+    phases_ms = clock.steps_ms(step_starts[warmup], len(clock.marks) - 1)
 
     relay.begin_together("comparing step times", relay.step_s)
-    own = [sum(step.values()) for step in parts]
-    mean, *slowest = group.greatest([statistics.mean(own), *own], trainer.device)
+    own = [sum(step.values()) for step in phases_ms]
+    mean, *slowest = group.max_over_ranks([statistics.mean(own), *own], trainer.device)
     slowest.sort()
     percentiles = {f"p{percent}_ms": slowest[math.ceil(percent * steps / 100) - 1] for percent in (50, 95, 99)}
     values = torch.stack(losses).tolist()
     return {
         "step": {"mean_ms": mean, **percentiles, "max_ms": slowest[-1]},
-        **{f"{part}_ms": number(statistics.mean(ms[part] for ms in parts)) for part in (DATA, COMPUTE, COMMUNICATION)},
-        "first_loss": number(sum(values[:FIRST_STEPS]) / FIRST_STEPS),
-        "last_loss": number(sum(values[-LAST_STEPS:]) / LAST_STEPS) if all(map(math.isfinite, values)) else None,
+        **{
+            f"{phase}_ms": finite_or_none(statistics.mean(ms[phase] for ms in phases_ms))
+            for phase in (DATA, COMPUTE, COMMUNICATION)
+        },
+        "first_loss": finite_or_none(sum(values[:FIRST_STEPS]) / FIRST_STEPS),
+        "last_loss": finite_or_none(sum(values[-LAST_STEPS:]) / LAST_STEPS)
+        if all(map(math.isfinite, values))
+        else None,
     }
 
 
@@ -96,7 +101,7 @@ def train(relay: Relay, task: dict[str, Any], scratch: Path) -> None:
     images, small = task["model"] == "resnet50", task["size"] == "small"
     side = sample_side(task["model"], small)
     torch.manual_seed(0)
-    recipe = make_recipe(task["model"], small)
+    setup = make_model(task["model"], small)
 
     relay.begin("looking for its data", relay.start_s, cause="data-unreadable")
     source = Batches(images, side, task["batch_size"], relay.rank, task["data"] and os.path.expanduser(task["data"]))
@@ -105,27 +110,27 @@ def train(relay: Relay, task: dict[str, Any], scratch: Path) -> None:
         relay.remove_openmp_file_later(loader.pid or 0)
 
     relay.begin("moving the model to its device", relay.start_s)
-    recipe.network.to(device)
+    setup.network.to(device)
     if images and device.type == "cuda":
-        recipe.network.to(memory_format=torch.channels_last)
+        setup.network.to(memory_format=torch.channels_last)
     group.join(relay, task, device)
-    trainer = Trainer(recipe, device, task["precision"])
+    trainer = Trainer(setup, device, task["precision"])
     relay.exchange()
     report = take_steps(relay, trainer, batches, task["warmup_steps"], task["steps"])
 
     relay.begin("reading its weights", relay.start_s)
-    parameters = list(recipe.network.parameters())
+    parameters = list(setup.network.parameters())
     norm = math.sqrt(sum(float(parameter.detach().double().square().sum()) for parameter in parameters))
-    report.update(weights=digest(parameters), weights_norm=number(norm), processor=name_processor(device))
-    if task["checkpoint"]:
+    report.update(weights=digest(parameters), weights_norm=finite_or_none(norm), processor=describe_processor(device))
+    if task["checkpoint_name"]:
         relay.begin("loading a last batch", relay.step_s, cause="data-loading-slow")
         batch = next_batch(batches)
-        name = f"{task['checkpoint']}-{relay.rank - relay.local_rank}.pt"
-        shared = os.path.expanduser(task["checkpoints"] or str(scratch.parent))
+        name = f"{task['checkpoint_name']}-{relay.rank - relay.local_rank}.pt"
+        shared = os.path.expanduser(task["checkpoint_folder"] or str(scratch.parent))
         report.update(try_checkpoint(relay, trainer, os.path.join(shared, name), batch))
     relay.report(
         **report,
-        library=name_library(device),
+        library=describe_library(device),
         parameters=sum(parameter.numel() for parameter in parameters),
         tokens_per_sample=None if images else side,
     )

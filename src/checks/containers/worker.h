@@ -1,14 +1,14 @@
-/* Whether each container runtime of this node can start a container that sees the GPUs. */
+/* The task of the containers check, which starts a container with each runtime of one node. */
 #pragma once
 
-#include "model/inventory.h"
+#include "agent/task.h"
 
-struct container_order {
-    const char *image; /* NULL for the usual one */
-    bool gpus;         /* without them, a container only has to start */
-    bool inside_pyxis; /* this process was itself started in the image, by srun */
-    double silence_s;  /* for each command */
+struct containers_task {
+    char *image;       /* NULL for the default image */
+    bool gpus;         /* without GPUs, a container only has to start */
+    bool inside_pyxis; /* srun started this process inside the image */
+    double silence_s;  /* how long a command may print nothing */
 };
 
-/* Adds one entry to the node's `containers` for each runtime that is there. */
-void containers_try(const struct container_order *order, struct inventory *node);
+extern const struct shape containers_task_shape;
+extern const struct task_type containers_task_type;

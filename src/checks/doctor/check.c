@@ -1,19 +1,20 @@
 #include "checks/doctor/check.h"
 
-#include "checks/doctor/judge.h"
+#include "checks/doctor/worker.h"
+#include "judge/table.h"
 #include "report/dry_run.h"
 #include "signoff/merge_measurements.h"
 
 static void estimate(struct dry_run *dry_run)
 {
-    dry_run_add_step(dry_run, 1, "read each node's health, and hold NCCL's settings against it");
+    dry_run_add_step(dry_run, 1, "read each node's health, and check that NCCL's settings match its hardware");
 }
 
 static void list_tests(struct table *table)
 {
     EACH (node, &table->result->nodes)
         if (node->health.examined)
-            table_add_inspection(table, node->name, &doctor_check, "the examination", true)->health = &node->health;
+            table_add_inspection(table, node->name, &doctor_check, "the health check", true)->health = &node->health;
 }
 
 static void keep_inventory(struct inventory *now, struct inventory *before)
@@ -28,9 +29,9 @@ const struct check doctor_check = {
     .devices = ALL_GPUS | ALL_NICS,
     .estimate = estimate,
     .run = doctor_run,
-    .tasks = TASK_TYPES(&doctor_task),
-    .judge = judge_doctor,
+    .tasks = TASK_TYPES(&doctor_task_type),
+    .judge = doctor_judge,
     .list_tests = list_tests,
-    .summarize = judge_add_doctor_summary,
+    .summarize = doctor_summarize,
     .keep_inventory = keep_inventory,
 };

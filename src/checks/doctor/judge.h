@@ -1,28 +1,57 @@
-/* What the files that judge the doctor check share. */
+/* What the files that judge the doctor check share. The hello check uses the two functions at the end. */
 #pragma once
 
 #include "base/text.h"
 #include "judge/findings.h"
 
-/* doctor.c */
-void judge_doctor(struct judge *judge);
-void judge_add_doctor_summary(struct text *line, const struct result *result);
-/* "NCCL_IB_HCA=mlx5 (/etc/nccl.conf:3)". The caller frees it. */
-char *setting_words(const struct setting *setting);
-/* The fix that gives the variable that value, or with NULL none, where `setting` has it now. */
+/* A node's RDMA ports, sorted by what they are for and by what NCCL would do with them. */
+struct rdma_ports {
+    struct judge *judge;
+    const struct inventory *node;
+    const struct setting *hca_setting; /* NCCL_IB_HCA, or NULL */
+    bool hca_selects;                  /* it is set, and is more than a prefix of every device's name */
+    nic_list compute;                  /* the active ports that should carry collectives */
+    nic_list used;                     /* the active ports that NCCL would use; `compute` if there are none */
+    struct text best_value;            /* the value of NCCL_IB_HCA that selects `compute` */
+};
+
+/* judge_setting_fix.c */
+/* Returns text such as "NCCL_IB_HCA=mlx5 (/etc/nccl.conf:3)". The caller frees it. */
+char *setting_label(const struct setting *setting);
+/* Gives the finding a fix that replaces `setting` by NAME=VALUE, in the file or environment that it came from. A NULL
+ * `value` unsets the variable. `setting` is NULL if the variable is not set now. */
 void finding_fix_setting(struct finding *finding, const struct setting *setting, const char *name, const char *value);
 
-/* Each in the file doctor_NAME.c. */
-void judge_rdma(struct judge *judge, const struct inventory *node);
-void judge_settings(struct judge *judge, const struct inventory *node);
-void judge_peers(struct judge *judge);
-/* A setting of the node's own keeps NCCL from `ports`. `right_value` is NULL if it should be unset. */
-void judge_rdma_disabled(struct judge *judge, const struct inventory *node, const struct setting *setting,
-                         const char *ports, const char *right_value);
-/* Whether judge_rdma fails the port for being down. */
-bool doctor_fails_port(const struct judge *judge, const struct inventory *node, const struct nic *nic);
+/* judge_gpus.c */
+void doctor_judge_gpus(struct judge *judge, const struct inventory *node);
 
-/* rdma_access.c */
-/* Whether software that keeps the node from RDMA is a fault. On one machine it may not be. */
+/* judge_pcie.c */
+void doctor_judge_pcie_link(struct judge *judge, const struct inventory *node, const char *device,
+                            const struct pcie *link, const struct gpu *gpu, bool is_gpu, double expected_gbit);
+void doctor_judge_acs_and_iommu(struct judge *judge, const struct inventory *node);
+
+/* judge_settings.c */
+void doctor_judge_settings(struct judge *judge, const struct inventory *node);
+
+/* judge_peers.c */
+void doctor_compare_nodes(struct judge *judge);
+
+/* judge_addresses.c */
+void doctor_judge_interfaces(const struct rdma_ports *ports);
+void doctor_judge_gids(const struct rdma_ports *ports);
+
+/* judge_rdma.c */
+void doctor_judge_rdma(struct judge *judge, const struct inventory *node);
+/* Reports that a setting on the node stops NCCL from using the ports that `description` names. `right_value` is NULL if
+ * the variable should be unset. */
+void doctor_report_rdma_disabled(struct judge *judge, const struct inventory *node, const struct setting *setting,
+                                 const char *description, const char *right_value);
+
+/* judge_rdma_access.c */
+/* Whether it is a fault if software stops the node from using RDMA. A single machine may not need RDMA. */
 bool rdma_is_needed(const struct judge *judge, const struct inventory *node);
-void judge_rdma_access(struct judge *judge, const struct inventory *node);
+
+/* Judges whether the node's compute ports can be opened. */
+void doctor_judge_rdma_access(struct judge *judge, const struct inventory *node);
+/* Whether the doctor check fails this port because it is down. */
+bool doctor_fails_port(const struct judge *judge, const struct inventory *node, const struct nic *nic);

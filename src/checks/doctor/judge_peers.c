@@ -1,13 +1,17 @@
-/* The odd one out among the nodes, and versions other than those ordered. hello has counted the GPUs and NICs. */
+/* Finds the nodes whose versions or settings differ from the other nodes' or from the plan. The hello check compares
+ * the numbers of GPUs and NICs. */
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/hostlist.h"
 #include "checks/doctor/judge.h"
 
-/* Each returns a node's value for the caller to free, or NULL if it is not known. */
-typedef char *trait_reader(const struct inventory *node);
+enum { MAX_VALUES_SHOWN = 4 };
 
+/* Each returns a node's value for the caller to free, or NULL if it is not known. */
+typedef char *value_reader(const struct inventory *node);
+
+/* Sorts the values, drops repeats, and joins the rest. It frees the list. */
 static char *joined(string_list *values)
 {
     struct text text = {0};
@@ -43,7 +47,7 @@ static char *vbios_of(const struct inventory *node)
     return joined(&values);
 }
 
-static char *of_nics(const struct inventory *node, bool mtu)
+static char *nic_values(const struct inventory *node, bool mtu)
 {
     AUTO(list_free) nic_list nics = {0};
     string_list values = {0};
@@ -56,33 +60,34 @@ static char *of_nics(const struct inventory *node, bool mtu)
 
 static char *firmware_of(const struct inventory *node)
 {
-    return of_nics(node, false);
+    return nic_values(node, false);
 }
 
 static char *mtu_of(const struct inventory *node)
 {
-    return of_nics(node, true);
+    return nic_values(node, true);
 }
 
-/* Without those that rightly differ from node to node. */
+/* This leaves out the variables that normally differ from node to node. */
 static char *settings_of(const struct inventory *node)
 {
-    static const char *const local[] = {"HCA",   "IFNAME",    "HOSTID", "DEBUG", "_FILE", "CTRL_DEV",
-                                        "_ADDR", "GID_INDEX", "_ID",    "_UUID", NULL};
+    static const char *const per_node[] = {"HCA",   "IFNAME",    "HOSTID", "DEBUG", "_FILE", "CTRL_DEV",
+                                           "_ADDR", "GID_INDEX", "_ID",    "_UUID", NULL};
     string_list values = {0};
     EACH (setting, &node->health.settings)
-        if (setting == health_setting(&node->health, setting->name) && !contains_any(setting->name, local))
+        if (setting == health_setting(&node->health, setting->name) && !contains_any(setting->name, per_node))
             *PUSH(&values) = xformat("%s=%s", setting->name, setting->value);
     return values.count ? joined(&values) : xstrdup("none");
 }
 
-static void judge_disputed(struct judge *judge, const char *cause, const char *what, const string_list *values)
+/* No value is on more than half of the nodes, so no node is blamed. */
+static void report_no_majority(struct judge *judge, const char *cause, const char *what, const string_list *values)
 {
-    AUTO_JSON *seen = json_object();
+    AUTO_SET seen = {0};
     AUTO_TEXT text = {0};
     EACH (value, values) {
         AUTO(strings_free) string_list nodes = {0};
-        if (!*value || json_count_up(seen, *value, 1) || json_object_size(seen) > 4)
+        if (!*value || !set_add(&seen, *value) || seen.count > MAX_VALUES_SHOWN)
             continue;
         EACH (other, values)
             if (streq(*other, *value))
@@ -90,50 +95,51 @@ static void judge_disputed(struct judge *judge, const char *cause, const char *w
         AUTO_FREE char *hosts = hostlist_compress(&nodes);
         text_add_item(&text, "; ", "%.300s on %.200s", *value, hosts);
     }
-    finding_add(judge, cause, NULL, NULL, "the nodes differ in their %s, and no one value is the usual: %s", what,
+    finding_add(judge, cause, NULL, NULL, "the nodes differ in their %s, and no value is on most of them: %s", what,
                 text_string(&text));
 }
 
-static void judge_trait(struct judge *judge, const char *cause, const char *what, trait_reader *read,
-                        const char *ordered)
+static void compare_nodes(struct judge *judge, const char *cause, const char *what, value_reader *read,
+                          const char *expected)
 {
     AUTO(strings_free) string_list values = {0};
-    AUTO_JSON *counts = json_object();
+    AUTO_MAP counts = {0};
     const char *usual = NULL;
     int64_t known = 0;
     EACH (node, &judge->facts->nodes) {
         const char *value = *PUSH(&values) = node->health.examined ? read(node) : NULL;
-        if (ordered && node->health.examined && !streq(value, ordered))
+        if (expected && node->health.examined && !streq(value, expected))
             finding_add(judge, value ? "version-wrong" : "coverage-short", node->name, NULL,
-                        "its %s is %s, and the plan expects %s", what, value ? value : "unknown", ordered);
+                        "the node's %s is %s, but the plan expects %s", what, value ? value : "unknown", expected);
         if (!value)
             continue;
         known++;
-        json_count_up(counts, value, 1);
-        usual = !usual || json_get_int(counts, value) > json_get_int(counts, usual) ? value : usual;
+        int64_t count = map_add(&counts, value, 1);
+        if (count > map_get(&counts, usual, 0))
+            usual = value;
     }
-    if (ordered || json_object_size(counts) < 2)
+    if (expected || counts.count < 2)
         return;
-    if (2 * json_get_int(counts, usual) <= known) {
-        judge_disputed(judge, cause, what, &values);
+    if (2 * map_get(&counts, usual, 0) <= known) {
+        report_no_majority(judge, cause, what, &values);
         return;
     }
     EACH (value, &values)
         if (*value && !streq(*value, usual))
             finding_add(judge, cause, judge->facts->nodes.at[value - values.at].name, NULL,
-                        "for its %s it has %.600s, where %" PRId64 " of %" PRId64 " nodes have %.600s", what, *value,
-                        json_get_int(counts, usual), known, usual);
+                        "the node differs in its %s: it has %.600s, but %" PRId64 " of %" PRId64 " nodes have %.600s",
+                        what, *value, map_get(&counts, usual, 0), known, usual);
 }
 
-void judge_peers(struct judge *judge)
+void doctor_compare_nodes(struct judge *judge)
 {
-    const struct expect *order = &judge->facts->request.plan.expect;
-    judge_trait(judge, "node-differs", "driver", driver_of, order->driver);
-    judge_trait(judge, "nccl-version-mismatch", "NCCL", nccl_of, NULL);
-    judge_trait(judge, "node-differs", "NIC firmware", firmware_of, order->firmware);
-    judge_trait(judge, "node-differs", "VBIOS", vbios_of, NULL);
+    const struct expect *expect = &judge->facts->request.plan.expect;
+    compare_nodes(judge, "node-differs", "driver", driver_of, expect->driver);
+    compare_nodes(judge, "nccl-version-mismatch", "NCCL version", nccl_of, NULL);
+    compare_nodes(judge, "node-differs", "NIC firmware", firmware_of, expect->firmware);
+    compare_nodes(judge, "node-differs", "VBIOS", vbios_of, NULL);
     if (!judge->facts->links.ports.count) /* `links` compares the MTUs on each rail, and names the NIC */
-        judge_trait(judge, "node-differs", "MTU", mtu_of, NULL);
-    judge_trait(judge, "node-differs", "kernel", kernel_of, NULL);
-    judge_trait(judge, "node-differs", "settings of NCCL and libfabric", settings_of, NULL);
+        compare_nodes(judge, "node-differs", "MTU", mtu_of, NULL);
+    compare_nodes(judge, "node-differs", "kernel", kernel_of, NULL);
+    compare_nodes(judge, "node-differs", "NCCL and libfabric settings", settings_of, NULL);
 }

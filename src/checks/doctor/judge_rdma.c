@@ -1,72 +1,60 @@
-/* A node's RDMA ports, against what NCCL is told to use and what it needs to use them. */
-#include <inttypes.h>
-#include <string.h>
+/* Judges a node's RDMA ports: their state, which of them NCCL would use, and whether GPUDirect RDMA works. */
 #include <strings.h>
 
 #include "base/units.h"
 #include "checks/doctor/judge.h"
 #include "judge/expected_hardware.h"
+#include "model/nccl_device_list.h"
 #include "model/nccl_settings.h"
 #include "model/nic_roles.h"
 
-/* NCCL registers hundreds of megabytes. The usual default is 64K or 8M. */
-#define LEAST_MEMLOCK_BYTES GIB
-#define AUTOMATIC_GID_NCCL 22100
+/* NCCL locks hundreds of megabytes. The usual default limit is 64K or 8M. */
+#define MIN_MEMLOCK_BYTES GIB
 
-struct ports_view {
-    struct judge *judge;
-    const struct inventory *node;
-    const struct setting *choice; /* NCCL_IB_HCA, or NULL */
-    bool chooses;                 /* it is set, and is more than a prefix of every device's name */
-    nic_list good;                /* the active ones that should carry collectives */
-    nic_list used;                /* the active ones that NCCL would take, or if there are none, the good ones */
-    struct text right;            /* the value that chooses the good ones */
-};
-
-static void view_free(struct ports_view *view)
+static void rdma_ports_free(struct rdma_ports *ports)
 {
-    list_free(&view->good);
-    list_free(&view->used);
-    text_free(&view->right);
+    list_free(&ports->compute);
+    list_free(&ports->used);
+    text_free(&ports->best_value);
 }
 
-static bool is_chosen(const struct ports_view *view, const struct nic *nic)
+static bool is_selected(const struct rdma_ports *ports, const struct nic *nic)
 {
-    return nic->kind != NIC_IP && nccl_selects(view->choice ? view->choice->value : NULL, nic->name);
+    return nic->kind != NIC_IP && nccl_selects(ports->hca_setting ? ports->hca_setting->value : NULL, nic->name);
 }
 
-static void survey_ports(struct ports_view *view)
+static void classify_ports(struct rdma_ports *ports)
 {
-    EACH (nic, &view->node->nics) {
+    EACH (nic, &ports->node->nics) {
         if (nic->in_fabric && nic->kind != NIC_IP && nic->up) {
-            *PUSH(&view->good) = nic;
-            text_add_item(&view->right, ",", "%s", nic->name);
+            *PUSH(&ports->compute) = nic;
+            text_add_item(&ports->best_value, ",", "%s", nic->name);
         }
     }
-    /* mlx5_1 would take mlx5_10 too. */
+    /* Without "=", the entry mlx5_1 would select mlx5_10 too. */
     bool ambiguous = false;
-    EACH (nic, &view->node->nics) {
-        ambiguous |= nic->kind != NIC_IP && view->right.length && !nics_have(&view->good, nic) &&
-                     nccl_selects(view->right.data, nic->name);
-        /* NCCL passes over a device that it can't open, and the NVSwitches' ports are near no GPU. */
-        if (nic->up && is_chosen(view, nic) && nic->role != NIC_NVSWITCH &&
-            (nic->in_fabric || !nic_is_blocked(view->node, nic)))
-            *PUSH(&view->used) = nic;
+    EACH (nic, &ports->node->nics) {
+        ambiguous |= nic->kind != NIC_IP && ports->best_value.length && !nics_have(&ports->compute, nic) &&
+                     nccl_selects(ports->best_value.data, nic->name);
+        /* NCCL skips a device that it cannot open, and the NVSwitches' ports are near no GPU. */
+        if (nic->up && is_selected(ports, nic) && nic->role != NIC_NVSWITCH &&
+            (nic->in_fabric || !nic_is_blocked(ports->node, nic)))
+            *PUSH(&ports->used) = nic;
     }
-    AUTO_FREE char *list = text_take(&view->right);
-    if (view->good.count)
-        text_add(&view->right, "%s%s", ambiguous ? "=" : "", list);
-    bool uses_none = !view->used.count;
-    EACH (nic, &view->good)
+    AUTO_FREE char *list = text_take(&ports->best_value);
+    if (ports->compute.count)
+        text_add(&ports->best_value, "%s%s", ambiguous ? "=" : "", list);
+    bool uses_none = !ports->used.count;
+    EACH (nic, &ports->compute)
         if (uses_none)
-            *PUSH(&view->used) = *nic;
+            *PUSH(&ports->used) = *nic;
 }
 
-static void fix_choice(const struct ports_view *view, struct finding *finding)
+static void fix_hca_setting(const struct rdma_ports *ports, struct finding *finding)
 {
     finding->drainable = false;
-    if (view->right.length)
-        finding_fix_setting(finding, view->choice, "NCCL_IB_HCA", view->right.data);
+    if (ports->best_value.length)
+        finding_fix_setting(finding, ports->hca_setting, "NCCL_IB_HCA", ports->best_value.data);
 }
 
 static void add_state(struct text *text, const struct nic *nic)
@@ -75,26 +63,27 @@ static void add_state(struct text *text, const struct nic *nic)
                   nic->physical_state ? ", " : "", nic->physical_state ? nic->physical_state : "");
 }
 
-/* A prefix may well take in ports that are not in use, which NCCL passes over. `blamed` gets those that are meant. */
-static void judge_entries(const struct ports_view *view, nic_list *blamed)
+/* Judges each entry of NCCL_IB_HCA. A prefix may also match unused ports, which NCCL skips. `reported` gets the ports
+ * that are down and that an entry really means. */
+static void judge_hca_entries(const struct rdma_ports *ports, nic_list *reported)
 {
     AUTO(strings_free) string_list entries = {0};
     AUTO_TEXT absent = {0}, down = {0};
-    AUTO_FREE char *words = setting_words(view->choice);
+    AUTO_FREE char *label = setting_label(ports->hca_setting);
     const char *first_absent = NULL;
     size_t absent_count = 0;
-    bool exact, excludes = nccl_list_read(view->choice->value, &entries, &exact), any_left = false;
+    bool exact, excludes = nccl_list_read(ports->hca_setting->value, &entries, &exact), any_left = false;
     EACH (entry, &entries) {
         size_t matches = 0, active = 0;
-        EACH (nic, &view->node->nics) {
+        EACH (nic, &ports->node->nics) {
             bool matched = nic->kind != NIC_IP && nccl_entry_matches(*entry, exact, nic->name);
             matches += matched;
             active += matched && nic->up;
         }
-        EACH (nic, &view->node->nics) {
+        EACH (nic, &ports->node->nics) {
             bool named = nic->kind != NIC_IP && nccl_entry_matches(*entry, exact || active, nic->name);
-            if (!excludes && named && !nic->up && !nic_lacks_manager(nic) && !nics_have(blamed, nic)) {
-                *PUSH(blamed) = nic;
+            if (!excludes && named && !nic->up && !nic_lacks_subnet_manager(nic) && !nics_have(reported, nic)) {
+                *PUSH(reported) = nic;
                 add_state(&down, nic);
             }
         }
@@ -103,61 +92,65 @@ static void judge_entries(const struct ports_view *view, nic_list *blamed)
             text_add_item(&absent, ", ", "%s", *entry);
         }
     }
-    EACH (nic, &view->good)
-        any_left |= is_chosen(view, *nic);
-    const char *have = view->right.length ? view->right.data + (*view->right.data == '=') : "none";
+    EACH (nic, &ports->compute)
+        any_left |= is_selected(ports, *nic);
+    const char *have = ports->best_value.length ? ports->best_value.data + (*ports->best_value.data == '=') : "none";
     if (down.length)
-        fix_choice(view, finding_add(view->judge, "hca-down", view->node->name,
-                                     blamed->count == 1 ? (*blamed->at)->name : NULL,
-                                     "%s selects %s, which %s not active. The active compute ports are %s", words,
-                                     down.data, blamed->count == 1 ? "is" : "are", have));
+        fix_hca_setting(ports, finding_add(ports->judge, "hca-down", ports->node->name,
+                                           reported->count == 1 ? (*reported->at)->name : NULL,
+                                           "%s selects %s, which %s not active. Active compute ports: %s", label,
+                                           down.data, reported->count == 1 ? "is" : "are", have));
     if (absent.length)
-        fix_choice(view,
-                   finding_add(view->judge, "hca-missing", view->node->name, absent_count == 1 ? first_absent : NULL,
-                               "%s names %s, which this node does not have. The active compute ports are %s", words,
-                               absent.data, have));
-    if (excludes && view->good.count && !any_left)
-        fix_choice(view, finding_add(view->judge, "hca-missing", view->node->name, NULL,
-                                     "%s excludes all the compute ports, which are %s", words, have));
+        fix_hca_setting(ports, finding_add(ports->judge, "hca-missing", ports->node->name,
+                                           absent_count == 1 ? first_absent : NULL,
+                                           "%s names %s, which this node does not have. Active compute ports: %s",
+                                           label, absent.data, have));
+    if (excludes && ports->compute.count && !any_left)
+        fix_hca_setting(ports, finding_add(ports->judge, "hca-missing", ports->node->name, NULL,
+                                           "%s excludes all the compute ports (%s)", label, have));
 }
 
-static int64_t ordered_nics(const struct ports_view *view)
+static int64_t expected_nics(const struct rdma_ports *ports)
 {
-    return node_machine(view->judge->facts, view->judge->catalog, view->node).nics;
+    return node_machine(ports->judge->facts, ports->judge->catalog, ports->node).nics;
 }
 
-static void judge_mixture(const struct ports_view *view)
+static void judge_mixed_ports(const struct rdma_ports *ports)
 {
     AUTO_TEXT others = {0};
-    const struct nic *odd = NULL, *usual = view->good.count ? *view->good.at : NULL;
-    size_t count = 0, taken = 0;
-    EACH (nic, &view->used) {
-        taken += nics_have(&view->good, *nic);
-        if (!usual || nics_have(&view->good, *nic) || ((*nic)->kind == usual->kind && !((*nic)->gbit < usual->gbit)))
+    const struct nic *odd = NULL, *usual = ports->compute.count ? *ports->compute.at : NULL;
+    size_t count = 0, selected = 0;
+    EACH (nic, &ports->used) {
+        selected += nics_have(&ports->compute, *nic);
+        if (!usual || nics_have(&ports->compute, *nic) ||
+            ((*nic)->kind == usual->kind && !((*nic)->gbit < usual->gbit)))
             continue;
         odd = *nic;
         count++;
         text_add_item(&others, ", ", "%s (%s, %g Gb/s)", odd->name, nic_kind_names[odd->kind], odd->gbit);
     }
-    AUTO_FREE char *words = view->choice ? setting_words(view->choice) : xstrdup("with NCCL_IB_HCA unset, NCCL");
+    AUTO_FREE char *label =
+        ports->hca_setting ? setting_label(ports->hca_setting) : xstrdup("NCCL_IB_HCA is not set, so NCCL");
     if (odd && usual) {
-        struct finding *finding = finding_add(view->judge, "hca-mixed", view->node->name, count == 1 ? odd->name : NULL,
-                                              "%s takes %s, unlike the compute ports (%s, %g Gb/s)", words, others.data,
-                                              nic_kind_names[usual->kind], usual->gbit);
-        /* Left to itself, NCCL mostly prefers the faster ones. */
-        finding->status = view->chooses ? STATUS_FAIL : STATUS_WARN;
-        fix_choice(view, finding);
-    } else if (view->chooses && taken && taken < MIN(view->good.count, view->node->gpus.count)) {
         struct finding *finding =
-            finding_add(view->judge, "hca-unused", view->node->name, NULL,
-                        "%s takes %zu of the %zu active compute ports", words, taken, view->good.count);
-        if ((int64_t)taken < ordered_nics(view) && !variable_get(&view->judge->facts->request.plan.env, "NCCL_IB_HCA"))
+            finding_add(ports->judge, "hca-mixed", ports->node->name, count == 1 ? odd->name : NULL,
+                        "%s selects %s, but the compute ports are of another kind (%s, %g Gb/s)", label, others.data,
+                        nic_kind_names[usual->kind], usual->gbit);
+        /* Without NCCL_IB_HCA, NCCL mostly prefers the faster ports. */
+        finding->status = ports->hca_selects ? STATUS_FAIL : STATUS_WARN;
+        fix_hca_setting(ports, finding);
+    } else if (ports->hca_selects && selected && selected < MIN(ports->compute.count, ports->node->gpus.count)) {
+        struct finding *finding =
+            finding_add(ports->judge, "hca-unused", ports->node->name, NULL,
+                        "%s selects only %zu of the %zu active compute ports", label, selected, ports->compute.count);
+        if ((int64_t)selected < expected_nics(ports) &&
+            !variable_get(&ports->judge->facts->request.plan.env, "NCCL_IB_HCA"))
             finding->status = STATUS_FAIL;
-        fix_choice(view, finding);
+        fix_hca_setting(ports, finding);
     }
 }
 
-/* The node's own setting that keeps NCCL from RDMA, or NULL. */
+/* The node's own setting that stops NCCL from using RDMA, or NULL. */
 static const struct setting *disabling_setting(const struct inventory *node)
 {
     const struct setting *disable = health_setting(&node->health, "NCCL_IB_DISABLE"),
@@ -166,7 +159,7 @@ static const struct setting *disabling_setting(const struct inventory *node)
     int64_t number;
     EACH (nic, &node->nics)
         has_efa |= nic->in_fabric && nic->kind == NIC_EFA;
-    /* The first variable leaves a plugin in place. */
+    /* NCCL_IB_DISABLE does not turn off a plugin, such as EFA's. */
     if (disable && parse_int(disable->value, &number) && number && !has_efa)
         return disable;
     return net && !strcasecmp(net->value, "Socket") ? net : NULL;
@@ -189,35 +182,37 @@ bool doctor_fails_port(const struct judge *judge, const struct inventory *node, 
 {
     const struct request *request = &judge->facts->request;
     return node->health.examined && nic->in_fabric && nic->kind != NIC_IP && !nic->up && !node->fabric_doubt &&
-           !request->plan.nics.count && !asks_for_tcp(request) && (nic_lacks_manager(nic) || has_active_port(node));
+           !request->plan.nics.count && !asks_for_tcp(request) &&
+           (nic_lacks_subnet_manager(nic) || has_active_port(node));
 }
 
-/* `blamed` are those that NCCL_IB_HCA names, which have their finding. hello has named those of --nics. */
-static void judge_down_ports(const struct ports_view *view, const nic_list *blamed)
+/* The ports in `reported` already have a finding about NCCL_IB_HCA. The hello check reports the ports that --nics
+ * names. */
+static void judge_down_ports(const struct rdma_ports *ports, const nic_list *reported)
 {
-    const struct inventory *node = view->node;
-    bool has_ordered_ports = ordered_nics(view) != UNKNOWN && (int64_t)view->good.count >= ordered_nics(view);
+    const struct inventory *node = ports->node;
+    bool has_expected_ports = expected_nics(ports) != UNKNOWN && (int64_t)ports->compute.count >= expected_nics(ports);
     EACH (nic, &node->nics) {
         AUTO_TEXT state = {0};
         add_state(&state, nic);
-        if (!nic->in_fabric || nic->kind == NIC_IP || nic->up || node->fabric_doubt || nics_have(blamed, nic))
+        if (!nic->in_fabric || nic->kind == NIC_IP || nic->up || node->fabric_doubt || nics_have(reported, nic))
             continue;
-        if (nic_lacks_manager(nic))
-            finding_add(view->judge, "subnet-manager-missing", node->name, nic->name,
-                        "%s has a link, and no subnet manager has set it up", state.data);
-        else if (view->good.count && !view->judge->facts->request.plan.nics.count)
-            finding_add(view->judge, "hca-down", node->name, nic->name,
-                        "the compute port %s is not active, and %zu other%s", state.data, view->good.count,
-                        view->good.count == 1 ? " is" : "s are")
-                ->status = nic_is_disabled(nic) && has_ordered_ports ? STATUS_WARN : STATUS_FAIL;
+        if (nic_lacks_subnet_manager(nic))
+            finding_add(ports->judge, "subnet-manager-missing", node->name, nic->name,
+                        "%s has a link, but no subnet manager has configured it", state.data);
+        else if (ports->compute.count && !ports->judge->facts->request.plan.nics.count)
+            finding_add(ports->judge, "hca-down", node->name, nic->name,
+                        "the compute port %s is not active, but %zu other%s", state.data, ports->compute.count,
+                        ports->compute.count == 1 ? " is" : "s are")
+                ->status = nic_is_disabled(nic) && has_expected_ports ? STATUS_WARN : STATUS_FAIL;
     }
 }
 
-/* A machine that stands alone may never have been cabled. */
-static void judge_dead_fabric(const struct ports_view *view)
+/* No fabric port is active. This only warns on a single machine, which may never have been cabled. */
+static void judge_fabric_down(const struct rdma_ports *ports)
 {
-    const struct inventory *node = view->node;
-    const struct facts *facts = view->judge->facts;
+    const struct inventory *node = ports->node;
+    const struct facts *facts = ports->judge->facts;
     AUTO_TEXT down = {0};
     bool any_up = false, has_fabric = false;
     EACH (nic, &node->nics) {
@@ -225,187 +220,93 @@ static void judge_dead_fabric(const struct ports_view *view)
         has_fabric |= nic->kind != NIC_IP && nic->in_fabric;
     }
     EACH (nic, &node->nics)
-        if (nic->kind != NIC_IP && !nic_lacks_manager(nic) && !nic_is_disabled(nic) &&
+        if (nic->kind != NIC_IP && !nic_lacks_subnet_manager(nic) && !nic_is_disabled(nic) &&
             (has_fabric ? nic->in_fabric : !any_up && nic->role != NIC_NVSWITCH))
             add_state(&down, nic);
     if (!down.length || (!has_fabric && !node->gpus.count) || facts->request.plan.nics.count)
         return;
-    struct finding *finding = finding_add(view->judge, "hca-down", node->name, NULL,
-                                          "no RDMA port for the fabric is active: %.600s", down.data);
+    struct finding *finding = finding_add(ports->judge, "hca-down", node->name, NULL,
+                                          "none of the fabric's RDMA ports is active: %.600s", down.data);
     bool needed = request_expects_fabric(&facts->request) || facts->nodes.count > 1;
     finding->status = needed && has_fabric ? STATUS_FAIL : STATUS_WARN;
     finding->drainable = false;
     finding_set_fix(finding,
-                    "Check the cables and the switches. If other NICs are the fabric, name them with `--nics`.");
+                    "Check the cables and the switches. If the fabric uses other NICs, name them with `--nics`.");
 }
 
-static bool has_address_on(const struct health *health, const char *interface)
+static void judge_gpudirect(const struct rdma_ports *ports)
 {
-    EACH (known, &health->interfaces)
-        if (streq(known->name, interface))
-            return true;
-    return false;
-}
-
-static bool has_interface(const struct health *health, const struct nic *nic)
-{
-    EACH (gid, &nic->gids)
-        if (has_address_on(health, gid->interface))
-            return true;
-    return has_address_on(health, nic->interface);
-}
-
-static void judge_interfaces(const struct ports_view *view)
-{
-    const struct request *request = &view->judge->facts->request;
-    const struct health *health = &view->node->health;
-    AUTO_TEXT absent = {0}, bare = {0}, present = {0}, text = {0};
-    EACH (name,
-          request->plan.expect.interfaces.count ? &request->plan.expect.interfaces : &request->platform.interfaces)
-        if (!has_address_on(health, *name))
-            text_add_item(&absent, ", ", "%s", *name);
-    EACH (nic, &view->used)
-        if ((*nic)->kind == NIC_ROCE && nics_have(&view->good, *nic) && !has_interface(health, *nic))
-            text_add_item(&bare, ", ", "%s", (*nic)->name);
-    EACH (interface, &health->interfaces)
-        if (!streq(interface->name, "lo"))
-            text_add_item(&present, ", ", "%s", interface->name);
-    if (absent.length)
-        text_add(&text, "the plan expects %s", absent.data);
-    if (bare.length)
-        text_add_item(&text, ", and ", "RoCE needs an interface with an address on %s", bare.data);
-    if (text.length)
-        finding_add(view->judge, "rdma-interface-missing", view->node->name, NULL, "%s; the node has %s%.300s",
-                    text.data, present.length ? "only " : "none", text_string(&present));
-}
-
-static const struct gid *best_gid(const struct nic *nic)
-{
-    const struct gid *best = NULL;
-    EACH (gid, &nic->gids)
-        if (streq(gid->type, "RoCE v2") && gid->address && !starts_with(gid->address, "fe80") &&
-            (!best || strstr(gid->address, ":ffff:")))
-            best = gid;
-    return best;
-}
-
-/* Why that GID won't do, or NULL. */
-static const char *fault_of_gid(const struct nic *nic, int64_t index)
-{
-    EACH (gid, &nic->gids)
-        if (gid->index == index)
-            return nic->kind != NIC_ROCE                       ? NULL
-                   : gid->type && !streq(gid->type, "RoCE v2") ? "is not RoCE v2"
-                   : gid->address && starts_with(gid->address, "fe80") && best_gid(nic)
-                       ? "is link-local, which no router passes"
-                       : NULL;
-    return nic->kind == NIC_ROCE ? "is empty" : NULL;
-}
-
-static void judge_gids(const struct ports_view *view)
-{
-    const struct setting *setting = health_setting(&view->node->health, "NCCL_IB_GID_INDEX");
-    bool automatic = view->node->nccl_version == UNKNOWN || view->node->nccl_version >= AUTOMATIC_GID_NCCL,
-         any_roce = false;
-    int64_t index = 0;
-    if (setting ? !parse_int(setting->value, &index) || index < 0 : automatic)
-        return;
-    AUTO_FREE char *words = setting ? setting_words(setting) : xstrdup("NCCL before 2.21 with NCCL_IB_GID_INDEX unset");
-    EACH (nic, &view->used) {
-        const char *fault = (*nic)->gids.count || (*nic)->guid ? fault_of_gid(*nic, index) : NULL;
-        any_roce |= (*nic)->kind == NIC_ROCE;
-        if (!fault)
-            continue;
-        AUTO_FREE char *right = best_gid(*nic) ? xformat("%" PRId64, best_gid(*nic)->index) : NULL;
-        struct finding *finding = finding_add(view->judge, "gid-index-wrong", view->node->name, (*nic)->name,
-                                              "%s takes GID %" PRId64 ", which %s%s%s", words, index, fault,
-                                              right ? ". Its routable RoCE v2 GID is " : "", right ? right : "");
-        if (automatic || right)
-            finding_fix_setting(finding, setting, "NCCL_IB_GID_INDEX", automatic ? NULL : right);
-        return;
-    }
-    /* A platform that sets it does so for its own machines, and keeps it right. */
-    bool of_platform =
-        setting && (streq(variable_get(&view->node->profile, setting->name), setting->value) ||
-                    streq(variable_get(&view->judge->facts->request.platform.env, setting->name), setting->value));
-    if (setting && any_roce && !of_platform && view->node->nccl_version >= AUTOMATIC_GID_NCCL)
-        finding_fix_setting(finding_add(view->judge, "variable-stale", view->node->name, NULL,
-                                        "%s is right today, but an index can change, and NCCL from 2.21 on finds it",
-                                        words),
-                            setting, setting->name, NULL);
-}
-
-static void judge_gpudirect(const struct ports_view *view)
-{
-    const struct health *health = &view->node->health;
+    const struct health *health = &ports->node->health;
     const struct setting *level = health_setting(health, "NCCL_NET_GDR_LEVEL"),
                          *efa = health_setting(health, "FI_EFA_USE_DEVICE_RDMA");
-    bool is_efa = (*view->good.at)->kind == NIC_EFA;
+    bool is_efa = (*ports->compute.at)->kind == NIC_EFA;
     const struct setting *off = level && (streq(level->value, "0") || streq(level->value, "LOC")) ? level
                                 : is_efa && efa && streq(efa->value, "0")                         ? efa
                                                                                                   : NULL;
-    if (!view->node->gpus.count && !health->offline)
+    if (!ports->node->gpus.count && !health->offline)
         return;
     if (off) {
-        AUTO_FREE char *words = setting_words(off);
-        finding_fix_setting(finding_add(view->judge, "gpudirect-off", view->node->name, NULL, "%s turns it off", words),
-                            off, off->name, NULL);
-    } else if (!health_gpudirect(health) && !is_efa) { /* EFA's driver has a way of its own */
+        AUTO_FREE char *label = setting_label(off);
+        finding_fix_setting(
+            finding_add(ports->judge, "gpudirect-off", ports->node->name, NULL, "%s turns GPUDirect RDMA off", label),
+            off, off->name, NULL);
+    } else if (!health_gpudirect(health) && !is_efa) { /* EFA's driver reaches GPU memory in its own way */
         bool is_certain = !health->open_driver || streq(health_value(health, "NCCL_DMABUF_ENABLE"), "0");
-        finding_add(view->judge, "gpudirect-off", view->node->name, NULL, "nvidia_peermem is not loaded, and %s",
-                    !health->open_driver             ? "the driver's proprietary kernel modules have no DMA-BUF"
-                    : is_certain                     ? "NCCL_DMABUF_ENABLE=0 rules DMA-BUF out"
-                    : health->open_driver == UNKNOWN ? "nothing shows that the driver has DMA-BUF"
-                                                     : "DMA-BUF needs Linux 5.12, unless it was ported back")
+        finding_add(ports->judge, "gpudirect-off", ports->node->name, NULL, "nvidia_peermem is not loaded, and %s",
+                    !health->open_driver             ? "the driver's proprietary kernel modules do not support DMA-BUF"
+                    : is_certain                     ? "NCCL_DMABUF_ENABLE=0 turns DMA-BUF off"
+                    : health->open_driver == UNKNOWN ? "it is not known whether the driver supports DMA-BUF"
+                                                     : "DMA-BUF needs Linux 5.12, or a kernel with a backport")
             ->status = is_certain ? STATUS_FAIL : STATUS_WARN;
     }
 }
 
-void judge_rdma_disabled(struct judge *judge, const struct inventory *node, const struct setting *setting,
-                         const char *ports, const char *right_value)
+void doctor_report_rdma_disabled(struct judge *judge, const struct inventory *node, const struct setting *setting,
+                                 const char *description, const char *right_value)
 {
-    AUTO_FREE char *words = setting_words(setting);
-    struct finding *finding =
-        finding_add(judge, "rdma-disabled", node->name, NULL, "%s keeps NCCL from the node's %s", words, ports);
+    AUTO_FREE char *label = setting_label(setting);
+    struct finding *finding = finding_add(judge, "rdma-disabled", node->name, NULL,
+                                          "%s stops NCCL from using the node's %s", label, description);
     finding->status = rdma_is_needed(judge, node) ? STATUS_FAIL : STATUS_WARN;
     finding_fix_setting(finding, setting, setting->name, right_value);
 }
 
-void judge_rdma(struct judge *judge, const struct inventory *node)
+void doctor_judge_rdma(struct judge *judge, const struct inventory *node)
 {
     const struct health *health = &node->health;
-    AUTO(view_free)
-    struct ports_view view = {.judge = judge,
-                              .node = node,
-                              .choice = health_setting(health, "NCCL_IB_HCA"),
-                              .chooses = inventory_hca_choice(node)};
-    AUTO(list_free) nic_list blamed = {0};
-    survey_ports(&view);
+    AUTO(rdma_ports_free)
+    struct rdma_ports ports = {.judge = judge,
+                               .node = node,
+                               .hca_setting = health_setting(health, "NCCL_IB_HCA"),
+                               .hca_selects = inventory_hca_choice(node)};
+    AUTO(list_free) nic_list reported = {0};
+    classify_ports(&ports);
     if (asks_for_tcp(&judge->facts->request))
         return;
     const struct setting *off = disabling_setting(node);
-    if (off && view.good.count) {
-        AUTO_FREE char *ports = xformat("%zu active RDMA ports", view.good.count);
-        judge_rdma_disabled(judge, node, off, ports, NULL);
+    if (off && ports.compute.count) {
+        AUTO_FREE char *description = xformat("%zu active RDMA ports", ports.compute.count);
+        doctor_report_rdma_disabled(judge, node, off, description, NULL);
     }
-    if (view.chooses && !off)
-        judge_entries(&view, &blamed);
-    judge_down_ports(&view, &blamed);
-    if (!view.good.count && !blamed.count)
-        judge_dead_fabric(&view);
+    if (ports.hca_selects && !off)
+        judge_hca_entries(&ports, &reported);
+    judge_down_ports(&ports, &reported);
+    if (!ports.compute.count && !reported.count)
+        judge_fabric_down(&ports);
     if (off && !rdma_is_needed(judge, node))
         return;
-    judge_rdma_access(judge, node);
-    /* A container that was not given the RDMA devices has no use for their settings either. */
-    if (view.good.count && !inventory_has_rdma(node) && !rdma_is_needed(judge, node))
+    doctor_judge_rdma_access(judge, node);
+    /* RDMA settings do not matter in a container that was not given the RDMA devices. */
+    if (ports.compute.count && !inventory_has_rdma(node) && !rdma_is_needed(judge, node))
         return;
-    judge_interfaces(&view);
-    if (!view.good.count)
+    doctor_judge_interfaces(&ports);
+    if (!ports.compute.count)
         return;
-    judge_mixture(&view);
-    judge_gids(&view);
-    judge_gpudirect(&view);
-    if (health->memlock_bytes >= 0 && health->memlock_bytes < LEAST_MEMLOCK_BYTES)
-        finding_add(judge, "memlock-low", node->name, NULL, "a process may lock %s, and RDMA locks every buffer",
+    judge_mixed_ports(&ports);
+    doctor_judge_gids(&ports);
+    judge_gpudirect(&ports);
+    if (health->memlock_bytes >= 0 && health->memlock_bytes < MIN_MEMLOCK_BYTES)
+        finding_add(judge, "memlock-low", node->name, NULL,
+                    "the memlock limit is only %s, and RDMA must lock every buffer in memory",
                     bytes_label(health->memlock_bytes).text);
 }

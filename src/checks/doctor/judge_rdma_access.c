@@ -1,4 +1,4 @@
-/* Whether the fabric's RDMA ports can be opened, and if not, what is in the way. */
+/* Judges whether the fabric's RDMA ports can be opened, and says what prevents it. */
 #include "checks/doctor/judge.h"
 #include "model/nccl_settings.h"
 #include "model/nic_roles.h"
@@ -7,9 +7,9 @@ bool rdma_is_needed(const struct judge *judge, const struct inventory *node)
 {
     const struct request *request = &judge->facts->request;
     bool sees_all_gpus = node->gpus.count >= node->pci_gpus.count;
-    /* doctor by itself is asked whether a node is fit for a cluster, unless it was given only a part of the node. */
+    /* `shakedown doctor` asks whether a node is fit for a cluster, unless it sees only a part of the node. */
     return judge->facts->nodes.count > 1 || request_expects_fabric(request) || inventory_hca_choice(node) ||
-           (request_only_examines(request) && (sees_all_gpus || node->health.offline));
+           (request_is_read_only(request) && (sees_all_gpus || node->health.offline));
 }
 
 static const char *cause_of(const struct nic *nic)
@@ -17,8 +17,10 @@ static const char *cause_of(const struct nic *nic)
     return nic->open_problem.cause ? nic->open_problem.cause : "rdma-devices-missing";
 }
 
-/* One finding for all ports that are blocked in the same way as the first. */
-static void find_obstacle(struct judge *judge, const struct inventory *node, const nic_list *blocked, size_t first)
+/* Adds one finding for all the ports that have the same cause as the port at `first`, unless an earlier port has that
+ * cause. */
+static void report_blocked_ports(struct judge *judge, const struct inventory *node, const nic_list *blocked,
+                                 size_t first)
 {
     const struct nic *example = blocked->at[first];
     AUTO_TEXT names = {0};
@@ -32,13 +34,13 @@ static void find_obstacle(struct judge *judge, const struct inventory *node, con
         count++;
     }
     finding_add(judge, cause_of(example), node->name, count == 1 ? example->name : NULL,
-                "the compute port%s %.600s can't be opened: %s", plural((int64_t)count), names.data,
+                "the compute port%s %.600s cannot be opened: %s", plural((int64_t)count), names.data,
                 example->open_problem.detail ? example->open_problem.detail
-                : count == 1                 ? "its file is not under /dev/infiniband"
-                                             : "their files are not under /dev/infiniband");
+                : count == 1                 ? "its device file is missing from /dev/infiniband"
+                                             : "their device files are missing from /dev/infiniband");
 }
 
-void judge_rdma_access(struct judge *judge, const struct inventory *node)
+void doctor_judge_rdma_access(struct judge *judge, const struct inventory *node)
 {
     AUTO(list_free) nic_list blocked = {0};
     size_t open = 0;
@@ -57,12 +59,12 @@ void judge_rdma_access(struct judge *judge, const struct inventory *node)
     bool uses_nccl = node->gpus.count && judge->facts->request.plan.backend != BACKEND_HOST;
     if (uses_nccl && settings_ask_for_tcp(&judge->facts->request.plan.env))
         return;
-    /* A pod with some of a node's GPUs gets as large a share of its NICs. */
+    /* A pod with some of a node's GPUs gets the same share of its NICs. */
     bool has_its_share = node->gpus.count && node->gpus.count < node->pci_gpus.count &&
                          open * node->pci_gpus.count >= (open + blocked.count) * node->gpus.count;
     for (size_t i = 0; i < blocked.count && !has_its_share; i++)
-        find_obstacle(judge, node, &blocked, i);
+        report_blocked_ports(judge, node, &blocked, i);
     if (open && connects_by_rdma_cm && !uses_nccl && node->health.lacks_rdma_cm)
         finding_add(judge, "rdma-cm-missing", node->name, NULL,
-                    "/dev/infiniband/rdma_cm is absent or can't be opened, and libfabric's verbs provider needs it");
+                    "/dev/infiniband/rdma_cm is missing or cannot be opened, and libfabric's verbs provider needs it");
 }

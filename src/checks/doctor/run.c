@@ -1,5 +1,7 @@
-/* Each node's health and settings. A node whose driver is broken is the likeliest to have something to show. */
+/* The lead's step for doctor: read the health of every node. This includes nodes whose driver is broken, because they
+ * are the most likely to show a fault. */
 #include "checks/doctor/check.h"
+#include "checks/doctor/worker.h"
 #include "lead/jobs.h"
 
 bool doctor_run(struct lead *lead)
@@ -9,14 +11,17 @@ bool doctor_run(struct lead *lead)
         const struct inventory *node = facts_node(&lead->facts, member->node);
         if (member->presence != MEMBER_PRESENT || member->local || member->retired || !node)
             continue;
-        json_t *addresses = json_array();
-        EACH (gpu, &node->gpus)
-            json_array_append_new(addresses, json_text(gpu->pci));
         /* A driver that has hung once is not asked again. */
-        json_t *task = json_pack("{s{sb so ss? sf}}", "doctor", "gpus",
-                                 plan->backend != BACKEND_HOST && !node->probe_problem.cause, "pci", addresses,
-                                 "interface", plan->control_interface, "within_s", plan->hang_timeout_s);
-        struct job *job = jobs_add(lead, task, "examining the node", plan->hang_timeout_s + plan->node_timeout_s);
+        struct doctor_task task = {.gpus = plan->backend != BACKEND_HOST && !node->probe_problem.cause,
+                                   .control_interface = plan->control_interface,
+                                   .timeout_s = plan->hang_timeout_s};
+        EACH (gpu, &node->gpus)
+            if (gpu->pci)
+                *PUSH(&task.gpu_addresses) = gpu->pci;
+        json_t *description = json_pack("{so}", doctor_task_type.name, shape_write(&doctor_task_shape, &task));
+        list_free(&task.gpu_addresses);
+        struct job *job =
+            jobs_add(lead, description, "reading the node's health", plan->hang_timeout_s + plan->node_timeout_s);
         PUSH(&job->processes)->member = (size_t)(member - lead->members.at);
     }
     return jobs_run(lead);

@@ -1,12 +1,15 @@
 #include "checks/hello/check.h"
 
-#include "judge/findings.h"
-#include "report/dry_run.h"
 #include <inttypes.h>
+
+#include "checks/hello/worker.h"
+#include "judge/table.h"
+#include "report/dry_run.h"
 
 static void estimate(struct dry_run *dry_run)
 {
-    dry_run_add_step(dry_run, dry_run_start_s(dry_run), "ask each node what it has, and have it call a few others");
+    dry_run_add_step(dry_run, dry_run_start_s(dry_run),
+                     "list each node's hardware, and test connections between nodes");
 }
 
 static char *progress(const struct facts *facts, const json_t *record)
@@ -14,24 +17,14 @@ static char *progress(const struct facts *facts, const json_t *record)
     size_t nodes = facts->request.nodes.count;
     if (fact_kind(record) != FACT_PLAN || !nodes)
         return NULL;
-    return xformat("hello: asking %zu node%s what %s", nodes, plural((int64_t)nodes),
-                   nodes == 1 ? "it has" : "they have");
-}
-
-static void judge_inventories(struct judge *judge)
-{
-    if (judge->facts->request.command == COMMAND_ANALYZE)
-        return;
-    judge_nodes(judge);
-    judge_nics(judge);
-    judge_reach(judge);
+    return xformat("hello: listing the hardware of %zu node%s", nodes, plural((int64_t)nodes));
 }
 
 static void list_tests(struct table *table)
 {
     EACH (node, &table->result->nodes)
         if (node->probed)
-            table_add_inspection(table, node->name, &hello_check, "the probe", true);
+            table_add_inspection(table, node->name, &hello_check, "the hardware inventory", true);
 }
 
 static bool is_unfinished(const struct result *result)
@@ -54,9 +47,9 @@ const struct check hello_check = {
     .devices = ALL_GPUS | ALL_NICS,
     .estimate = estimate,
     .run = hello_run,
-    .tasks = TASK_TYPES(&probe_task, &profile_task),
+    .tasks = TASK_TYPES(&probe_task_type, &profile_task_type),
     .progress = progress,
-    .judge = judge_inventories,
+    .judge = hello_judge,
     .list_tests = list_tests,
     .is_unfinished = is_unfinished,
     .summarize = summarize,

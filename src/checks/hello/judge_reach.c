@@ -1,43 +1,43 @@
-/* Whether the nodes resolve and reach each other. Each calls a few and is called by as many, which tells a node that
- * can't be reached from one that can't reach. */
+/* Judges whether the nodes resolve and reach each other. Each node connects to a few others, and as many connect to it.
+ * That shows whether a node cannot be reached, or cannot reach the others. */
 #include "base/hostlist.h"
 #include "base/text.h"
-#include "checks/hello/check.h"
+#include "checks/hello/judge.h"
 #include "judge/findings.h"
 
-struct complaints {
-    size_t calls, failures;
-    const char *other, *why; /* of one failure */
+struct attempts {
+    size_t count, failures;
+    const char *other, *error; /* the other node and the error of the last failure */
 };
 
-struct standing {
-    struct complaints in, out;
+struct node_state {
+    struct attempts in, out;
     bool lost, blamed;
 };
 
-static void note(struct complaints *tally, const char *other, const char *why)
+static void count_attempt(struct attempts *attempts, const char *other, const char *error)
 {
-    tally->calls++;
-    if (why) {
-        tally->failures++;
-        tally->other = other;
-        tally->why = why;
+    attempts->count++;
+    if (error) {
+        attempts->failures++;
+        attempts->other = other;
+        attempts->error = error;
     }
 }
 
-static bool always_failed(const struct complaints *tally)
+static bool always_failed(const struct attempts *attempts)
 {
-    return tally->calls && tally->failures == tally->calls;
+    return attempts->count && attempts->failures == attempts->count;
 }
 
-/* There is one more than there are nodes, for a name that is none of theirs. */
-static struct standing *standing_of(const struct facts *facts, struct standing *standings, const char *name)
+/* `states` has one extra entry at its end, for a name that belongs to no node. */
+static struct node_state *state_of(const struct facts *facts, struct node_state *states, const char *name)
 {
     const struct inventory *node = facts_node(facts, name);
-    return &standings[node ? (size_t)(node - facts->nodes.at) : facts->nodes.count];
+    return &states[node ? (size_t)(node - facts->nodes.at) : facts->nodes.count];
 }
 
-static void judge_names(struct judge *judge)
+static void judge_dns(struct judge *judge)
 {
     AUTO(list_free) string_list callers = {0};
     const char *example = NULL;
@@ -51,18 +51,18 @@ static void judge_names(struct judge *judge)
     }
     AUTO_FREE char *names = hostlist_compress(&callers);
     if (example)
-        finding_add(judge, "dns-failed", NULL, NULL, "%s can't resolve the host name of another node (%s)", names,
+        finding_add(judge, "dns-failed", NULL, NULL, "%s cannot resolve the host name of another node (%s)", names,
                     example);
 }
 
-static void judge_other_failures(struct judge *judge, struct standing *standings)
+static void judge_other_failures(struct judge *judge, struct node_state *states)
 {
     size_t count = 0;
     AUTO_TEXT pairs = {0};
     EACH (node, &judge->facts->nodes) {
         EACH (peer, &node->peers) {
-            const struct standing *from = &standings[node - judge->facts->nodes.at],
-                                  *to = standing_of(judge->facts, standings, peer->node);
+            const struct node_state *from = &states[node - judge->facts->nodes.at],
+                                    *to = state_of(judge->facts, states, peer->node);
             if (peer->unreached && !to->lost && !to->blamed && !from->lost && !from->blamed && count++ < 3)
                 text_add_item(&pairs, "; ", "%s to %s at %s", node->name, peer->node, peer->unreached);
         }
@@ -72,39 +72,40 @@ static void judge_other_failures(struct judge *judge, struct standing *standings
                     plural((int64_t)count), pairs.data);
 }
 
-void judge_reach(struct judge *judge)
+void hello_judge_reach(struct judge *judge)
 {
     const struct facts *facts = judge->facts;
-    AUTO_FREE struct standing *standings = xcalloc(facts->nodes.count + 1, sizeof *standings);
+    AUTO_FREE struct node_state *states = xcalloc(facts->nodes.count + 1, sizeof *states);
     EACH (incident, &facts->incidents)
-        standing_of(facts, standings, incident->node)->lost = true;
+        state_of(facts, states, incident->node)->lost = true;
     size_t successes = 0;
     EACH (node, &facts->nodes) {
         EACH (peer, &node->peers) {
-            struct standing *from = &standings[node - facts->nodes.at], *to = standing_of(facts, standings, peer->node);
+            struct node_state *from = &states[node - facts->nodes.at], *to = state_of(facts, states, peer->node);
             if (peer->unreached && (to->lost || from->lost))
                 continue;
-            note(&from->out, peer->node, peer->unreached);
-            note(&to->in, node->name, peer->unreached);
+            count_attempt(&from->out, peer->node, peer->unreached);
+            count_attempt(&to->in, node->name, peer->unreached);
             successes += !peer->unreached;
         }
     }
     for (size_t i = 0; i < facts->nodes.count; i++) {
         const struct inventory *node = &facts->nodes.at[i];
-        struct standing *own = &standings[i];
+        struct node_state *own = &states[i];
         const struct inventory *called = facts_node(facts, own->out.other);
         own->blamed = true;
         if (2 * successes >= facts->nodes.count && always_failed(&own->in))
             finding_add(judge, "port-blocked", node->name, NULL,
-                        "no node that tried can connect to it, such as %s at %s", own->in.other, own->in.why);
-        else if (always_failed(&own->out) && own->out.calls > 1 && called &&
-                 !always_failed(&standings[called - facts->nodes.at].in))
+                        "every connection to this node failed, for example from %s to %s", own->in.other,
+                        own->in.error);
+        else if (always_failed(&own->out) && own->out.count > 1 && called &&
+                 !always_failed(&states[called - facts->nodes.at].in))
             finding_add(judge, "port-blocked", node->name, NULL,
-                        "it can connect to none of %zu nodes that others reach, such as %s at %s", own->out.calls,
-                        own->out.other, own->out.why);
+                        "this node cannot connect to any of %zu nodes that other nodes can reach, for example %s at %s",
+                        own->out.count, own->out.other, own->out.error);
         else
             own->blamed = false;
     }
-    judge_other_failures(judge, standings);
-    judge_names(judge);
+    judge_other_failures(judge, states);
+    judge_dns(judge);
 }

@@ -1,52 +1,88 @@
-/* The tasks that read what a node has. */
-#include "agent/task.h"
-#include "checks/hello/check.h"
+#include "checks/hello/worker.h"
+
 #include "checks/hello/worker_reach.h"
 #include "lead/members.h"
 #include "node/platform_env.h"
 #include "node/probe.h"
+
+#define PROFILE(...) FIELD(struct profile_task, __VA_ARGS__)
+const struct shape profile_task_shape = {
+    .size = sizeof(struct profile_task),
+    .fields = SHAPE_FIELDS(PROFILE(platform, TREE), PROFILE(timeout_s, REAL)),
+};
+
+#define PEER(...) FIELD(struct probe_peer, __VA_ARGS__)
+static const struct shape peer_shape = {
+    .size = sizeof(struct probe_peer),
+    .fields = SHAPE_FIELDS(PEER(node, TEXT), PEER(host, TEXT), PEER(listener, TREE)),
+};
+
+#define PROBE(...) FIELD(struct probe_task, __VA_ARGS__)
+const struct shape probe_task_shape = {
+    .size = sizeof(struct probe_task),
+    .fields = SHAPE_FIELDS(PROBE(gpus, BOOL), PROBE(fabric, BOOL), PROBE(control_interface, TEXT),
+                           PROBE(peers, RECORD, .list = true, .shape = &peer_shape), PROBE(timeout_s, REAL)),
+};
 
 static void send_inventory(struct task_context *context, const struct inventory *node)
 {
     context->events.on_fact(context->events.owner, fact_create(FACT_NODE, shape_write(&inventory_shape, node)));
 }
 
-/* In two steps, so that what sysfs and the network say is known even if the driver hangs. */
-static bool probe(struct task_context *context, const json_t *task, struct error *err)
+/* It sends the inventory twice, so that what sysfs and the network show is recorded even if the driver hangs. */
+static void probe_node(struct task_context *context, const struct probe_task *task, const struct conn_params *params)
 {
     struct inventory node;
-    struct conn_params terms;
     shape_init(&inventory_shape, &node);
-    conn_params_read(&terms, task);
     node.name = xstrdup(context->bootstrap->node);
-    probe_system(&node, json_get_text(task, "interface"));
-    reach_peers(&terms, json_object_get(task, "peers"), &node);
+    probe_system(&node, task->control_interface);
+    reach_peers(params, &task->peers, &node);
     send_inventory(context, &node);
-    context->bootstrap->announce(context->bootstrap, "asking the driver about the GPUs",
-                                 json_number_value(json_object_get(task, "within_s")));
-    if (json_get_bool(task, "gpus"))
+    context->bootstrap->announce(context->bootstrap, "asking the driver about the GPUs", task->timeout_s);
+    if (task->gpus)
         probe_gpus(&node);
-    if (json_get_bool(task, "fabric"))
+    if (task->fabric)
         probe_fabric(&node);
     node.probed = true;
     send_inventory(context, &node);
     shape_clear(&inventory_shape, &node);
-    return true;
 }
 
-static bool resolve_profile(struct task_context *context, const json_t *task, struct error *err)
+static bool probe_work(struct task_context *context, const json_t *description, struct error *err)
+{
+    struct probe_task task;
+    struct conn_params params;
+    shape_init(&probe_task_shape, &task);
+    conn_params_read(&params, description);
+    bool read = shape_read(&probe_task_shape, &task, description, err);
+    if (read)
+        probe_node(context, &task, &params);
+    shape_clear(&probe_task_shape, &task);
+    return read;
+}
+
+static void resolve_profile(struct task_context *context, const struct platform *platform, double timeout_s)
 {
     struct inventory node;
-    struct platform platform;
-    struct error ignored; /* the lead wrote it */
     shape_init(&inventory_shape, &node);
-    shape_init(&platform_shape, &platform);
-    shape_read(&platform_shape, &platform, task, &ignored);
-    profile_resolve(&platform, json_number_value(json_object_get(task, "within_s")), &node);
+    profile_resolve(platform, timeout_s, &node);
     task_send_inventory(context, &node, (const char *[]){"profile", "profile_problem", NULL});
-    platform_free(&platform);
     shape_clear(&inventory_shape, &node);
-    return true;
+}
+
+static bool profile_work(struct task_context *context, const json_t *description, struct error *err)
+{
+    struct profile_task task;
+    struct platform platform;
+    shape_init(&profile_task_shape, &task);
+    shape_init(&platform_shape, &platform);
+    bool read = shape_read(&profile_task_shape, &task, description, err) &&
+                shape_read(&platform_shape, &platform, task.platform, err);
+    if (read)
+        resolve_profile(context, &platform, task.timeout_s);
+    platform_free(&platform);
+    shape_clear(&profile_task_shape, &task);
+    return read;
 }
 
 static void record_probe_stop(struct lead *lead, const struct worker_stop *stop)
@@ -60,5 +96,6 @@ static void record_probe_stop(struct lead *lead, const struct worker_stop *stop)
                                                        shape_write(&problem_shape, &problem))));
 }
 
-const struct task_type probe_task = {"probe", probe, record_probe_stop, .allowed_with_weak_secret = true};
-const struct task_type profile_task = {"profile", resolve_profile, .without_platform_env = true};
+const struct task_type probe_task_type = {"probe", .work = probe_work, .record_stop = record_probe_stop,
+                                          .allowed_with_weak_secret = true};
+const struct task_type profile_task_type = {"profile", .work = profile_work, .without_platform_env = true};

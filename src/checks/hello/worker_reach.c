@@ -11,20 +11,20 @@ enum { PENDING = 1 }; /* getaddrinfo's errors are negative */
 struct lookup {
     char *host;
     double retry_until_s;
-    atomic_int outcome;
+    atomic_int status;
 };
 
-/* On a thread that nobody waits for, since a resolver can't be interrupted. */
+/* Runs on a detached thread, because a call to the resolver cannot be interrupted. */
 static void *look_up(void *data)
 {
     struct lookup *lookup = data;
     struct addrinfo *found;
-    int outcome;
-    while ((outcome = getaddrinfo(lookup->host, NULL, NULL, &found)) != 0 && clock_now_s() < lookup->retry_until_s)
+    int status;
+    while ((status = getaddrinfo(lookup->host, NULL, NULL, &found)) != 0 && clock_now_s() < lookup->retry_until_s)
         clock_sleep_s(0.2);
-    if (outcome == 0)
+    if (status == 0)
         freeaddrinfo(found);
-    lookup->outcome = outcome;
+    lookup->status = status;
     return NULL;
 }
 
@@ -40,40 +40,39 @@ static struct lookup *start_lookup(const char *host, double retry_until_s)
 
 static char *end_lookup(struct lookup *lookup, double deadline_s)
 {
-    while (lookup->outcome == PENDING && clock_now_s() < deadline_s)
+    while (lookup->status == PENDING && clock_now_s() < deadline_s)
         clock_sleep_s(0.005);
-    int outcome = lookup->outcome;
-    if (outcome == PENDING)
-        return xformat("%s: the resolver does not answer", lookup->host); /* the thread keeps the lookup */
-    char *why = outcome ? xformat("%s: %s", lookup->host, gai_strerror(outcome)) : NULL;
+    int status = lookup->status;
+    if (status == PENDING)
+        return xformat("%s: the resolver does not answer",
+                       lookup->host); /* the thread still uses `lookup`, so it is not freed */
+    char *why = status ? xformat("%s: %s", lookup->host, gai_strerror(status)) : NULL;
     free(lookup->host);
     free(lookup);
     return why;
 }
 
-static void dialled(void *owner, struct control_conn *wire, const char *why)
+static void on_connected(void *owner, struct control_conn *conn, const char *why)
 {
     ((struct peer_test *)owner)->unreached = xstrdup(why);
-    conn_close(wire);
+    conn_close(conn);
 }
 
-void reach_peers(const struct conn_params *terms, const json_t *peers, struct inventory *node)
+void reach_peers(const struct conn_params *params, const probe_peer_list *peers, struct inventory *node)
 {
     uv_loop_t loop;
-    size_t count = json_array_size(peers);
-    if (!count || uv_loop_init(&loop) != 0)
+    if (!peers->count || uv_loop_init(&loop) != 0)
         return;
-    double deadline_s = clock_now_s() + terms->silence_s;
+    double deadline_s = clock_now_s() + params->silence_s;
     /* A pod's name reaches the cluster's DNS some seconds after the pod is Ready. */
-    double retry_until_s = getenv("SHAKEDOWN_HOST") ? deadline_s - terms->silence_s / 4 : 0;
+    double retry_until_s = getenv("SHAKEDOWN_HOST") ? deadline_s - params->silence_s / 4 : 0;
     AUTO(list_free) LIST(struct lookup *) lookups = {0};
-    for (size_t i = 0; i < count; i++) {
-        PUSH(&node->peers)->node = xstrdup(json_get_text(json_array_get(peers, i), "node"));
-        *PUSH(&lookups) = start_lookup(json_get_text(json_array_get(peers, i), "host"), retry_until_s);
+    EACH (peer, peers) {
+        PUSH(&node->peers)->node = xstrdup(peer->node);
+        *PUSH(&lookups) = start_lookup(peer->host, retry_until_s);
     }
-    for (size_t i = 0; i < count; i++)
-        connect_start(&loop, terms, json_object_get(json_array_get(peers, i), "place"), terms->silence_s, dialled,
-                      &node->peers.at[i]);
+    for (size_t i = 0; i < peers->count; i++)
+        connect_start(&loop, params, peers->at[i].listener, params->silence_s, on_connected, &node->peers.at[i]);
     uv_run(&loop, UV_RUN_DEFAULT);
     uv_loop_close(&loop);
     EACH (lookup, &lookups)

@@ -1,8 +1,8 @@
-/* Whether this node resolves other nodes' names, and reaches their agents. */
+/* Tests whether this node resolves other nodes' names, and can connect to their agents. */
 #pragma once
 
-#include "model/inventory.h"
+#include "checks/hello/worker.h"
 #include "net/control_conn.h"
 
-/* `peers` is [{node, host, place}]. They are all tried at once, for the terms' silence at most. */
-void reach_peers(const struct conn_params *terms, const json_t *peers, struct inventory *node);
+/* Tries all the peers at once, for at most the `silence_s` of `params`. It adds the results to the node's `peers`. */
+void reach_peers(const struct conn_params *params, const probe_peer_list *peers, struct inventory *node);

@@ -13,7 +13,7 @@ static bool is_implied_by(const struct plan *plan)
 static void estimate(struct dry_run *dry_run)
 {
     dry_run_add_step(dry_run, dry_run->host ? TORCH_START_S / 5 : TORCH_START_S,
-                     "import PyTorch and the plan's packages, and multiply on each device");
+                     "import PyTorch and the plan's packages, and multiply matrices on each device");
 }
 
 static void list_tests(struct table *table)
@@ -35,9 +35,9 @@ const struct check packages_check = {
     .is_implied_by = is_implied_by,
     .estimate = estimate,
     .run = packages_run,
-    .judge = judge_packages,
+    .judge = packages_judge,
     .list_tests = list_tests,
-    .summarize = judge_add_packages_summary,
+    .summarize = packages_summarize,
     .own_settings = SETTINGS("packages"),
     .setting_rules = SETTING_RULES({"packages", LONGER_LIST_IS_STRICTER, STRICTER}),
     .keep_inventory = keep_inventory,

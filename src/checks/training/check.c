@@ -1,9 +1,10 @@
 #include "checks/training/check.h"
 
-#include "checks/training/judge.h"
+#include <inttypes.h>
+
+#include "model/result.h"
 #include "python/job.h"
 #include "report/dry_run.h"
-#include <inttypes.h>
 
 static bool is_implied_by(const struct plan *plan)
 {
@@ -20,8 +21,8 @@ static void estimate(struct dry_run *dry_run)
     training_steps(&plan->training, !dry_run->host, &warmup, &timed);
     double one_s = (dry_run->host ? TORCH_START_S / 5 : 2 * TORCH_START_S) + (double)(warmup + timed) * TRAINING_STEP_S;
     EACH (model, &models) {
-        AUTO_FREE char *what = xformat("%s for %" PRId64 " steps%s, and a checkpoint", model_names[*model], timed,
-                                       dry_run->nodes > 1 ? " on each node and then on all" : "");
+        AUTO_FREE char *what = xformat("train %s for %" PRId64 " steps%s, and test a checkpoint", model_names[*model],
+                                       timed, dry_run->nodes > 1 ? " on each node and then on all" : "");
         dry_run_add_step(dry_run, (dry_run->nodes > 1 ? 2 : 1) * one_s + (dry_run->host ? 0 : CHECKPOINT_S), what);
     }
 }
@@ -48,11 +49,11 @@ const struct check training_check = {
     .estimate = estimate,
     .run = training_run,
     .has_facts = has_facts,
-    .judge_last = judge_trainings,
+    .judge_last = training_judge,
     .list_tests = training_list_tests,
-    .judge_unmeasured = judge_untrained_limits,
-    .summarize = judge_add_training_summary,
-    .if_empty = "no healthy node has a PyTorch to train with",
+    .judge_unmeasured = training_judge_unmeasured,
+    .summarize = training_summarize,
+    .if_empty = "no healthy node has a working PyTorch",
     .note_scope = note_scope,
     .metrics = training_metrics,
     .section = training_section,

@@ -5,36 +5,31 @@
 #include "base/units.h"
 #include "judge/findings.h"
 
-/* training.c: after the sweeps and the links, which it reads the trainings beside. */
-void judge_trainings(struct judge *judge);
-/* The order's limits that no training was held against. */
-void judge_untrained_limits(struct judge *judge);
+/* judge_totals.c */
+/* Computes the training's totals and means. Returns false if a rank's report lacks something. */
+bool training_compute_totals(struct training *training, const struct training_plan *plan);
 
-/* training_figures.c: what follows from the ranks' reports. False if they lack something. */
-bool training_sum_up(struct training *training, const struct training_plan *plan);
-/* Medians of its nodes by themselves, among the result's trainings before it; NaN without any. */
-struct alone {
+struct baseline_times {
     double step_ms, data_ms;
 };
 
-struct alone training_alone(const struct result *result, const struct training *training);
-/* The caller frees it. */
-char *training_summary(const struct training *training);
-void judge_add_training_summary(struct text *line, const struct result *result);
+/* The medians over the training's nodes when each trained alone, earlier in the result. They are NaN if none did. */
+struct baseline_times training_baseline_times(const struct result *result, const struct training *training);
 
-/* training_speed.c: whether it is slow, and whose doing that is. */
-void judge_training_speed(struct judge *judge, struct training *training, const char *label);
+/* judge_speed.c. It reads the findings of the sweeps and the links, so those must be judged first. */
+void training_judge_speed(struct judge *judge, struct training *training, const char *label);
 
-/* training_ranks.c */
-/* For each rank of a training: what was seen of it, or NULL. The array and its words are the caller's. */
+/* judge_ranks.c */
+/* What is wrong with each rank of a training. */
 struct rank_notes {
-    char **of;
+    char **of; /* by rank: words that follow "rank 3", or NULL. rank_notes_free frees them */
     size_t count;
-    bool of_no_node, of_no_gpu; /* what the notes say can't be laid at that part's door */
+    bool blames_no_node, blames_no_gpu;
 };
 
 struct rank_notes rank_notes_for(const struct training *training);
 void rank_notes_free(struct rank_notes *notes);
-/* A finding for each node with a note. What most nodes have, or a great many, is none's fault and is said once. */
-void judge_noted_ranks(struct judge *judge, const struct training *training, const struct rank_notes *notes,
-                       const char *cause, const char *label, bool may_be_of_all);
+/* Adds a finding for each node that has a note. It adds one finding without a node instead if very many nodes have a
+ * note, or if most of them do and the cause `may_be_common`. */
+void rank_notes_report(struct judge *judge, const struct training *training, const struct rank_notes *notes,
+                       const char *cause, const char *label, bool may_be_common);

@@ -1,10 +1,11 @@
-/* From what was seen of single ranks to findings that name no more than is at fault. */
+/* Turns notes about single ranks into findings. Each finding blames the smallest part that explains it: a GPU, a node,
+ * or no node at all. */
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "checks/training/judge.h"
 
-enum { MOST_NAMED = 64 };
+enum { MAX_NODES_BLAMED = 64 };
 
 struct rank_notes rank_notes_for(const struct training *training)
 {
@@ -18,28 +19,28 @@ void rank_notes_free(struct rank_notes *notes)
     free(notes->of);
 }
 
-void judge_noted_ranks(struct judge *judge, const struct training *training, const struct rank_notes *notes,
-                       const char *cause, const char *label, bool may_be_of_all)
+void rank_notes_report(struct judge *judge, const struct training *training, const struct rank_notes *notes,
+                       const char *cause, const char *label, bool may_be_common)
 {
-    AUTO_JSON *counts = json_object();
-    AUTO(list_free) int_list firsts = {0};
+    AUTO_MAP counts = {0};
+    AUTO(list_free) int_list first_ranks = {0};
     EACH (rank, &training->ranks)
-        if (notes->of[rank->rank] && !json_count_up(counts, rank->node, 1))
-            *PUSH(&firsts) = rank->rank;
-    bool widespread =
-        notes->of_no_node || firsts.count > MOST_NAMED || (may_be_of_all && 2 * firsts.count > training->nodes.count);
-    EACH (first, &firsts) {
+        if (notes->of[rank->rank] && map_add(&counts, rank->node, 1) == 1)
+            *PUSH(&first_ranks) = rank->rank;
+    bool widespread = notes->blames_no_node || first_ranks.count > MAX_NODES_BLAMED ||
+                      (may_be_common && 2 * first_ranks.count > training->nodes.count);
+    EACH (first, &first_ranks) {
         const struct training_rank *rank = &training->ranks.at[*first];
-        int64_t others = json_get_int(counts, rank->node) - 1;
+        int64_t others = map_get(&counts, rank->node, 0) - 1;
         AUTO_TEXT extent = {0};
-        if (notes->of_no_node)
-            text_add(&extent, "; most nodes are little better by themselves");
-        else if (widespread && firsts.count > 1)
-            text_add(&extent, "; it is alike on %zu of the %zu nodes", firsts.count, training->nodes.count);
+        if (notes->blames_no_node)
+            text_add(&extent, ". Most nodes wait almost as long when they train alone");
+        else if (widespread && first_ranks.count > 1)
+            text_add(&extent, ". The same happened on %zu of the %zu nodes", first_ranks.count, training->nodes.count);
         else if (others)
-            text_add(&extent, "; it is alike for %" PRId64 " more rank%s of the node", others, plural(others));
+            text_add(&extent, ". The same happened to %" PRId64 " more rank%s of this node", others, plural(others));
         finding_add(judge, cause, widespread ? NULL : rank->node,
-                    widespread || others || notes->of_no_gpu ? NULL : rank->device, "%s: rank %" PRId64 "%s%s %s%s",
+                    widespread || others || notes->blames_no_gpu ? NULL : rank->device, "%s: rank %" PRId64 "%s%s %s%s",
                     label, rank->rank, widespread ? " on " : "", widespread ? rank->node : "", notes->of[*first],
                     text_string(&extent));
         if (widespread)

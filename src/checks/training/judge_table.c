@@ -1,11 +1,11 @@
-/* Which part took which test of the training check. */
+/* Lists which nodes and GPUs took each test of the training check. */
 #include "base/text.h"
 #include "checks/training/check.h"
 #include "judge/table.h"
 
 static void add_training(struct table *table, const struct training *training)
 {
-    /* What the application does wrong is nothing against the nodes. */
+    /* A fault of the application does not count against the nodes. */
     bool blameless = training->complete && training->bottleneck > BOTTLENECK_INFRASTRUCTURE &&
                      training->bottleneck <= BOTTLENECK_CHECKPOINTS;
     AUTO_FREE char *name = xformat("the training of %s%s", model_names[MAX(training->model, 0)],

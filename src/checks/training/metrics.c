@@ -1,8 +1,9 @@
-/* Each training's rate and the times of its phases, as metrics. */
-#include "compare/metrics.h"
+/* Each training's throughput and the times of its phases, as metrics for comparing runs. */
+#include <inttypes.h>
+
 #include "base/text.h"
 #include "checks/training/check.h"
-#include <inttypes.h>
+#include "compare/metrics.h"
 
 static void add_training(const struct training *training, metric_list *metrics)
 {
@@ -28,9 +29,9 @@ static void add_training(const struct training *training, metric_list *metrics)
     for (size_t i = 0; i < COUNT_OF(all); i++) {
         if (isnan(all[i].value))
             continue;
-        AUTO_FREE char *whole = xformat("%s%s", all[i].of, test);
+        AUTO_FREE char *name = xformat("%s%s", all[i].of, test);
         struct metric *metric =
-            metrics_add(metrics, all[i].kind, training_check.name, whole,
+            metrics_add(metrics, all[i].kind, training_check.name, name,
                         training->nodes.count == 1 ? training->nodes.at[0] : NULL, NULL, all[i].value);
         metric->status = MAX(training->status, STATUS_SKIP);
         if (all[i].kind == METRIC_TRAINING_RATE)

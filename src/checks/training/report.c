@@ -1,14 +1,15 @@
-/* Where the time of a training step goes. */
+/* The report's section on training: a chart of where the time of a step goes, and a table. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "checks/training/check.h"
+#include "checks/training/summary.h"
 #include "report/page/chart.h"
 #include "report/page/sections.h"
 
-enum { WIDTH = 800, LEFT = 270, RIGHT = 720, ROW = 22, MOST_SHOWN = 24 };
+enum { WIDTH = 800, LEFT = 270, RIGHT = 720, ROW = 22, MAX_SHOWN = 24 };
 
-typedef LIST(const struct training *) training_choice;
+typedef LIST(const struct training *) training_selection;
 
 struct bar {
     char *label;
@@ -31,21 +32,21 @@ static int slowest_first(const void *a, const void *b)
     return one != other ? (one > other) - (one < other) : (first > second) - (first < second);
 }
 
-/* Of the nodes by themselves, the worst and the median one stand for all. */
-static void choose(const training_list *trainings, int model, training_choice *chosen)
+/* Chooses every training on all nodes. Of the baselines, it chooses only the worst and the median. */
+static void choose(const training_list *trainings, int model, training_selection *chosen)
 {
-    AUTO(list_free) training_choice alone = {0};
+    AUTO(list_free) training_selection baselines = {0};
     EACH (training, trainings)
         if (training->model == model)
-            *PUSH(training->baseline ? &alone : chosen) = training;
-    if (alone.count)
-        qsort(alone.at, alone.count, sizeof(const struct training *), slowest_first);
-    for (size_t i = 0; i < alone.count; i++)
-        if (i == 0 || i == alone.count / 2)
-            *PUSH(chosen) = alone.at[i];
+            *PUSH(training->baseline ? &baselines : chosen) = training;
+    if (baselines.count)
+        qsort(baselines.at, baselines.count, sizeof(const struct training *), slowest_first);
+    for (size_t i = 0; i < baselines.count; i++)
+        if (i == 0 || i == baselines.count / 2)
+            *PUSH(chosen) = baselines.at[i];
 }
 
-/* The others wait for it, so it is the one that waits least. */
+/* The rank that the others wait for. NULL for a baseline or a single rank. */
 static const struct training_rank *slowest_rank(const struct training *training)
 {
     const struct training_rank *slowest = NULL;
@@ -73,7 +74,7 @@ static void draw_bar(struct text *out, const struct bar *bar, double y, double s
     markup_add(out, "<text x=\"%.1f\" y=\"%.0f\">%s ms</text>\n", x + 5, y + 12, figure_label(bar_ms(bar)).text);
 }
 
-static void draw_model(struct text *out, const training_choice *chosen, int model)
+static void draw_model(struct text *out, const training_selection *chosen, int model)
 {
     AUTO(list_free) LIST(struct bar) bars = {0};
     double longest_ms = 0, y = 26;
@@ -94,7 +95,7 @@ static void draw_model(struct text *out, const training_choice *chosen, int mode
         drawable += isnormal(bar_ms(bar)) != 0;
         longest_ms = isnormal(bar_ms(bar)) ? fmax(longest_ms, bar_ms(bar)) : longest_ms;
     }
-    AUTO_FREE char *title = xformat("The time of a step of %s", model_names[model]);
+    AUTO_FREE char *title = xformat("Where the time of one %s step goes", model_names[model]);
     if (drawable)
         figure_open(out, "steps", title, WIDTH, y + ROW * (double)drawable);
     for (int part = 0; drawable && part < (int)COUNT_OF(part_names); part++)
@@ -124,15 +125,15 @@ static void add_row(struct page *page, const struct training *training)
 
 void training_section(struct page *page, const struct result *result)
 {
-    AUTO(list_free) training_choice chosen = {0};
+    AUTO(list_free) training_selection chosen = {0};
     for (int model = 0; model < MODEL_COUNT; model++)
         choose(&result->trainings, model, &chosen);
-    chosen.count = MIN(chosen.count, MOST_SHOWN);
+    chosen.count = MIN(chosen.count, MAX_SHOWN);
     if (!chosen.count)
         return;
     page_heading(page, 2, 0, NULL, "Training");
     if (chosen.count < result->trainings.count)
-        page_paragraph(page, "Of the nodes that trained by themselves, the worst and the median one are shown.");
+        page_paragraph(page, "Of the nodes that trained alone, only the worst and the median are shown.");
     for (int model = 0; page->html && model < MODEL_COUNT; model++)
         draw_model(page->out, &chosen, model);
     page_table(page, "training|status|>samples/s|>scaling, %|>data, ms|>compute, ms|>communication, ms|>p99 step, ms");
@@ -144,8 +145,8 @@ void training_section(struct page *page, const struct result *result)
         if (!training->baseline)
             page_item(page, "%s%s%s: %s.%s%s%s", label, training->library ? ", with " : "",
                       training->library ? training->library : "", training->summary,
-                      training->bottleneck == UNKNOWN ? "" : " It is held back by: ",
-                      training->bottleneck == UNKNOWN ? "" : bottleneck_names[training->bottleneck],
+                      training->bottleneck == UNKNOWN ? "" : " The bottleneck is ",
+                      training->bottleneck == UNKNOWN ? "" : bottleneck_label(training->bottleneck),
                       training->bottleneck == UNKNOWN ? "" : ".");
     }
 }

@@ -1,74 +1,76 @@
-/* Each model on every healthy node by itself, and then on all of them together. */
+/* The lead's steps for training: train each model on every healthy node alone, and then on all of them together. */
 #include "checks/links/check.h"
 #include "checks/training/check.h"
 #include "checks/training/run_job.h"
 #include "judge/judge.h"
 
-/* What keeps PyTorch from running there, the packages check has said. */
+/* The packages check has already reported why PyTorch cannot run on a node. */
 static bool can_train(const struct inventory *node)
 {
-    const struct python *python = node ? &node->python : NULL;
-    return node && !streq(python->cause, "python-missing") && !streq(python->cause, "torch-missing") &&
+    const struct python *python = &node->python;
+    return !streq(python->cause, "python-missing") && !streq(python->cause, "torch-missing") &&
            (python->gpus == UNKNOWN || python->gpus >= (int64_t)node->gpus.count);
 }
 
-/* Drops those that were lost, or that what was measured since keeps out of that work. */
+/* Removes the members that cannot train, that were lost, or that the facts so far exclude from that work. `members` is
+ * in ascending order. */
 static void keep_fit(const struct lead *lead, enum work work, int_list *members)
 {
-    AUTO_JSON *unfit = judge_excluded_nodes(&lead->facts, &lead->catalog);
-    size_t kept = 0;
-    EACH (index, members) {
-        const struct member *member = &lead->members.at[*index];
-        if (can_train(lead_usable_node(lead, (size_t)*index)) &&
-            !((member->barred | exclusions_of_node(unfit, member->node)) & work))
-            members->at[kept++] = *index;
+    AUTO(list_free) int_list fit = {0};
+    size_t kept = 0, next = 0;
+    lead_members_fit_for(lead, work, &fit);
+    EACH (member, members) {
+        while (next < fit.count && fit.at[next] < *member)
+            next++;
+        if (next < fit.count && fit.at[next] == *member && can_train(lead_usable_node(lead, (size_t)*member)))
+            members->at[kept++] = *member;
     }
     members->count = kept;
 }
 
-static void announce(struct lead *lead, const struct training_config *recipe, const char *how, size_t nodes)
+static void record_progress(struct lead *lead, const struct training_config *config, const char *how, size_t nodes)
 {
-    AUTO_FREE char *doing = xformat("%s on %s%zu node%s%s", model_names[recipe->model], *how ? "each of " : "", nodes,
+    AUTO_FREE char *doing = xformat("%s on %s%zu node%s%s", model_names[config->model], *how ? "each of " : "", nodes,
                                     plural((int64_t)nodes), how);
     lead_record(lead, fact_progress(check_id(&training_check), doing));
 }
 
-/* Leaves the members that reached the end. */
-static bool train_apart(struct lead *lead, const struct training_config *recipe, int_list *members)
+/* Trains on each node alone. It leaves in `members` only those that finished. */
+static bool train_each_alone(struct lead *lead, const struct training_config *config, int_list *members)
 {
     AUTO_FREE struct training_job *jobs = xcalloc(members->count, sizeof *jobs);
-    announce(lead, recipe, " by itself", members->count);
+    record_progress(lead, config, " alone", members->count);
     for (size_t i = 0; i < members->count; i++)
-        training_job_add(lead, &jobs[i], recipe, &members->at[i], 1, true);
-    bool going = jobs_run(lead);
+        training_job_add(lead, &jobs[i], config, &members->at[i], 1, true);
+    bool keep_going = jobs_run(lead);
     size_t kept = 0;
     for (size_t i = 0; i < members->count; i++)
         if (training_job_record(lead, &jobs[i]))
             members->at[kept++] = members->at[i];
     members->count = kept;
-    return going;
+    return keep_going;
 }
 
-/* A training that stops and shows a node to be unfit is run again without that node. One that shows none leaves no
- * members, since the next would only stop again, at the cost of another timeout. */
-static bool train_together(struct lead *lead, const struct training_config *recipe, int_list *members)
+/* If the training stops and a node is to blame, it runs again without that node. If no node is to blame, `members` is
+ * emptied, because the next model would stop too and cost another timeout. */
+static bool train_together(struct lead *lead, const struct training_config *config, int_list *members)
 {
-    AUTO(list_free) int_list team = {0};
+    AUTO(list_free) int_list remaining = {0};
     enum work work = members->count > 1 ? WORK_WITH_OTHERS : WORK_WITHIN_NODE;
     EACH (member, members)
-        *PUSH(&team) = *member;
-    keep_fit(lead, work, &team);
-    while (team.count) {
+        *PUSH(&remaining) = *member;
+    keep_fit(lead, work, &remaining);
+    while (remaining.count) {
         struct training_job job = {0};
-        size_t before = team.count;
-        announce(lead, recipe, "", team.count);
-        training_job_add(lead, &job, recipe, team.at, team.count, false);
-        bool going = jobs_run(lead), complete = training_job_record(lead, &job);
-        if (complete || !going)
-            return going;
-        keep_fit(lead, work, &team);
-        if (team.count == before)
-            team.count = members->count = 0;
+        size_t before = remaining.count;
+        record_progress(lead, config, "", remaining.count);
+        training_job_add(lead, &job, config, remaining.at, remaining.count, false);
+        bool keep_going = jobs_run(lead), complete = training_job_record(lead, &job);
+        if (complete || !keep_going)
+            return keep_going;
+        keep_fit(lead, work, &remaining);
+        if (remaining.count == before)
+            remaining.count = members->count = 0;
     }
     return true;
 }
@@ -84,7 +86,7 @@ static bool waits_for_the_network(const struct lead *lead)
     return false;
 }
 
-/* Only the links check can say which part of the network is slow, so it is run even if it was not asked for. */
+/* Only the links check can say which part of the network is slow, so it runs even if the plan does not list it. */
 static bool locate_slow_link(struct lead *lead)
 {
     const struct plan *plan = &lead->facts.request.plan;
@@ -92,11 +94,11 @@ static bool locate_slow_link(struct lead *lead)
         facts_check_end(&lead->facts, check_id(&links_check)) || !waits_for_the_network(lead))
         return true;
     lead->check = check_id(&links_check);
-    bool going = links_run(lead);
+    bool keep_going = links_run(lead);
     lead->check = check_id(&training_check);
-    if (going)
+    if (keep_going)
         lead_record(lead, fact_check_end(check_id(&links_check), NULL));
-    return going;
+    return keep_going;
 }
 
 bool training_run(struct lead *lead)
@@ -105,16 +107,17 @@ bool training_run(struct lead *lead)
     AUTO(list_free) choice_list models = {0};
     AUTO(list_free) int_list members = {0};
     training_models(&plan->training, &plan->expect.training, &models);
-    lead_members_fit_for(lead, WORK_WITHIN_NODE, &members);
+    for (size_t member = 0; member < lead->members.count; member++)
+        *PUSH(&members) = (int64_t)member;
     keep_fit(lead, WORK_WITHIN_NODE, &members);
     EACH (model, &models) {
         if (!members.count)
             break;
-        struct training_config recipe = training_config_choose(lead, (enum network_model) * model, &members);
-        if (recipe.ranks < 1)
+        struct training_config config = training_config_choose(lead, (enum training_model) * model, &members);
+        if (config.ranks < 1)
             break;
-        if ((members.count > 1 && !train_apart(lead, &recipe, &members)) || !train_together(lead, &recipe, &members) ||
-            !locate_slow_link(lead))
+        if ((members.count > 1 && !train_each_alone(lead, &config, &members)) ||
+            !train_together(lead, &config, &members) || !locate_slow_link(lead))
             return false;
         keep_fit(lead, WORK_WITHIN_NODE, &members);
     }

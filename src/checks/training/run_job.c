@@ -7,57 +7,26 @@
 #include "python/job.h"
 #include "sweep/job.h"
 
-enum { BF16_CAPABILITY = 80, MOST_WORKERS_FOR_FILES = 12, MOST_WORKERS = 4 };
+/* What workloads/shakedown/training.py is asked to do. */
+struct training_task {
+    int model, size, precision;
+    int64_t batch_size, steps, warmup_steps, loader_workers, threads;
+    char *data;              /* the user's folder, or NULL for generated data */
+    char *checkpoint_folder; /* NULL for a temporary folder */
+    char *checkpoint_name;   /* NULL if no checkpoint is tested */
+    string_list store_addresses;
+    int64_t first_port, last_port; /* for the store; 0 lets the system choose */
+};
 
-/* Each leaves about half of the GPU's memory free. */
-static int64_t batch_size_for(enum network_model model, bool on_gpus, int size, int64_t memory_bytes)
-{
-    int64_t gib = memory_bytes / GIB;
-    if (!on_gpus)
-        return size == SIZE_FULL ? 2 : model == MODEL_RESNET50 ? 32 : 8;
-    if (model == MODEL_RESNET50)
-        return gib >= 30 ? 256 : gib >= 14 ? 128 : 32;
-    return gib >= 70 ? 32 : gib >= 38 ? 16 : gib >= 20 ? 8 : gib >= 14 ? 4 : 2;
-}
-
-struct training_config training_config_choose(const struct lead *lead, enum network_model model,
-                                              const int_list *members)
-{
-    const struct plan *plan = &lead->facts.request.plan;
-    const struct training_plan *asked = &plan->training;
-    bool on_gpus = lead->backend == BACKEND_NCCL;
-    int64_t gpus = INT64_MAX, cpus = INT64_MAX, memory_bytes = INT64_MAX, capability = INT64_MAX;
-    EACH (member, members) {
-        const struct inventory *node = lead_usable_node(lead, (size_t)*member);
-        gpus = MIN(gpus, (int64_t)node->gpus.count);
-        cpus = MIN(cpus, node->cpus);
-        EACH (gpu, &node->gpus) {
-            memory_bytes = MIN(memory_bytes, gpu->memory_bytes);
-            capability = MIN(capability, gpu->capability);
-        }
-    }
-    struct training_config recipe = {
-        model, asked->size, asked->precision, plan->ranks, asked->batch_size, asked->loader_workers, 1};
-    if (on_gpus)
-        recipe.ranks = recipe.ranks == UNKNOWN ? gpus : MIN(recipe.ranks, gpus);
-    else if (recipe.ranks == UNKNOWN)
-        recipe.ranks = members->count > 1 ? 1 : 2;
-    if (recipe.size == UNKNOWN)
-        recipe.size = on_gpus ? SIZE_FULL : SIZE_SMALL;
-    if (recipe.precision == UNKNOWN)
-        recipe.precision = !on_gpus ? PRECISION_FP32 : capability >= BF16_CAPABILITY ? PRECISION_BF16 : PRECISION_FP16;
-    if (!on_gpus && recipe.precision == PRECISION_FP16)
-        recipe.precision = PRECISION_BF16;
-    if (recipe.batch_size == UNKNOWN)
-        recipe.batch_size = batch_size_for(model, on_gpus, recipe.size, memory_bytes);
-    int64_t own_cpus = MAX(cpus / MAX(recipe.ranks, 1), 1);
-    /* A small model's step is shorter than a generated batch takes to come from another process. */
-    int64_t most_workers = asked->data ? MOST_WORKERS_FOR_FILES : recipe.size == SIZE_FULL ? MOST_WORKERS : 0;
-    if (recipe.loader_workers == UNKNOWN)
-        recipe.loader_workers = MIN(MAX(own_cpus - 1, 1), most_workers);
-    recipe.threads = recipe.size == SIZE_FULL ? MAX(own_cpus - recipe.loader_workers, 1) : 1;
-    return recipe;
-}
+#define TASK(...) FIELD(struct training_task, __VA_ARGS__)
+static const struct shape training_task_shape = {
+    .size = sizeof(struct training_task),
+    .fields = SHAPE_FIELDS(TASK(model, CHOICE, .choices = model_names), TASK(size, CHOICE, .choices = model_size_names),
+                           TASK(precision, CHOICE, .choices = precision_names), TASK(batch_size, INT), TASK(steps, INT),
+                           TASK(warmup_steps, INT), TASK(loader_workers, INT), TASK(threads, INT), TASK(data, TEXT),
+                           TASK(checkpoint_folder, TEXT), TASK(checkpoint_name, TEXT),
+                           TASK(store_addresses, TEXT, .list = true), TASK(first_port, INT), TASK(last_port, INT)),
+};
 
 /* Gloo needs an address, which an InfiniBand or EFA device need not have. */
 static const char *interface_of(const struct nic *nic)
@@ -65,7 +34,8 @@ static const char *interface_of(const struct nic *nic)
     return !nic ? NULL : nic->kind == NIC_IP ? nic->name : nic->kind == NIC_ROCE && nic->subnet ? nic->interface : NULL;
 }
 
-/* For each member, the interfaces of the rails that all have, in one order and between commas. */
+/* For each member, a comma-separated list of its interfaces on the rails that all members have, in the same order of
+ * rails. */
 static void choose_interfaces(const struct lead *lead, const int64_t *members, size_t count, string_list *interfaces)
 {
     AUTO_FREE nic_list *nics = xcalloc(count, sizeof *nics);
@@ -88,17 +58,17 @@ static void choose_interfaces(const struct lead *lead, const int64_t *members, s
     }
 }
 
-/* Where the first rank's store can be reached: wherever its agent can. */
-static json_t *addresses_of(const struct member *first, size_t nodes)
+/* The addresses of the first rank's store, which are those of its agent. */
+static void list_store_addresses(const struct member *first, size_t nodes, string_list *addresses)
 {
     const json_t *targets = json_object_get(json_object_get(first->join, "place"), "at");
-    json_t *addresses = nodes == 1 ? json_pack("[s]", "127.0.0.1") : json_array();
+    if (nodes == 1)
+        strings_add(addresses, "127.0.0.1");
     for (size_t i = 0; nodes > 1 && i < json_array_size(targets); i++)
-        json_array_append(addresses, json_array_get(json_array_get(targets, i), 0));
-    return addresses;
+        strings_add(addresses, json_string_value(json_array_get(json_array_get(targets, i), 0)));
 }
 
-static json_t *task_of(const struct lead *lead, const struct training *training, const struct training_config *recipe,
+static json_t *task_of(const struct lead *lead, const struct training *training, const struct training_config *config,
                        int64_t warmup_steps, const struct member *first)
 {
     const struct plan *plan = &lead->facts.request.plan;
@@ -107,17 +77,26 @@ static json_t *task_of(const struct lead *lead, const struct training *training,
     if (training->nodes.count > 1)
         ports_parse(plan->ports, &ports, &ignored);
     AUTO_FREE char *checkpoint = xformat("shakedown-checkpoint.%08x", randombytes_random());
-    return json_pack("{ss ss ss sI sI sI sI sI so so so so s[ii]}", "model", model_names[training->model], "size",
-                     model_size_names[training->size], "precision", precision_names[training->precision], "batch_size",
-                     (json_int_t)training->batch_size, "steps", (json_int_t)training->steps, "warmup_steps",
-                     (json_int_t)warmup_steps, "loader_workers", (json_int_t)training->loader_workers, "threads",
-                     (json_int_t)recipe->threads, "data", json_text(training->data), "checkpoints",
-                     json_text(plan->training.checkpoints), "checkpoint",
-                     json_text(training->baseline ? NULL : checkpoint), "addresses",
-                     addresses_of(first, training->nodes.count), "ports", ports.first, ports.last);
+    struct training_task task = {.model = training->model,
+                                 .size = training->size,
+                                 .precision = training->precision,
+                                 .batch_size = training->batch_size,
+                                 .steps = training->steps,
+                                 .warmup_steps = warmup_steps,
+                                 .loader_workers = training->loader_workers,
+                                 .threads = config->threads,
+                                 .data = training->data,
+                                 .checkpoint_folder = plan->training.checkpoints,
+                                 .checkpoint_name = training->baseline ? NULL : checkpoint,
+                                 .first_port = ports.first,
+                                 .last_port = ports.last};
+    list_store_addresses(first, training->nodes.count, &task.store_addresses);
+    json_t *description = shape_write(&training_task_shape, &task);
+    strings_free(&task.store_addresses);
+    return description;
 }
 
-void training_job_add(struct lead *lead, struct training_job *added, const struct training_config *recipe,
+void training_job_add(struct lead *lead, struct training_job *added, const struct training_config *config,
                       const int64_t *members, size_t count, bool baseline)
 {
     const struct training_plan *plan = &lead->facts.request.plan.training;
@@ -125,26 +104,26 @@ void training_job_add(struct lead *lead, struct training_job *added, const struc
     bool on_gpus = lead->backend == BACKEND_NCCL;
     int64_t warmup_steps;
     shape_init(&training_shape, training);
-    training->model = (int)recipe->model;
-    training->size = recipe->size;
-    training->precision = recipe->precision;
+    training->model = (int)config->model;
+    training->size = config->size;
+    training->precision = config->precision;
     training->baseline = baseline;
-    training->batch_size = recipe->batch_size;
-    training->loader_workers = recipe->loader_workers;
+    training->batch_size = config->batch_size;
+    training->loader_workers = config->loader_workers;
     training->data = xstrdup(plan->data);
     training_steps(plan, on_gpus, &warmup_steps, &training->steps);
     for (size_t i = 0; i < count; i++)
         strings_add(&training->nodes, lead->members.at[members[i]].node);
 
     added->reports = json_array();
-    struct job *job = python_job_add(lead, task_of(lead, training, recipe, warmup_steps, &lead->members.at[*members]),
+    struct job *job = python_job_add(lead, task_of(lead, training, config, warmup_steps, &lead->members.at[*members]),
                                      added->reports);
     hold_nccl_to_nics(lead, (size_t)*members, &job->env);
     if (!on_gpus)
         choose_interfaces(lead, members, count, &added->interfaces);
     for (size_t i = 0; i < count; i++) {
         const struct inventory *node = lead_usable_node(lead, (size_t)members[i]);
-        for (int64_t local = 0; local < recipe->ranks; local++) {
+        for (int64_t local = 0; local < config->ranks; local++) {
             struct training_rank *rank = PUSH(&training->ranks);
             shape_init(&training_rank_shape, rank);
             rank->rank = rank - training->ranks.at;
@@ -158,26 +137,27 @@ void training_job_add(struct lead *lead, struct training_job *added, const struc
     }
 }
 
-/* A rank's one report has its own figures, and those that are the same for all. */
+/* Each rank sends one final report, with its own results and those that all ranks share. Returns how many ranks sent
+ * one. */
 static size_t read_reports(struct training *training, const json_t *reports)
 {
-    struct node_routes book = {0};
+    struct node_routes paths = {0};
     size_t index, reported = 0;
     const json_t *report;
-    struct error ignored; /* it does not count then */
+    struct error ignored; /* a report that cannot be read does not count */
     json_array_foreach (reports, index, report) {
         struct training_rank *rank = &training->ranks.at[json_get_int(report, "process")];
         struct route route;
         shape_init(&route_shape, &route);
         if (json_object_get(report, "route") &&
             shape_read(&route_shape, &route, json_object_get(report, "route"), &ignored))
-            route_merge(node_routes_get(&book, rank->node), &route);
+            route_merge(node_routes_get(&paths, rank->node), &route);
         shape_clear(&route_shape, &route);
         if (json_object_get(report, "weights") && !rank->weights)
             reported += shape_read(&training_rank_shape, rank, report, &ignored) &&
                         (rank->rank || shape_read(&training_shape, training, report, &ignored));
     }
-    node_routes_close(&book, &training->routes);
+    node_routes_close(&paths, &training->routes);
     return reported;
 }
 
@@ -189,7 +169,7 @@ bool training_job_record(struct lead *lead, struct training_job *job)
     EACH (stop, &training->stops)
         if (stop->process >= 0)
             replace_string(&stop->device, training->ranks.at[stop->process].device);
-    /* What an interruption cut short says nothing. */
+    /* A training that was interrupted is not recorded, because it shows nothing about the nodes. */
     if (complete || !lead->stopping)
         lead_record(lead, fact_create(FACT_TRAINING, shape_write(&training_shape, training)));
     shape_clear(&training_shape, training);

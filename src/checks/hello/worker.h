@@ -1,0 +1,30 @@
+/* The two tasks of the hello check. Each runs once on every node. */
+#pragma once
+
+#include "agent/task.h"
+
+/* Finds the variables that the platform's profile sets on this node. */
+struct profile_task {
+    json_t *platform; /* from platform_write_for_nodes */
+    double timeout_s;
+};
+
+/* Another node that the probe tries to resolve and reach. */
+struct probe_peer {
+    char *node, *host;
+    json_t *listener; /* its agent's name and addresses, as connect_start takes them */
+};
+
+typedef LIST(struct probe_peer) probe_peer_list;
+
+/* Reads the node's inventory. The description also carries the run's `struct conn_params`, to connect to the peers. */
+struct probe_task {
+    bool gpus;   /* ask the driver about the GPUs */
+    bool fabric; /* look for libfabric */
+    char *control_interface;
+    probe_peer_list peers;
+    double timeout_s; /* for the driver */
+};
+
+extern const struct shape profile_task_shape, probe_task_shape;
+extern const struct task_type profile_task_type, probe_task_type;
