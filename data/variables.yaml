@@ -1,4 +1,4 @@
-# The names that doctor knows, so that it can tell a misspelled one.
+# The variable names that doctor knows, so that it can find a misspelled one.
 variables: [
   # NCCL, from 2.10 to 2.30.
   NCCL_AGG_ALLOC_MODE, NCCL_AGG_CHANNEL_SIZE, NCCL_ALGO, NCCL_ALLGATHERV_ENABLE, NCCL_ALLOC_P2P_NET_LL_BUFFERS,
@@ -67,13 +67,13 @@ variables: [
   NCCL_DIR, NCCL_INCLUDE, NCCL_LIB, NCCL_PATH, NCCL_TIMEOUT, NCCL_SO_PATH,
   NCCL_DYNAMIC_CHUNK_SIZE, NCCL_ENABLE_TIMING, NCCL_HOME, NCCL_INCLUDE_DIR, NCCL_LIBRARY, NCCL_LIB_DIR,
   NCCL_PLUGIN_P2P, NCCL_ROOT, NCCL_ROOT_DIR, NCCL_TESTS, NCCL_USE_SNAP, NCCL_VERSION,
-  # The best known of libfabric's. It has many more, so only a near miss of these is reported.
+  # The common variables of libfabric. It has many more, so doctor reports only names that are close to these.
   FI_PROVIDER, FI_PROVIDER_PATH, FI_LOG_LEVEL, FI_LOG_PROV, FI_LOG_SUBSYS, FI_HMEM, FI_FORK_UNSAFE,
   FI_MR_CACHE_MONITOR, FI_MR_CACHE_MAX_COUNT, FI_MR_CACHE_MAX_SIZE, FI_EFA_USE_DEVICE_RDMA, FI_EFA_FORK_SAFE,
   FI_EFA_USE_HUGE_PAGE, FI_EFA_ENABLE_SHM_TRANSFER, FI_EFA_SET_CUDA_SYNC_MEMOPS, FI_EFA_TX_MIN_CREDITS, FI_EFA_IFACE,
   FI_TCP_IFACE, FI_VERBS_IFACE,
 ]
 
-# Plugins and tools have any number of their own.
+# Plugins and tools define their own variables, so any name with one of these prefixes is accepted.
 variable_families: [NCCL_FASTRAK_, NCCL_GPUDIRECTTCPX_, NCCL_SHIMNET_, NCCL_TUNER_CONFIG_, NCCL_NET_PLUGIN_TELEMETRY_,
   NCCL_OFI_, NCCL_SHARP_, NCCL_UCX_, NCCL_TESTS_, NCCL_PROFILE_, NCCL_PROFILER_, NCCL_INSPECTOR_, NCCL_GIB_]

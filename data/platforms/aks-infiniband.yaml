@@ -15,7 +15,7 @@ kubernetes:
   usual_devices: {nvidia.com/mlnxnics: 8}
   env:
     NCCL_SOCKET_IFNAME: eth0
-  # The VM hides its PCI tree, so NCCL is told which NIC is beside which GPU.
+  # The VM hides its PCI tree, so this file tells NCCL which NIC is next to which GPU.
   topology_files:
     - label: '(?i)^node\.kubernetes\.io/instance-type=Standard_ND96isr\w*_H[12]00_v5$'
       xml: |

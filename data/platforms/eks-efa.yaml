@@ -13,7 +13,7 @@ env:
   FI_EFA_USE_DEVICE_RDMA: 1
   FI_EFA_FORK_SAFE: 1
   NCCL_IGNORE_DISABLED_P2P: 1
-# libfabric and aws-ofi-nccl, where the EFA installer, NVIDIA's NGC images and AWS's older images keep them.
+# libfabric and aws-ofi-nccl, in the folders that the EFA installer, NGC images and AWS's older images use.
 libraries:
   - /opt/amazon/efa/lib
   - /opt/amazon/efa/lib64

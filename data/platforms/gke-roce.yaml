@@ -9,7 +9,7 @@ libraries: [/usr/local/gib/lib64, /usr/local/nvidia/lib64]
 kubernetes:
   detect:
     - {label: '^cloud\.google\.com/gke-accelerator=nvidia-(h200-141gb|b200)$'}
-  # GKE's managed DRANET hands out the NICs by claims, and a cluster that has it has no Networks for them.
+  # GKE's managed DRANET assigns the NICs through resource claims. Such a cluster has no Networks for them.
   device_class:
     name: mrdma.google.com
     label: '^cloud\.google\.com/gke-networking-dra-driver=true$'

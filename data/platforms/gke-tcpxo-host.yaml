@@ -3,7 +3,7 @@ fabric: tcpxo
 unset: [NCCL_FASTRAK_LLCM_DEVICE_DIRECTORY, NCCL_ALGO, NCCL_DYNAMIC_CHUNK_SIZE, NCCL_NVLS_ENABLE]
 machines:
   - {name: a3-megagpu-8g, type: a3-megagpu-8g, gpu: H100 SXM, gpus: 8, nics: 8, nic_gbit: 200}
-# The node's own script finds the NICs, and has the settings that go with its plugin: on GKE, and on Slurm.
+# The node's own script finds the NICs and sets the variables for its plugin. Its path differs on GKE and on Slurm.
 scripts:
   - {path: /usr/local/nvidia/lib64/nccl-env-profile.sh, env: {NCCL_LIB_DIR: /usr/local/nvidia/lib64}}
   - {path: /var/lib/tcpxo/lib64/nccl-env-profile.sh, env: {NCCL_LIB_DIR: /var/lib/tcpxo/lib64}}
@@ -34,7 +34,7 @@ kubernetes:
           env:
             - {name: LD_LIBRARY_PATH, value: /usr/local/nvidia/lib64}
             - {name: HEALTH_CHECK_LOG_FILE, value: /run/health-check}
-          # The pod is not Ready, and NCCL does not start, until the daemon has written that.
+          # The pod is not Ready, and NCCL does not start, until the daemon reports that it is ready.
           startupProbe:
             exec: {command: [grep, -q, Buffer manager initialization completed, /run/health-check]}
             periodSeconds: 2
@@ -46,7 +46,7 @@ kubernetes:
             - {name: proc-sys, mountPath: /hostprocsysfs}
       containers:
         - name: node
-          # To map the NICs' PCI memory.
+          # The container needs this to map the NICs' PCI memory.
           securityContext: {privileged: true}
           volumeMounts:
             - {name: nvidia, mountPath: /usr/local/nvidia, readOnly: true}

@@ -1,7 +1,7 @@
-# Any cluster with InfiniBand. The plan's expect gives the counts and rates.
+# Any cluster with InfiniBand. Set the number of NICs and their rate in the plan's `expect`.
 fabric: infiniband
 kubernetes:
-  # A device plugin's resources are named by whoever set it up, so one that says neither fits both this and roce.
+  # Each site names its own device plugin's resources. A name that gives no fabric matches both this platform and roce.
   detect:
     - {resource: '^(rdma/(?!.*(roce|eth))|nvidia\.com/(mlnxnics|hostdev|.*(ib|rdma)))', weak: true}
   devices: ['^rdma/', '^nvidia\.com/(mlnxnics|hostdev|.*(ib|rdma))']

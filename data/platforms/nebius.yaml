@@ -1,4 +1,4 @@
-# Nebius, with InfiniBand. The types follow nebius/nebius-solutions-library, and the B200's NICs Nebius's entry in
+# Nebius, with InfiniBand. The types follow nebius/nebius-solutions-library, and the B200's NICs follow Nebius's entry in
 # MLPerf Inference 6.0.
 fabric: infiniband
 machines:
@@ -6,7 +6,7 @@ machines:
   - {name: gpu-h200-sxm, type: gpu-h200-sxm, gpu: H200 SXM, gpus: 8, nics: 8, nic_gbit: 400}
   - {name: gpu-b200-sxm, type: gpu-b200-sxm, gpu: B200, gpus: 8, nics: 8, nic_gbit: 400}
   - {name: gpu-b200-sxm-a, type: gpu-b200-sxm-a, gpu: B200, gpus: 8, nics: 8, nic_gbit: 400}
-  # No source was found for the rate of its NICs, so the plan's expect gives it, or else the ports themselves.
+  # No source was found for the rate of its NICs, so it comes from the plan's `expect`, or else from the ports.
   - {name: gpu-b300-sxm, type: gpu-b300-sxm, gpu: B300, gpus: 8, nics: 8}
 env:
   NCCL_IB_HCA: mlx5
@@ -17,7 +17,7 @@ kubernetes:
   devices: ['^rdma/']
   env:
     NCCL_SOCKET_IFNAME: eth0
-  # NCCL finds the VM's topology there.
+  # NCCL reads the VM's topology file from this host folder.
   pod:
     spec:
       volumes:

@@ -1,4 +1,4 @@
-# OpenShift with RDMA over SR-IOV attachments, of which there is at least one.
+# OpenShift with RDMA over SR-IOV network attachments. A pod needs at least one.
 fabric: roce
 interfaces: [net1]
 kubernetes:

@@ -1,4 +1,4 @@
-# Any cluster with RoCE. The plan's expect gives the counts and rates.
+# Any cluster with RoCE. Set the number of NICs and their rate in the plan's `expect`.
 fabric: roce
 kubernetes:
   detect:

@@ -4,7 +4,7 @@ kubernetes:
   # The seccomp filter forbids the NUMA calls of NCCL's cuMem host buffers, and before 2.26 NCCL does not fall back.
   env:
     NCCL_CUMEM_HOST_ENABLE: 0
-  # As the Pod Security level `restricted` demands.
+  # The Pod Security level `restricted` requires these settings.
   pod:
     spec:
       securityContext: {runAsNonRoot: true, runAsUser: 65532, runAsGroup: 65532}

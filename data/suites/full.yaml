@@ -1,4 +1,5 @@
-# More collectives and iterations, all pairs of nodes, the host back end up to the largest size too, and a soak.
+# Every check, with a soak (burn-in) of one hour. It has more collectives and iterations than `standard`, tests all
+# pairs of nodes, and runs the host back end up to the largest size.
 checks: [hello, doctor, containers, packages, gpu, single-node, transports, links, latency, multi-node, training, soak]
 gpu:
   load: 5m
