@@ -25,7 +25,7 @@ def in_own_domain(domain):
 
 
 class Machine:
-    """`compute` lists the NICs that are the fabric in truth, and `env` has what a job there would have set."""
+    """`compute` lists the NICs that really are the fabric, and `env` has the variables that a job there would set."""
 
     def __init__(self, root, virtual=True, control="eth0"):
         self.root, self.compute, self.env = root, [], {}
@@ -274,7 +274,7 @@ OF_PLATFORMS = {
     ("tcp", None): pod_without_rdma,
 }
 
-# Those that are judged with no platform and no order.
+# The machines that are judged with no platform and no plan.
 OTHERS = {
     "DGX H100": dgx_h100,
     "storage on the compute ports' card": lambda root: dgx_h100(root, "MT_0000000838"),

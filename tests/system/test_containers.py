@@ -16,7 +16,7 @@ IMAGE = "registry.invalid/lab/image:1"
 
 pytestmark = pytest.mark.skipif(not PODMAN.exists(), reason="scripts/unpack-podman has not run")
 
-# What a container is shown is set by the node's CDI file, as the NVIDIA Container Toolkit's is.
+# The node's CDI file sets which GPUs a container sees, as it does with the NVIDIA Container Toolkit.
 NVIDIA_SMI = """\
 #!/bin/sh
 [ "$SHOWN" != hang ] || exec sleep 600
@@ -97,7 +97,7 @@ def test_a_missing_gpu_and_a_missing_toolkit_are_named(nodes):
     nodes.lab.path("node02", "/run/cdi/nvidia.json").unlink()
     outcome = nodes.check()
     assert (outcome.code, named(outcome)) == (1, [("container-failed", "node02"), ("container-gpus-missing", "node01")])
-    assert "a container sees 1 of the node's 2 GPUs" in outcome.evidence
+    assert "a container sees only 1 of the node's 2 GPUs" in outcome.evidence
     assert "`podman run " in outcome.evidence and "unresolvable CDI devices" in outcome.evidence
 
 
@@ -137,7 +137,7 @@ def test_an_interrupted_run_removes_its_container(nodes):
 
 
 @pytest.mark.plain_only
-def test_without_a_runtime_it_is_skipped_and_a_docker_client_alone_is_none(nodes):
+def test_the_check_is_skipped_without_a_runtime_and_a_docker_client_is_no_runtime(nodes):
     for node in nodes.lab.names:
         nodes.lab.path(node, "/run/bin/podman").unlink()
         if shutil.which("docker") and not shutil.which("dockerd", path="/usr/sbin"):

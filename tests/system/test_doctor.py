@@ -1,4 +1,4 @@
-"""doctor, on files in the form of sysfs and procfs, and on the stand-in's GPUs."""
+"""The doctor check, on made-up sysfs and procfs files and on the stand-in's GPUs."""
 
 import gzip
 import json
@@ -36,9 +36,9 @@ def test_one_run_finds_every_fault_of_the_openshift_pod(shakedown, node):
     assert "mlx5_1" not in json.dumps(outcome.json["findings"])
 
 
-def test_the_mended_pod_passes_and_is_told_about_gpudirect(shakedown, node):
+def test_the_repaired_pod_passes_and_its_summary_names_gpudirect(shakedown, node):
     outcome = shakedown("doctor --root node --platform openshift-sriov", NCCL_IB_HCA=RIGHT)
-    assert outcome.code == 0 and "GPUDirect RDMA is available, through nvidia_peermem" in outcome.out
+    assert outcome.code == 0 and "with GPUDirect RDMA through nvidia_peermem" in outcome.out
     assert (
         "ACTIVE, 400 Gb/s, MT4129, firmware 28.39.1002, MTU 9000, x16 at 32 GT/s, NUMA 0, on the PCIe switch of gpu1"
         in outcome.out
@@ -98,7 +98,8 @@ def infiniband(state):
     return write
 
 
-# The cause, its device, words of its fix, what triggers it, and a near miss. A change may return variables.
+# Each case has a cause, its device, words of its fix, a change that triggers it, and a similar change that must not.
+# A change may return variables to set.
 CASES = [
     (
         "hca-down",
@@ -283,7 +284,7 @@ CASES = [
     (
         "variable-unknown",
         None,
-        "/etc/nccl.conf:1 read `NCCL_DEBUG=WARN`",
+        "/etc/nccl.conf:1 to `NCCL_DEBUG=WARN`",
         conf("export NCCL_DEBUG=WARN"),
         conf("# export NCCL_DEBUG=WARN\nTORCH_NCCL_BLOCKING_WAIT=1"),
     ),
@@ -323,7 +324,7 @@ def all_compute_ports(**state):
         (all_compute_ports(state="INIT", layer="InfiniBand"), [("subnet-manager-missing", port) for port in COMPUTE]),
     ],
 )
-def test_with_the_fabric_down_the_management_port_does_not_stand_in_for_it(shakedown, node, change, found):
+def test_the_management_port_does_not_replace_a_fabric_that_is_down(shakedown, node, change, found):
     change(node)
     outcome = doctor(shakedown, "--platform roce", NCCL_IB_HCA="")
     assert (outcome.code, outcome.blamed) == (1, found)
@@ -346,7 +347,7 @@ def test_a_pod_that_was_given_another_ports_device_file_lacks_its_own(shakedown,
     assert doctor(shakedown).causes == ["rdma-devices-missing"]
 
 
-def test_a_pod_with_virtual_functions_does_not_answer_for_those_of_others(shakedown, node):
+def test_a_pod_is_not_blamed_for_the_virtual_functions_of_other_pods(shakedown, node):
     node.port("mlx5_10", gbit=400, interface="host10")
     node.remove("sys/class/net/host10")
     (node.root / "sys/class/infiniband/mlx5_10/device").symlink_to(node.pci(0, 2, "0x15b3", "0x020000"))
@@ -357,7 +358,7 @@ def test_a_pod_with_virtual_functions_does_not_answer_for_those_of_others(shaked
     assert outcome.blamed == [] and "1 RDMA device that this container" in str(outcome.json["coverage"]["unread"])
 
 
-def test_the_platform_and_the_order_say_what_is_due(shakedown, node):
+def test_the_platform_and_the_plan_set_what_is_expected(shakedown, node):
     shakedown.write("platform.yaml", "unset: [NCCL_ALGO]\ninterfaces: [net1, net9]\n")
     shakedown.write("order.yaml", "expect: {nodes: 64, gpus: 4, driver: 550.90.07, firmware: 28.40.1000}\n")
     outcome = doctor(shakedown, "--platform ./platform.yaml --plan order.yaml", NCCL_ALGO="Ring")
@@ -365,7 +366,7 @@ def test_the_platform_and_the_order_say_what_is_due(shakedown, node):
     assert doctor(shakedown, NCCL_ALGO="Ring").causes == []
 
 
-def test_what_was_not_read_is_said_with_the_command_that_would(shakedown, node):
+def test_what_could_not_be_read_is_listed_with_a_command_that_reads_it(shakedown, node):
     node.remove("dev/kmsg")
     node.on_bus("12:00.0", "config", bytes(64))
     outcome = doctor(shakedown)
@@ -393,16 +394,16 @@ def test_a_capture_is_judged_alike_elsewhere_and_holds_no_secret(shakedown, node
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        (lambda node: node.driver("535.1"), "for its driver it has 535.1, where 2 of 3 nodes have 550.90.07"),
+        (lambda node: node.driver("535.1"), "differs in its driver: it has 535.1, but 2 of 3 nodes have 550.90.07"),
         (
             lambda node: node.write("sys/class/infiniband/mlx5_3/fw_ver", "28.1"),
-            "NIC firmware it has 28.1 and 28.39.1002",
+            "NIC firmware: it has 28.1 and 28.39.1002",
         ),
-        (lambda node: node.write("sys/class/net/net1/mtu", 1500), "MTU it has 1500 and 9000"),
-        (conf("NCCL_PROTO=LL"), "it has NCCL_PROTO=LL, where 2 of 3 nodes have none"),
+        (lambda node: node.write("sys/class/net/net1/mtu", 1500), "MTU: it has 1500 and 9000"),
+        (conf("NCCL_PROTO=LL"), "it has NCCL_PROTO=LL, but 2 of 3 nodes have none"),
     ],
 )
-def test_the_odd_one_out_is_named_and_of_two_neither_is(shakedown, change, words):
+def test_a_node_that_differs_is_named_only_if_the_others_are_a_majority(shakedown, change, words):
     nodes = [NodeFiles(shakedown.folder / name, name) for name in "abc"]
     change(nodes[1])
     outcome = shakedown("doctor --root a,b,c --json", NCCL_IB_HCA=RIGHT)
@@ -422,7 +423,7 @@ def test_the_odd_one_out_is_named_and_of_two_neither_is(shakedown, change, words
         ('{"nodes": [{"name": "a", "nics": [{}]}]}', "in.json: node 1: this entry has no 'name'"),
     ],
 )
-def test_a_root_that_is_none_is_refused(shakedown, content, words):
+def test_an_invalid_root_is_refused(shakedown, content, words):
     outcome = shakedown("doctor --root", shakedown.write("in.json", content))
     assert outcome.code == 2 and words in outcome.err
     assert "has neither sys nor proc" in shakedown("doctor --root .").err
@@ -548,11 +549,11 @@ def test_a_hardware_slowdown_counts_only_if_it_lasts(shakedown, fault, blamed):
 def test_mig_is_named_and_no_gpu_is_called_missing(shakedown, shown):
     shakedown.with_standin().add_pci_gpus(8)
     outcome = shakedown("doctor --json", STANDIN_FAULT="mig:0,mig:1", CUDA_VISIBLE_DEVICES=shown)
-    assert (outcome.code, outcome.causes) == (3, ["mig-enabled"]) and "2 of its 8 GPUs" in outcome.evidence
+    assert (outcome.code, outcome.causes) == (3, ["mig-enabled"]) and "2 of the node's 8 GPUs" in outcome.evidence
 
 
 @pytest.mark.parametrize("files, code, cause", [(1, 3, "gpus-hidden"), (8, 1, "gpu-missing")])
-def test_a_container_answers_only_for_the_gpus_that_it_was_given(shakedown, files, code, cause):
+def test_a_container_is_judged_only_on_the_gpus_that_it_was_given(shakedown, files, code, cause):
     shakedown.with_standin().add_pci_gpus(8)
     for name in (".dockerenv", "dev/nvidiactl", *(f"dev/nvidia{gpu}" for gpu in range(files))):
         shakedown.write(f"root/{name}", "")

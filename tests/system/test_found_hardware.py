@@ -1,4 +1,4 @@
-"""What is expected between nodes where no rate was ordered, from made-up journals."""
+"""The bandwidth that is expected between nodes if the plan gives no NIC rate, on made-up journals."""
 
 import pytest
 from journals import Journal
@@ -19,7 +19,7 @@ def judged(shakedown, journal, busbw, collective="all_reduce"):
     return sweep["status"], pytest.approx(sweep["expected"]["busbw_gbs"])
 
 
-def test_a_400g_card_on_a_200g_fabric_is_held_to_the_rate_of_its_ports(shakedown):
+def test_a_400g_card_on_a_200g_fabric_is_judged_by_the_rate_of_its_ports(shakedown):
     assert judged(shakedown, cluster(gbit=200), 188) == ("pass", 190)
     assert judged(shakedown, cluster(gbit=200), 130) == ("fail", 190)
 
@@ -28,7 +28,7 @@ def test_a_card_that_is_split_into_two_ports_counts_once(shakedown):
     assert judged(shakedown, cluster(ports=16, gbit=200), 60, "alltoall") == ("pass", 47.5 * 31 / 24)
 
 
-def test_a_rate_that_was_ordered_counts_whatever_the_ports_say(shakedown):
+def test_the_plans_rate_overrides_the_rate_of_the_ports(shakedown):
     assert judged(shakedown, cluster(gbit=200, nic_gbit=400), 188) == ("fail", 370)
 
 
@@ -49,7 +49,7 @@ def test_one_slow_node_does_not_lower_what_is_expected(shakedown):
         (16, False, {"nic_gbit": 400}, 48),
     ],
 )
-def test_a_gpu_with_two_400g_ports_is_held_to_its_pcie_link(shakedown, slot_gts, virtual, expect, gbs_for_each):
+def test_a_gpu_with_two_400g_ports_is_judged_by_its_pcie_link(shakedown, slot_gts, virtual, expect, gbs_for_each):
     journal = cluster(ports=16, **expect)
     for node in journal.nodes.values():
         slots = [{"pci": gpu["pci"], "pcie": {"slot_width": 16, "slot_gts": slot_gts}} for gpu in node["gpus"]]

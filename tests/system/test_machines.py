@@ -102,7 +102,7 @@ def flat(root, ports):
     return machine
 
 
-def test_where_nothing_tells_the_ports_apart_it_says_so_and_asks(shakedown, root):
+def test_ports_that_cannot_be_told_apart_are_incomplete_until_they_are_named(shakedown, root):
     machine = flat(root, 10)
     unclear = doctor(shakedown, machine)
     assert (unclear.code, unclear.causes) == (3, ["fabric-unclear"]) and "--nics" in unclear.json["findings"][0]["fix"]
@@ -114,7 +114,7 @@ def test_where_nothing_tells_the_ports_apart_it_says_so_and_asks(shakedown, root
     assert doctor(shakedown, machine, nics=8).code == 0
 
 
-def test_a_slower_port_of_the_same_card_passes_only_while_the_ordered_ones_are_up(shakedown, root):
+def test_a_slower_port_of_the_same_card_passes_only_while_the_expected_ports_are_up(shakedown, root):
     machine = flat(root, 8)
     machine.port("mlx5_8", machines.in_own_domain(0x200), 200)
     machine.env["NCCL_IB_HCA"] = "^=mlx5_8"
@@ -143,7 +143,7 @@ def test_a_replacement_on_another_makers_board_is_a_compute_port(shakedown, root
     assert (outcome.blamed, with_role(outcome, "compute")) == ([], sorted(machine.compute))
 
 
-def test_a_fabric_that_is_down_as_a_whole_fails_where_one_was_ordered(shakedown, root):
+def test_a_fabric_that_is_completely_down_fails_if_the_plan_expects_one(shakedown, root):
     machine = machines.dgx_h100(root)
     for port in machine.compute:
         machine.set_link(port, up=False)
@@ -175,7 +175,7 @@ def test_a_bond_that_has_lost_a_member_is_slow(shakedown, root):
     assert failures(doctor(shakedown, machine, nics=8, nic_gbit=400)) == [("link-rate-low", "mlx5_bond_3")]
 
 
-def test_a_rate_that_was_not_ordered_never_fails(shakedown, root):
+def test_a_low_rate_only_warns_if_the_plan_expects_none(shakedown, root):
     machine = Machine(root, virtual=False).gpus_on_switches(H100)
     for gpu in range(8):
         machine.port(f"mlx5_{gpu}", under_switch(gpu, 1), 200)
@@ -204,7 +204,7 @@ def test_a_bare_prefix_in_nccl_ib_hca_is_judged_as_if_it_were_unset(shakedown, r
         assert (outcome.json["verdict"], outcome.causes) == ("warn", ["hca-mixed"])
 
 
-def test_a_bridge_of_dockers_is_still_no_way_out(shakedown, root):
+def test_a_docker_bridge_is_a_wrong_socket_interface(shakedown, root):
     machine = machines.dgx_h100(root)
     machine.interface("br-3f9a0c1d2e4b")
     machine.env["NCCL_SOCKET_IFNAME"] = "br-"
@@ -212,14 +212,14 @@ def test_a_bridge_of_dockers_is_still_no_way_out(shakedown, root):
 
 
 @pytest.mark.parametrize("cause", ["rdma-device-denied", "rdma-driver-missing"])
-def test_ports_that_do_not_open_give_one_finding_with_the_obstacle(shakedown, root, cause):
+def test_ports_that_cannot_be_opened_give_one_finding_with_the_reason(shakedown, root, cause):
     doctor(shakedown, machines.dgx_h100(root), "--capture node.json")
     capture = json.loads((shakedown.folder / "node.json").read_text())
     for nic in capture["nodes"][0]["nics"][:4]:
         nic["open_problem"] = {"cause": cause, "detail": "the obstacle"}
     outcome = shakedown("doctor --json --root", shakedown.write("node.json", json.dumps(capture)))
     assert (outcome.code, outcome.causes) == (1, [cause])
-    assert outcome.evidence == "the compute ports mlx5_0, mlx5_3, mlx5_4 can't be opened: the obstacle"
+    assert outcome.evidence == "the compute ports mlx5_0, mlx5_3, mlx5_4 cannot be opened: the obstacle"
     assert with_role(outcome, "unusable") == ["mlx5_0", "mlx5_1", "mlx5_3", "mlx5_4"]
 
 

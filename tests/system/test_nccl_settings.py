@@ -6,7 +6,7 @@ import pytest
 from gpu_nodes import SWEEP
 from yaml import dump
 
-# The stand-in never reaches this figure for NVLS, so a sweep that is held to it fails.
+# The stand-in never reaches this figure for NVLS, so a sweep that is expected to reach it fails.
 WITH_NVLS = """gpus: [{name: Stand-in, match: Stand-in, nvlink_gbs: 100, ring_busbw_gbs: 0.000001, nvls_busbw_gbs: [50],
                        peak_from_bytes: 256K}]"""
 
@@ -45,7 +45,7 @@ def test_nvls_that_the_plan_turns_off_is_only_noted(nvls):
     assert nvls_finding(run(nvls, "--env", "NCCL_NVLS_ENABLE=0"))["status"] == "pass"
 
 
-def test_a_machine_without_multicast_is_held_to_the_ring(nvls):
+def test_a_machine_without_multicast_is_expected_to_reach_only_the_ring_bandwidth(nvls):
     finding = nvls_finding(run(nvls, STANDIN_FAULT="nomulticast:0"))
     assert finding["status"] == "warn" and "no multicast" in finding["evidence"]
 

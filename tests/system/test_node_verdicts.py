@@ -1,4 +1,4 @@
-"""A node does not pass with a part that is absent, switched off or never looked at."""
+"""A node does not pass with a part that is absent, switched off or not checked."""
 
 import json
 import os
@@ -38,7 +38,7 @@ ACCELERATORS = [
     (0x1AE0, 0x005E, 0xFF0000),  # TPU v4
     (0xABCD, 0x0001, 0x030200),
 ]
-BYSTANDERS = [
+OTHER_DEVICES = [
     (0x1A03, 0x2000, 0x030000),  # a BMC's
     (0x102B, 0x0536, 0x030000),  # the same
     (0x1D0F, 0x1111, 0x030000),  # a virtual machine's
@@ -65,10 +65,10 @@ def test_eight_amd_gpus_are_incomplete_unless_the_operator_leaves_them_out(shake
 
 
 @pytest.mark.plain_only
-def test_every_accelerator_on_a_drawn_bus_is_listed_and_nothing_else(shakedown):
+def test_every_accelerator_on_a_random_bus_is_listed_and_nothing_else(shakedown):
     draw = random.Random(13)
     for _ in range(40):
-        devices = draw.sample(BYSTANDERS, draw.randrange(len(BYSTANDERS) + 1))
+        devices = draw.sample(OTHER_DEVICES, draw.randrange(len(OTHER_DEVICES) + 1))
         devices += draw.choices([*ACCELERATORS, RADEON], k=draw.choice([0, 1, 1, 8]))
         draw.shuffle(devices)
         wanted = [it for it in devices if it in ACCELERATORS or (it == RADEON and devices.count(it) > 1)]
@@ -130,7 +130,7 @@ def test_a_full_dev_shm_is_a_finding(shakedown, with_gpus, options, filling, cau
 
 
 @pytest.mark.plain_only
-def test_no_drawn_cluster_passes_with_fewer_rdma_ports_up_than_were_ordered(shakedown):
+def test_no_random_cluster_passes_with_fewer_rdma_ports_up_than_expected(shakedown):
     draw = random.Random(13)
     for trial in range(60):
         gpus, ports = draw.choice([0, 2, 8]), draw.choice([2, 8])
@@ -166,14 +166,14 @@ def test_a_platform_with_rdma_does_not_pass_on_ethernet(shakedown):
     assert doctor(shakedown).code == 0
 
 
-def test_a_compute_port_that_is_turned_off_fails_unless_the_order_is_met(shakedown, dgx):
+def test_a_compute_port_that_is_turned_off_fails_unless_enough_others_are_up(shakedown, dgx):
     dgx.set_link("mlx5_4", up=False)
     dgx.write("sys/class/infiniband/mlx5_4/ports/1/phys_state", "3: Disabled")
     assert statuses(doctor(shakedown)) == statuses(doctor(shakedown, nics=8)) == [("hca-down", "fail")]
     assert doctor(shakedown, nics=7).code == 0
 
 
-def test_a_nodes_own_setting_may_not_take_the_fabric_away(shakedown, dgx):
+def test_rdma_that_the_node_disables_fails_unless_the_plan_disables_it_too(shakedown, dgx):
     dgx.write("etc/nccl.conf", "NCCL_IB_DISABLE=1")
     assert statuses(doctor(shakedown)) == [("rdma-disabled", "fail")]
     assert doctor(shakedown, flags="--env NCCL_IB_DISABLE=1").code == 0
@@ -181,14 +181,14 @@ def test_a_nodes_own_setting_may_not_take_the_fabric_away(shakedown, dgx):
     assert doctor(shakedown).causes == ["rdma-disabled", "hca-down"]
 
 
-def test_nccl_ib_hca_may_not_leave_out_ordered_ports(shakedown, dgx):
+def test_nccl_ib_hca_may_not_leave_out_expected_ports(shakedown, dgx):
     dgx.write("etc/nccl.conf", "NCCL_IB_HCA=mlx5_0")
     assert statuses(doctor(shakedown)) == [("hca-unused", "warn")]
     assert statuses(doctor(shakedown, nics=8)) == [("hca-unused", "fail")]
 
 
 @pytest.mark.parametrize("gbit, status", [(200, "warn"), (400, "fail")])
-def test_a_slot_must_carry_the_rate_that_was_ordered(shakedown, dgx, gbit, status):
+def test_a_slot_must_carry_the_expected_rate(shakedown, dgx, gbit, status):
     card = shakedown.folder / "node/sys/devices" / under_switch(0, 1)
     dgx.link(f"sys/bus/pci/devices/{card.parent.name}", card.parent)
     for folder, most in ((card, 32), (card.parent, 16)):
@@ -202,7 +202,7 @@ def test_a_slot_must_carry_the_rate_that_was_ordered(shakedown, dgx, gbit, statu
     "parts, cause, nodes, short",
     [("gpus", "gpu-missing", 2, 1), ("gpus", "gpu-missing", 3, 2)] + [("nics", "nic-missing", 2, 1)],
 )
-def test_nodes_that_differ_are_incomplete_until_the_order_says_which_is_right(shakedown, parts, cause, nodes, short):
+def test_nodes_that_differ_are_incomplete_until_the_plan_says_which_is_right(shakedown, parts, cause, nodes, short):
     journal = Journal(nodes, checks=["hello"])
     for name in journal.names[:short]:
         journal.nodes[name][parts].pop()

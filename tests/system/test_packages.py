@@ -37,7 +37,7 @@ def test_each_package_that_is_absent_old_or_broken_is_named(shakedown):
     outcome = shakedown("run --only packages --json --packages", wanted)
     assert (outcome.code, set(outcome.causes)) == (1, {"package-mismatch"})
     assert evidence(outcome) == [
-        "accelerate is 0.9.0, and the plan asks for >=0.10",
+        "accelerate has version 0.9.0, but the plan asks for >=0.10",
         "deepspeed 0.16.1 cannot be imported: OSError: libaio.so.1: no such file",
         "other-name 1.0 cannot be imported: SystemExit: 4",
         "transformers is not installed",
@@ -81,7 +81,7 @@ def test_a_requirement_that_cannot_be_read_is_refused(shakedown, wanted):
     assert outcome.code == 2 and "plan.yaml:2" in outcome.err, outcome.err
 
 
-def test_packages_and_limits_call_for_their_checks_in_any_suite(shakedown):
+def test_packages_and_training_limits_add_their_checks_to_any_suite(shakedown):
     plan = shakedown.write("plan.yaml", "packages: [numpy]\nexpect: {training: {min_tokens_per_s_per_gpu: 1}}\n")
     steps = shakedown("run --dry-run --json --plan", plan).json["steps"]
     assert [step["check"] for step in steps if step["check"] in ("packages", "training")] == [
@@ -100,10 +100,10 @@ def on_gpus(machine, gpus=3, **env):
     return machine.with_standin()(flags, PYTHON_WITH_GPUS, STANDIN_GPUS=gpus, **env)
 
 
-def test_tensors_go_between_all_gpus_and_each_fault_is_told_once(shakedown):
+def test_tensors_are_copied_between_all_gpus_and_each_fault_is_reported_once(shakedown):
     outcome = on_gpus(shakedown, 4, STANDIN_TORCH_FAULT="wrong:0,flash:2,lossy:3")
     assert outcome.blamed == [("wrong-results", "gpu0"), ("wrong-results", "gpu3"), ("package-mismatch", "gpu2")]
-    assert "came from gpu1" in evidence(outcome)[1] and "off plain attention" in evidence(outcome)[2]
+    assert "copied from gpu1" in evidence(outcome)[1] and "differs from plain attention" in evidence(outcome)[2]
     tests = [test["test"] for test in outcome.json["nodes"][0]["python"]["tests"]]
     assert [tests.count(name) for name in ("multiply", "copy", "flash_attention")] == [4, 12, 4]
 
@@ -118,7 +118,7 @@ def test_tensors_go_between_all_gpus_and_each_fault_is_told_once(shakedown):
         ({"STANDIN_FAULT": "busy:1"}, [("gpu-busy", None)], "0000:a1:00.0"),
     ],
 )
-def test_what_keeps_pytorch_from_a_gpu(shakedown, env, blamed, words):
+def test_each_reason_that_pytorch_cannot_use_a_gpu_is_named(shakedown, env, blamed, words):
     outcome = on_gpus(shakedown, **env)
     assert (outcome.blamed, outcome.code == 0) == (blamed, not blamed) and words in outcome.evidence
 

@@ -22,7 +22,7 @@ def test_a_profile_only_fills_in_what_nobody_has_set(gpus):
     assert run(gpus, profile, NCCL_ALGO="NVLS").sweep["settings"] == {"NCCL_ALGO": "NVLS"}
 
 
-def test_the_nodes_script_gives_variables_but_not_the_log_or_those_to_unset(gpus):
+def test_a_script_sets_variables_except_nccl_debug_and_those_to_unset(gpus):
     gpus.write("set.sh", "echo noise\nexport NCCL_PROTO=$WANTED NCCL_ALGO=Tree NCCL_DEBUG=VERSION\n")
     scripts = [{"path": "/nonesuch.sh"}, {"path": str(gpus.folder / "set.sh"), "env": {"WANTED": "LL128"}}]
     outcome = run(gpus, {"scripts": scripts, "unset": ["NCCL_ALGO"]})

@@ -50,7 +50,7 @@ def test_a_transformer_learns_from_a_folder_resumes_and_leaves_nothing(shakedown
 
 
 @plain_only
-def test_on_gpus_a_rank_has_its_own_and_a_replica_that_drifts_is_named(two_gpus):
+def test_each_rank_has_its_own_gpu_and_a_replica_that_diverges_is_named(two_gpus):
     two_gpus.env.update(STANDIN_GPUS="3", STANDIN_TORCH_FAULT="flip:1")
     outcome = train(two_gpus, f"--python {PYTHON_WITH_GPUS} --out o", models=["transformer"], batch_size=2)
     assert (outcome.code, outcome.blamed) == (1, [("training-diverged", "gpu1")]), outcome.evidence
@@ -72,7 +72,7 @@ def test_on_gpus_a_rank_has_its_own_and_a_replica_that_drifts_is_named(two_gpus)
         ({"STANDIN_TORCH_FAULT": "hang:1"}, 1, [("rank-hung", "gpu1")], "the others waited for it"),
         ({"STANDIN_TORCH_FAULT": "full:1"}, 3, [("out-of-memory", "gpu1")], "Tried to allocate"),
         ({"STANDIN_TORCH_FAULT": "nan:1"}, 1, [("training-diverged", None)], "not a number"),
-        ({"STANDIN_TORCH_FAULT": "slow:0"}, 1, [("rank-straggling", "gpu0")], "wait for it"),
+        ({"STANDIN_TORCH_FAULT": "slow:0"}, 1, [("rank-straggling", "gpu0")], "then waited for it"),
         ({"STANDIN_TORCH_PATH": "SHM/direct/direct"}, 1, [("transport-wrong", None)], "shared memory"),
         ({"STANDIN_FAULT": "busy:1"}, 3, [("gpu-busy", "gpu1")], ""),
     ],
@@ -95,7 +95,7 @@ def test_a_slow_data_loader_is_the_applications_fault(shakedown):
 
 
 @thorough
-@pytest.mark.parametrize("folder, words", [("absent", "No such file"), ("hollow", "no file with anything in it")])
+@pytest.mark.parametrize("folder, words", [("absent", "No such file"), ("hollow", "no files, or only empty ones")])
 def test_data_that_cannot_be_read_blames_no_node(shakedown, folder, words):
     shakedown.write("hollow/empty", "")
     outcome = train(shakedown, data=folder)
@@ -104,7 +104,7 @@ def test_data_that_cannot_be_read_blames_no_node(shakedown, folder, words):
 
 @thorough
 def test_the_full_sizes_are_the_real_models(shakedown):
-    source = "from shakedown.models import *; print(sum(map(torch.numel, make_recipe(%r, 0).network.parameters())))"
+    source = "from shakedown.models import *; print(sum(map(torch.numel, make_model(%r, 0).network.parameters())))"
     counts = [
         shakedown("-B", "-c", source % model, program=PYTHON, PYTHONPATH=REPO / "workloads").out
         for model in ("resnet50", "transformer")
@@ -144,7 +144,7 @@ def test_a_checkpoint_must_come_back_as_it_was_written(tmp_path, monkeypatch, st
     monkeypatch.syspath_prepend(REPO / "workloads")
     monkeypatch.setattr("sys.dont_write_bytecode", True)
     storage = importlib.import_module("shakedown.storage")
-    monkeypatch.setattr(storage, "PIECE", 4)
+    monkeypatch.setattr(storage, "CHUNK_BYTES", 4)
     (tmp_path / "file").write_bytes(stored)
-    alike, _ = storage.compare(Mock(), tmp_path / "file", memoryview(b"abcdefgh"))
-    assert alike == (stored == b"abcdefgh")
+    identical, _ = storage.compare(Mock(), tmp_path / "file", memoryview(b"abcdefgh"))
+    assert identical == (stored == b"abcdefgh")

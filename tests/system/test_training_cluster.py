@@ -30,9 +30,9 @@ SLURM = "--nodes 4"
 
 
 def plan(cluster, limits=None, expect=None, skip=(), hang_timeout="2m", **keys):
-    order = {**BRISK["expect"], **(expect or {}), "training": {**ANY_SPEED, **(limits or {})}}
+    expected = {**BRISK["expect"], **(expect or {}), "training": {**ANY_SPEED, **(limits or {})}}
     base = {"node_timeout": "30s", "hang_timeout": hang_timeout, "links": {"duration": "200ms"}, "skip": list(skip)}
-    return cluster.plan({**BRISK, **base}, training={**SHORT, **keys}, expect=order, env=PYTHON_ENV)
+    return cluster.plan({**BRISK, **base}, training={**SHORT, **keys}, expect=expected, env=PYTHON_ENV)
 
 
 def sent_on_rail(devices):
@@ -50,15 +50,15 @@ def run(cluster, where, plan, only="training"):
     return cluster.finish(start(cluster, where, plan, only))
 
 
-def await_step(cluster, node, step):
-    """Of the training on all nodes, going by what that node has sent on its rail. Returns its rank's pid."""
+def wait_for_step(cluster, node, step):
+    """Waits for a step of the training on all nodes, judged by the bytes that the node sent. Returns its rank's pid."""
     wait_until(lambda: any("on 4 nodes" in record.get("progress", "") for record in cluster.journal("out")))
     devices = Path(f"/proc/{cluster.pids(node, 'agent')[0]}/net/dev")
     wait_until(lambda: sent_on_rail(devices.read_text()) > cluster.sent_before[node] + step * STEP_BYTES)
     return next(pid for _, pid, argv in cluster.lab.processes(node) if "-B" in argv)
 
 
-def lift(group):
+def remove_quota(group):
     for file, value in {"cpu.cfs_quota_us": "-1", "cpu.max": "max"}.items():
         if (group / file).exists():
             (group / file).write_text(value)
@@ -80,7 +80,7 @@ def cpu_quota(name):
         yield group
     finally:
         with contextlib.suppress(FileNotFoundError):
-            lift(group)
+            remove_quota(group)
             wait_until(lambda: not (group / "cgroup.procs").read_text())
             group.rmdir()
 
@@ -130,9 +130,9 @@ def test_a_rank_short_of_cpu_is_named(cluster, where):
     limits = {"min_scaling_efficiency": 0.5, "max_compute_ratio": 3}
     with cpu_quota(cluster.token) as group:
         process = start(cluster, where, plan(cluster, limits, batch_size=8), "training")
-        (group / "cgroup.procs").write_text(str(await_step(cluster, "node02", 3)))
-        await_step(cluster, "node02", 11)
-        lift(group)
+        (group / "cgroup.procs").write_text(str(wait_for_step(cluster, "node02", 3)))
+        wait_for_step(cluster, "node02", 11)
+        remove_quota(group)
         outcome = cluster.finish(process)
     assert (outcome.code, named(outcome)) == (1, [("rank-straggling", "node02")]), outcome.evidence
     assert together(outcome)[0]["bottleneck"] == "straggler"
@@ -153,8 +153,8 @@ def test_a_slow_data_loader_beside_good_collectives_is_the_applications_fault(cl
     limits = {"max_data_share": 0.3, "min_samples_per_s_per_gpu": 1e5}
     outcome = run(cluster, where, plan(cluster, limits, data="images", batch_size=16), "multi-node,training")
     assert (outcome.code, named(outcome)) == (1, [("data-loading-slow", "")]), outcome.evidence
-    assert "The collectives are good" in outcome.evidence
-    assert summary(outcome, "training").endswith("held back by the application: data loading")
+    assert "The collectives passed their check" in outcome.evidence
+    assert summary(outcome, "training").endswith("limited by data loading in the application")
 
 
 @thorough
@@ -169,7 +169,7 @@ def test_a_full_dev_shm_is_named_and_does_not_hang_the_loader(cluster, lab):
 @pytest.mark.parametrize("node", ["node01", "node03"])
 def test_the_rest_train_again_when_a_node_dies(cluster, lab, node):
     process = start(cluster, SSH, plan(cluster, steps=40, batch_size=8))
-    await_step(cluster, node, 3)
+    wait_for_step(cluster, node, 3)
     lab.kill(node)
     outcome = cluster.finish(process)
     for folder in lab.path(node, "/tmp").glob("shakedown-py.*"):
@@ -183,7 +183,7 @@ def test_the_rest_train_again_when_a_node_dies(cluster, lab, node):
 @thorough
 def test_a_cut_rail_blames_no_healthy_node(cluster, lab):
     process = start(cluster, SSH, plan(cluster, steps=40, batch_size=8, hang_timeout="8s"))
-    await_step(cluster, "node03", 5)
+    wait_for_step(cluster, "node03", 5)
     lab.cut("node03", "rail0")
     outcome = cluster.finish(process)
     assert outcome.code == 1 and {node for _, node in named(outcome)} <= {"", "node03"}, outcome.evidence

@@ -77,20 +77,41 @@ def test_the_figures_follow_from_the_ranks(shakedown):
     (found,) = together(outcome)
     assert (found["samples_per_s"], found["scaling_efficiency"], found["bottleneck"]) == (6400, 0.8, None)
     assert (found["checkpoint"]["write_gbs"], found["checkpoint"]["read_gbs"]) == (4, 8)
-    assert summary(outcome, "training") == "resnet50 on 4 nodes 6400 samples/s, scaling at 80%"
+    assert summary(outcome, "training") == "resnet50 on 4 nodes reached 6400 samples/s (80% scaling efficiency)"
 
 
 @pytest.mark.parametrize(
     "joint, keys, code, findings, bottleneck, words",
     [
-        ({"communication_ms": 30}, {}, 1, ["training-slow"], "communication", "79%, under the default of 80%"),
-        (WAITING, {}, 1, ["training-slow"], "communication", "No check shows"),
+        (
+            {"communication_ms": 30},
+            {},
+            1,
+            ["training-slow"],
+            "communication",
+            "79% efficiency, below the default threshold of 80%",
+        ),
+        (WAITING, {}, 1, ["training-slow"], "communication", "No other check shows"),
         (WAITING, {"min_scaling_efficiency": 0.5}, 0, [], None, ""),
-        (WAITING, {"busbw_gbs": 350}, 1, ["training-slow"], "communication", "The collectives are good"),
+        (WAITING, {"busbw_gbs": 350}, 1, ["training-slow"], "communication", "The collectives passed"),
         (WAITING, {"busbw_gbs": 20}, 1, ["bandwidth-low", "training-slow"], "infrastructure", "reason: bandwidth-low"),
         ({}, {"busbw_gbs": 20}, 1, ["bandwidth-low"], None, ""),
-        ({}, {"min_samples_per_s_per_gpu": 1001}, 1, ["training-slow"], "compute", "gives 1000 samples/s"),
-        ({"odd": {5: {"compute_ms": 200}}}, {"busbw_gbs": 350}, 1, ["rank-straggling n2"], "straggler", "are good"),
+        (
+            {},
+            {"min_samples_per_s_per_gpu": 1001},
+            1,
+            ["training-slow"],
+            "compute",
+            "reached 1000 samples/s per GPU, 99% of",
+        ),
+        (
+            {"odd": {5: {"compute_ms": 200}}},
+            {"busbw_gbs": 350},
+            1,
+            ["rank-straggling n2"],
+            "straggler",
+            "collectives passed",
+        ),
         (
             {"odd": {5: {"compute_ms": 200}}},
             {"busbw_gbs": 20},
@@ -99,7 +120,7 @@ def test_the_figures_follow_from_the_ranks(shakedown):
             "straggler",
             "",
         ),
-        ({"odd": {5: {"compute_ms": 118}}}, {}, 0, ["rank-straggling n2"], "straggler", "rank 5 computes for 118"),
+        ({"odd": {5: {"compute_ms": 118}}}, {}, 0, ["rank-straggling n2"], "straggler", "rank 5 computed for 118 ms"),
         ({"odd": {5: {"compute_ms": 110}}}, {}, 0, [], None, ""),
         ({"odd": {2: {"data_ms": 100}}}, {}, 1, ["data-loading-slow n1"], "data_loading", "50% of a step"),
         (
@@ -108,17 +129,31 @@ def test_the_figures_follow_from_the_ranks(shakedown):
             0,
             ["data-loading-slow"],
             "data_loading",
-            "little",
+            "almost as long",
         ),
-        ({"data_ms": 100}, {}, 1, ["data-loading-slow"], "data_loading", "alike on 4 of the 4 nodes"),
+        ({"data_ms": 100}, {}, 1, ["data-loading-slow"], "data_loading", "same happened on 4 of the 4 nodes"),
         ({}, {"min_checkpoint_gbs": 4.1}, 1, ["checkpoint-slow"], "checkpoints", "written at 4.00 GB/s"),
         ({}, {"min_checkpoint_gbs": 1, "storage": None}, 3, ["coverage-short"], None, "--checkpoints"),
         ({"odd": {6: {"checkpoint_error": "full"}}}, {}, 1, ["checkpoint-failed n3"], "checkpoints", "full"),
-        ({"checkpoint_error": "full"}, {}, 1, ["checkpoint-failed"], "checkpoints", "alike on 4 of the 4 nodes"),
+        (
+            {"checkpoint_error": "full"},
+            {},
+            1,
+            ["checkpoint-failed"],
+            "checkpoints",
+            "same happened on 4 of the 4 nodes",
+        ),
         ({"odd": {1: {"resumed": False}}}, {}, 1, ["checkpoint-failed"], "checkpoints", "not every rank resumed"),
-        ({"last_loss": 6.85}, {}, 1, ["training-diverged"], None, "does not fall"),
+        ({"last_loss": 6.85}, {}, 1, ["training-diverged"], None, "did not fall"),
         ({"odd": {3: {"last_loss": None}}}, {}, 1, ["training-diverged"], None, "not a number"),
-        ({"odd": {3: {"weights": "abd"}}}, {}, 1, ["training-diverged n1"], None, "rank 3 ends with other weights"),
+        (
+            {"odd": {3: {"weights": "abd"}}},
+            {},
+            1,
+            ["training-diverged n1"],
+            None,
+            "rank 3 ended with different weights",
+        ),
         ({"odd": {3: {"weights": "abd", "processor": "H200"}}}, {}, 0, [], None, ""),
         ({"odd": {3: {"weights_norm": 11, "processor": "H200"}}}, {}, 1, ["training-diverged"], None, "different"),
         ({"odd": {3: {"weights": None}}}, {}, 3, ["run-truncated"], None, "before all of its ranks"),
@@ -126,7 +161,7 @@ def test_the_figures_follow_from_the_ranks(shakedown):
         ({}, {"min_tokens_per_s_per_gpu": 1}, 3, ["coverage-short"], None, "transformer was not trained"),
     ],
 )
-def test_whose_fault_it_is(shakedown, joint, keys, code, findings, bottleneck, words):
+def test_each_fault_gets_its_cause_and_bottleneck(shakedown, joint, keys, code, findings, bottleneck, words):
     outcome = judge_training(shakedown, training(NODES, **joint), **keys)
     assert (outcome.code, [" ".join(pair).strip() for pair in named(outcome)]) == (code, findings), outcome.evidence
     assert together(outcome)[0]["bottleneck"] == bottleneck and words in outcome.evidence, outcome.evidence
@@ -159,7 +194,7 @@ def test_nodes_that_trained_only_by_themselves_do_not_pass(shakedown):
 
 def test_one_node_cannot_meet_a_minimum_for_scaling(shakedown):
     outcome = judge_training(shakedown, training(["n0"]), nodes=["n0"], min_scaling_efficiency=0.9)
-    assert outcome.code == 3 and "takes two nodes" in outcome.evidence
+    assert outcome.code == 3 and "needs at least two nodes" in outcome.evidence
 
 
 def judge_packages(shakedown, wanted, versions):
@@ -179,14 +214,14 @@ VERSIONS = (
 
 
 @pytest.mark.parametrize("clauses", CLAUSES.split())
-def test_versions_compare_as_pip_has_them(shakedown, clauses):
+def test_versions_are_compared_as_pip_compares_them(shakedown, clauses):
     versions = VERSIONS.split()
     outcome = judge_packages(shakedown, "torch" + clauses, versions)
     refused = {versions[int(node[1:])] for cause, node in named(outcome) if cause == "package-mismatch"}
     assert refused == {one for one in versions if not SpecifierSet(clauses).contains(one, prereleases=True)}
 
 
-def test_what_all_nodes_lack_is_said_once_and_an_odd_node_warns(shakedown):
+def test_a_fault_of_all_nodes_is_reported_once_and_a_node_that_differs_warns(shakedown):
     assert named(judge_packages(shakedown, "torch>=3", ["2.8.0"] * 3)) == [("package-mismatch", "")]
     outcome = judge_packages(shakedown, "torch", ["2.8.0", "2.7.1", "2.8.0"])
     assert (outcome.json["verdict"], named(outcome)) == ("warn", [("node-differs", "n1")])

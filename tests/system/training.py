@@ -16,13 +16,13 @@ PYTHON_WITH_GPUS = REPO / "tests/standin/python-with-gpus"
 
 SHORT = {"models": ["resnet50"], "size": "small", "steps": 10, "warmup_steps": 2}
 
-# Lines that a busy machine meets too. A test of one of them sets that one.
+# Limits that even a busy machine meets. A test of one limit overrides that limit.
 ANY_SPEED = {"min_scaling_efficiency": 1e-6, "max_data_share": 1, "max_compute_ratio": 1000}
 ANY_SPEED_ALONE = {key: value for key, value in ANY_SPEED.items() if key != "min_scaling_efficiency"}
 
 
 def train(machine, flags="", limits=None, hang_timeout="2m", **keys):
-    """On this machine. `keys` go into the plan's training."""
+    """Trains on this machine. `keys` go into the plan's training."""
     plan = {
         "hang_timeout": hang_timeout,
         "training": {**SHORT, **keys},

@@ -26,7 +26,7 @@ static void assert_rails(struct nic *first, size_t first_count, struct nic *seco
     list_free(&nodes[1]);
 }
 
-static void rails_go_by_subnet_and_then_by_place_whatever_the_names(void **state)
+static void rails_are_matched_by_subnet_and_then_by_pci_order_and_never_by_name(void **state)
 {
     struct nic a[] = {{.name = "a0", .pci = "0000:18:00.0", .subnet = "10.1.0.0/16"},
                       {.name = "a1", .pci = "0000:40:00.0", .subnet = "10.2.0.0/16"},
@@ -71,7 +71,7 @@ static void late_arrivals_do_not_change_a_rate_and_a_stall_does(void **state)
     assert_true(duet_slice_us(arrivals_us) >= 200);
 }
 
-static void counters_are_summed_by_kind_and_a_reset_one_is_passed_over(void **state)
+static void counters_are_summed_by_kind_and_a_reset_one_is_ignored(void **state)
 {
     AUTO_JSON *before =
         json_pack("{si si si si}", "port_xmit_data", 10, "symbol_error", 5, "port_rcv_errors", 0, "link_downed", 9);
@@ -105,20 +105,21 @@ static void a_cable_is_read_from_each_kind_of_module(void **state)
 }
 
 /* The switch and port of a NIC, "none", or the error. */
-static void assert_plugged(const char *content, const char *node, const struct nic *nic, const char *wanted)
+static void assert_switch_port(const char *content, const char *node, const struct nic *nic, const char *wanted)
 {
     AUTO_LINES lines = {0};
-    AUTO(switch_ports_free) switch_port_list plugs = {0};
+    AUTO(switch_ports_free) switch_port_list ports = {0};
     struct error err;
-    if (!lines_open_string(&lines, "file", content, SIZE_MAX, &err) || !topology_read(&lines, &plugs, &err)) {
+    if (!lines_open_string(&lines, "file", content, SIZE_MAX, &err) || !topology_read(&lines, &ports, &err)) {
         err.message[strlen(wanted)] = '\0';
         assert_string_equal(err.message, wanted);
         return;
     }
-    AUTO_JSON *index = topology_index(&plugs);
-    const struct switch_port *plug = topology_find(&plugs, index, (const char *[]){node, NULL}, nic);
-    AUTO_FREE char *found =
-        plug ? xformat("%s%s%s", plug->leaf, plug->port ? " " : "", plug->port ? plug->port : "") : xstrdup("none");
+    AUTO_JSON *index = topology_index(&ports);
+    const struct switch_port *found_port = topology_find(&ports, index, (const char *[]){node, NULL}, nic);
+    AUTO_FREE char *found = found_port ? xformat("%s%s%s", found_port->leaf, found_port->port ? " " : "",
+                                                 found_port->port ? found_port->port : "")
+                                       : xstrdup("none");
     assert_string_equal(found, wanted);
 }
 
@@ -128,15 +129,15 @@ static void slurms_topology_is_read_as_written_and_as_shown(void **state)
 {
     const char *written = "# racks\nswitchname=s0 nodes=gpu[01-02] # first\n  SwitchName=s1 \\\n Nodes=\"gpu[03-04]\"\n"
                           "SwitchName=t1 Nodes=gpu04\nSwitchName=top Switches=s[0-1]\n";
-    assert_plugged(written, "gpu02.example.org", &any, "s0");
-    assert_plugged(written, "gpu03", &any, "s1");
-    assert_plugged(written, "gpu04", &any, "s1,t1");
-    assert_plugged(written, "gpu05", &any, "none");
-    assert_plugged(
+    assert_switch_port(written, "gpu02.example.org", &any, "s0");
+    assert_switch_port(written, "gpu03", &any, "s1");
+    assert_switch_port(written, "gpu04", &any, "s1,t1");
+    assert_switch_port(written, "gpu05", &any, "none");
+    assert_switch_port(
         "SwitchName=s0 Level=0 LinkSpeed=1 Nodes=n1\nSwitchName=top Level=1 LinkSpeed=1 Nodes=n1 Switches=s0\n", "n1",
         &any, "s0");
-    assert_plugged("BlockName=b1 Nodes=10.0.0.[1-2]\nBlockName=b2 Nodes=10.0.0.3\nBlockSizes=2\n", "10.0.0.3", &any,
-                   "b2");
+    assert_switch_port("BlockName=b1 Nodes=10.0.0.[1-2]\nBlockName=b2 Nodes=10.0.0.3\nBlockSizes=2\n", "10.0.0.3", &any,
+                       "b2");
 }
 
 static void ibnetdiscover_gives_each_nic_its_own_switch_and_port(void **state)
@@ -150,21 +151,21 @@ static void ibnetdiscover_gives_each_nic_its_own_switch_and_port(void **state)
                          "[1](b21) \t\"S-00000000000000a2\"[9]\t\t# lid 5 lmc 0 \"Quantum\" lid 2 4xNDR\n"
                          "Ca\t1 \"H-0000000000000b30\"\t\t# \"MT4129 ConnectX7\"\n"
                          "[1](b31) \t\"S-00000000000000a3\"[1]\t\t# lid 6 lmc 0 \"Quantum\" lid 3 4xNDR\n";
-    assert_plugged(output, "gpu01", &any, "leaf one 7");
-    assert_plugged(output, "gpu01", &(struct nic){.name = "mlx5_1"}, "none");
-    assert_plugged(output, "gpu01", &(struct nic){.name = "mlx5_0", .guid = "0x0000000000000b21"},
-                   "S-00000000000000a2 9");
+    assert_switch_port(output, "gpu01", &any, "leaf one 7");
+    assert_switch_port(output, "gpu01", &(struct nic){.name = "mlx5_1"}, "none");
+    assert_switch_port(output, "gpu01", &(struct nic){.name = "mlx5_0", .guid = "0x0000000000000b21"},
+                       "S-00000000000000a2 9");
 }
 
 static void kubernetes_gives_the_label_nearest_to_the_node(void **state)
 {
-    assert_plugged(
+    assert_switch_port(
         "{\"items\": [{\"metadata\": {\"name\": \"ip-10-0-0-1.ec2.internal\", \"labels\": {\n"
         "\"topology.k8s.aws/network-node-layer-1\": \"top\", \"topology.k8s.aws/network-node-layer-3\": \"nn-3\"}}}]}",
         "ip-10-0-0-1", &any, "nn-3");
 }
 
-static void what_is_no_topology_is_refused_with_its_line(void **state)
+static void an_invalid_topology_is_refused_with_its_line(void **state)
 {
     static const char *const cases[][2] = {
         {"\n# nothing\n", "file is empty"},
@@ -179,21 +180,21 @@ static void what_is_no_topology_is_refused_with_its_line(void **state)
         {"{\"items\": [{\"metadata\": {\"name\": \"n1\"}}]}", "file: no node under 'items' has a label"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        assert_plugged(cases[i][0], "n1", &any, cases[i][1]);
+        assert_switch_port(cases[i][0], "n1", &any, cases[i][1]);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(rails_go_by_subnet_and_then_by_place_whatever_the_names),
+        cmocka_unit_test(rails_are_matched_by_subnet_and_then_by_pci_order_and_never_by_name),
         cmocka_unit_test(a_nic_serves_the_gpu_on_its_own_pci_switch),
         cmocka_unit_test(late_arrivals_do_not_change_a_rate_and_a_stall_does),
-        cmocka_unit_test(counters_are_summed_by_kind_and_a_reset_one_is_passed_over),
+        cmocka_unit_test(counters_are_summed_by_kind_and_a_reset_one_is_ignored),
         cmocka_unit_test(a_cable_is_read_from_each_kind_of_module),
         cmocka_unit_test(slurms_topology_is_read_as_written_and_as_shown),
         cmocka_unit_test(ibnetdiscover_gives_each_nic_its_own_switch_and_port),
         cmocka_unit_test(kubernetes_gives_the_label_nearest_to_the_node),
-        cmocka_unit_test(what_is_no_topology_is_refused_with_its_line),
+        cmocka_unit_test(an_invalid_topology_is_refused_with_its_line),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
