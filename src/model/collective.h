@@ -1,4 +1,4 @@
-/* The collectives: their buffers and their bandwidth arithmetic, which are those of nccl-tests. */
+/* The collectives, with their buffer sizes and bandwidth formulas. Both are the same as in nccl-tests. */
 #pragma once
 
 #include <stdbool.h>
@@ -24,8 +24,8 @@ struct collective_traits {
     bool reduces;
     bool rooted;
     bool sends_shares;    /* the send buffer holds one share for each rank */
-    bool receives_shares; /* and so for the receive buffer */
-    bool overwrites;      /* in place it overwrites what it has yet to send, so that result can't be checked */
+    bool receives_shares; /* the receive buffer holds one share for each rank */
+    bool overwrites;      /* in place, it overwrites data that it has yet to send, so the result can't be checked */
 };
 
 extern const struct collective_traits collective_traits[COLLECTIVE_COUNT];
@@ -41,7 +41,8 @@ struct extent {
 
 /* Whether the count column is one rank's share of the size. */
 bool collective_has_shares(enum collective collective);
-/* Whether its table has an operation in the redop column. That of sendrecv has, though it reduces nothing. */
+/* Whether its table has an operation in the redop column. The table of sendrecv has one, although sendrecv reduces
+ * nothing. */
 bool collective_names_op(enum collective collective);
 struct extent collective_extent(enum collective collective, int64_t asked_bytes, int64_t type_bytes, int64_t ranks,
                                 int64_t rank);

@@ -44,7 +44,7 @@ unsigned algorithms_of(enum collective collective)
     return ALGORITHM_BIT(ALGORITHM_RING);
 }
 
-/* "Ring,NVLS", or after ^ those to leave out. */
+/* Reads a list such as "Ring,NVLS". A list that starts with ^ names the algorithms to leave out. */
 static unsigned read_list(const char *list)
 {
     AUTO(strings_free) string_list names = {0};
@@ -56,7 +56,8 @@ static unsigned read_list(const char *list)
     return *list == '^' ? ALL_ALGORITHMS & ~named : named;
 }
 
-/* A list for all collectives. From NCCL 2.24 on, lists for single ones may follow, as in "ring;allreduce:tree". */
+/* NCCL_ALGO is one list for all collectives. From NCCL 2.24 on, lists for single collectives may follow it, as in
+ * "ring;allreduce:tree". */
 static unsigned read_setting(const char *setting, enum collective collective)
 {
     AUTO(strings_free) string_list entries = {0};

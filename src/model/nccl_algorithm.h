@@ -23,11 +23,12 @@ extern const char *const algorithm_names[];
 #define ALL_ALGORITHMS (ALGORITHM_BIT(ALGORITHM_COUNT) - 1)
 #define NVLS_ALGORITHMS (ALGORITHM_BIT(ALGORITHM_NVLS) | ALGORITHM_BIT(ALGORITHM_NVLS_TREE))
 
-/* By any of NCCL's spellings, such as "NVLSTree", "NVLS_TREE" and "5". -1 if it is none. */
+/* Finds an algorithm by any of NCCL's spellings, such as "NVLSTree", "NVLS_TREE" and "5". Returns -1 for an unknown
+ * name. */
 int algorithm_named(const char *name);
 /* False for a collective that NCCL builds from sends and receives. */
 bool collective_has_algorithms(enum collective collective);
-/* The set that NCCL has for a collective. One that has none counts as a ring. */
+/* The set of algorithms that NCCL has for a collective. A collective without algorithms counts as a ring. */
 unsigned algorithms_of(enum collective collective);
-/* The part of that set which NCCL_ALGO and NCCL_NVLS_ENABLE leave. It is never empty. */
+/* The algorithms of that set that NCCL_ALGO and NCCL_NVLS_ENABLE allow. The result is never empty. */
 unsigned algorithms_allowed(const string_list *settings, enum collective collective);

@@ -10,34 +10,34 @@ static const char *const medium_names[] = {"nvlink", "p2p",   "nvls",   "shm",  
                                            "efa",    "tcpxo", "plugin", "sockets", NULL};
 static const char *const gpudirect_names[] = {"off", "on", "partly", NULL};
 
-#define ROUTE(...) FIELD(struct route, __VA_ARGS__)
-#define CLUE(...) ROUTE(__VA_ARGS__, .quiet = true)
-const struct shape route_shape = {
-    .size = sizeof(struct route),
+#define PATHS(...) FIELD(struct nccl_paths, __VA_ARGS__)
+#define QUIET(...) PATHS(__VA_ARGS__, .quiet = true)
+const struct shape nccl_paths_shape = {
+    .size = sizeof(struct nccl_paths),
     .fields = SHAPE_FIELDS(
-        ROUTE(nodes, TEXT, .list = true), ROUTE(transports, CHOICE, .list = true, .choices = medium_names),
-        ROUTE(nics, TEXT, .list = true), ROUTE(gpudirect, CHOICE, .choices = gpudirect_names),
-        CLUE(channels, TEXT, .list = true), CLUE(network, TEXT), CLUE(provider, TEXT), CLUE(source, TEXT),
-        CLUE(rdma_sign, TEXT), CLUE(rdma_nics, TEXT, .list = true), CLUE(socket_nics, TEXT, .list = true),
-        CLUE(roce, BOOL), CLUE(nvls, BOOL), CLUE(used_nics, INT), CLUE(direct_nics, INT), CLUE(stays_on_node, BOOL),
-        CLUE(tcp_asked, BOOL), CLUE(spans_nodes, BOOL), CLUE(no_multicast, BOOL), CLUE(no_nvls_channels, BOOL),
-        CLUE(ofi_line, TEXT), CLUE(ofi_warned, BOOL)),
+        PATHS(nodes, TEXT, .list = true), PATHS(transports, CHOICE, .list = true, .choices = medium_names),
+        PATHS(nics, TEXT, .list = true), PATHS(gpudirect, CHOICE, .choices = gpudirect_names),
+        QUIET(channels, TEXT, .list = true), QUIET(network, TEXT), QUIET(provider, TEXT), QUIET(source, TEXT),
+        QUIET(rdma_sign, TEXT), QUIET(rdma_nics, TEXT, .list = true), QUIET(socket_nics, TEXT, .list = true),
+        QUIET(roce, BOOL), QUIET(nvls, BOOL), QUIET(used_nics, INT), QUIET(direct_nics, INT),
+        QUIET(stays_on_node, BOOL), QUIET(tcp_asked, BOOL), QUIET(spans_nodes, BOOL), QUIET(no_multicast, BOOL),
+        QUIET(no_nvls_channels, BOOL), QUIET(ofi_line, TEXT), QUIET(ofi_warned, BOOL)),
 };
 
-enum medium route_network_medium(const struct route *route, const char *network)
+enum medium nccl_network_medium(const struct nccl_paths *paths, const char *network)
 {
     if (!strcasecmp(network, "Socket"))
         return MEDIUM_SOCKETS;
     if (strstr(network, "Libfabric") || strstr(network, "OFI"))
-        return streq(route->provider, "efa")                                        ? MEDIUM_EFA
-               : streq(route->provider, "tcp") || streq(route->provider, "sockets") ? MEDIUM_SOCKETS
+        return streq(paths->provider, "efa")                                        ? MEDIUM_EFA
+               : streq(paths->provider, "tcp") || streq(paths->provider, "sockets") ? MEDIUM_SOCKETS
                                                                                     : MEDIUM_PLUGIN;
     if (strstr(network, "FasTrak") || strstr(network, "TCPX"))
         return MEDIUM_TCPXO;
-    /* Plugins for verbs have many names, such as HPC-X's "NCCL RDMA Plugin v10". All list their devices as NCCL does.
-     */
-    bool verbs = route->rdma_nics.count || strstr(network, "IB") || strstr(network, "RDMA");
-    return !verbs ? MEDIUM_PLUGIN : route->roce ? MEDIUM_ROCE : MEDIUM_INFINIBAND;
+    /* Plugins for verbs have many names, such as HPC-X's "NCCL RDMA Plugin v10". All of them list their devices in the
+     * same way as NCCL. */
+    bool verbs = paths->rdma_nics.count || strstr(network, "IB") || strstr(network, "RDMA");
+    return !verbs ? MEDIUM_PLUGIN : paths->roce ? MEDIUM_ROCE : MEDIUM_INFINIBAND;
 }
 
 bool channel_is_over_network(const char *channel)
@@ -45,30 +45,29 @@ bool channel_is_over_network(const char *channel)
     return starts_with(channel, "NET/");
 }
 
-enum medium route_channel_medium(const struct route *route, const char *channel)
+enum medium nccl_channel_medium(const struct nccl_paths *paths, const char *channel)
 {
-    return channel_is_over_network(channel) ? route_network_medium(route, channel + strlen("NET/"))
+    return channel_is_over_network(channel) ? nccl_network_medium(paths, channel + strlen("NET/"))
            : streq(channel, "SHM")          ? MEDIUM_SHARED_MEMORY
            : streq(channel, "P2P")          ? MEDIUM_P2P
                                             : MEDIUM_PLUGIN;
 }
 
-bool route_lacks_efa_provider(const struct route *route)
+bool nccl_paths_lack_efa_provider(const struct nccl_paths *paths)
 {
-    return route->provider && !streq(route->provider, "efa");
+    return paths->provider && !streq(paths->provider, "efa");
 }
 
-struct route *node_routes_get(struct node_routes *book, const char *node)
+struct nccl_paths *nccl_paths_of_node(struct nccl_paths_by_node *by_node, const char *node)
 {
-    int64_t index = json_get_int(book->indexes, node);
+    int64_t index = map_get(&by_node->indexes, node, UNKNOWN);
     if (index >= 0)
-        return &book->routes.at[index];
-    book->indexes = book->indexes ? book->indexes : json_object();
-    json_object_set_new_nocheck(book->indexes, node, json_integer((json_int_t)book->routes.count));
-    struct route *route = PUSH(&book->routes);
-    shape_init(&route_shape, route);
-    strings_add(&route->nodes, node);
-    return route;
+        return &by_node->routes.at[index];
+    map_put(&by_node->indexes, node, (int64_t)by_node->routes.count);
+    struct nccl_paths *paths = PUSH(&by_node->routes);
+    shape_init(&nccl_paths_shape, paths);
+    strings_add(&paths->nodes, node);
+    return paths;
 }
 
 static void merge_names(string_list *names, const string_list *others)
@@ -83,83 +82,82 @@ static void merge_text(char **text, const char *other)
     *text = *text ? *text : xstrdup(other);
 }
 
-void route_merge(struct route *route, const struct route *other)
+void nccl_paths_merge(struct nccl_paths *paths, const struct nccl_paths *other)
 {
-    merge_names(&route->channels, &other->channels);
-    merge_names(&route->rdma_nics, &other->rdma_nics);
-    merge_names(&route->socket_nics, &other->socket_nics);
-    merge_text(&route->network, other->network);
-    merge_text(&route->provider, other->provider);
-    merge_text(&route->source, other->source);
-    merge_text(&route->rdma_sign, other->rdma_sign);
-    merge_text(&route->ofi_line, other->ofi_line);
-    route->ofi_warned |= other->ofi_warned;
-    route->no_multicast |= other->no_multicast;
-    route->no_nvls_channels |= other->no_nvls_channels;
-    route->roce |= other->roce;
-    route->nvls |= other->nvls;
-    route->used_nics = MAX(route->used_nics, 0) | MAX(other->used_nics, 0);
-    route->direct_nics = MAX(route->direct_nics, 0) | MAX(other->direct_nics, 0);
-    route->stays_on_node |= other->stays_on_node;
-    route->tcp_asked |= other->tcp_asked;
-    route->spans_nodes |= other->spans_nodes;
+    merge_names(&paths->channels, &other->channels);
+    merge_names(&paths->rdma_nics, &other->rdma_nics);
+    merge_names(&paths->socket_nics, &other->socket_nics);
+    merge_text(&paths->network, other->network);
+    merge_text(&paths->provider, other->provider);
+    merge_text(&paths->source, other->source);
+    merge_text(&paths->rdma_sign, other->rdma_sign);
+    merge_text(&paths->ofi_line, other->ofi_line);
+    paths->ofi_warned |= other->ofi_warned;
+    paths->no_multicast |= other->no_multicast;
+    paths->no_nvls_channels |= other->no_nvls_channels;
+    paths->roce |= other->roce;
+    paths->nvls |= other->nvls;
+    paths->used_nics = MAX(paths->used_nics, 0) | MAX(other->used_nics, 0);
+    paths->direct_nics = MAX(paths->direct_nics, 0) | MAX(other->direct_nics, 0);
+    paths->stays_on_node |= other->stays_on_node;
+    paths->tcp_asked |= other->tcp_asked;
+    paths->spans_nodes |= other->spans_nodes;
 }
 
-void node_routes_close(struct node_routes *book, route_list *routes)
+void nccl_paths_by_node_finish(struct nccl_paths_by_node *by_node, nccl_paths_list *routes)
 {
-    AUTO_JSON *alike = json_object();
-    EACH (route, &book->routes) {
-        strings_sort(&route->channels);
-        AUTO_JSON *fields = shape_write(&route_shape, route);
+    AUTO_MAP index_of_key = {0};
+    EACH (paths, &by_node->routes) {
+        strings_sort(&paths->channels);
+        AUTO_JSON *fields = shape_write(&nccl_paths_shape, paths);
         json_object_del(fields, "nodes");
         json_object_del(fields, "source");
         json_object_del(fields, "ofi_line");
         AUTO_FREE char *key = json_line(fields);
-        if (!route->channels.count && !route->network && !route->no_multicast && !route->no_nvls_channels)
+        if (!paths->channels.count && !paths->network && !paths->no_multicast && !paths->no_nvls_channels)
             continue;
-        if (json_object_get(alike, key)) {
-            strings_add(&routes->at[json_get_int(alike, key)].nodes, route->nodes.at[0]);
+        if (map_has(&index_of_key, key)) {
+            strings_add(&routes->at[map_get(&index_of_key, key, 0)].nodes, paths->nodes.at[0]);
         } else {
-            json_object_set_new(alike, key, json_integer((json_int_t)routes->count));
-            shape_copy(&route_shape, PUSH(routes), route);
+            map_put(&index_of_key, key, (int64_t)routes->count);
+            shape_copy(&nccl_paths_shape, PUSH(routes), paths);
         }
     }
-    node_routes_free(book);
+    nccl_paths_by_node_free(by_node);
 }
 
-void node_routes_free(struct node_routes *book)
+void nccl_paths_by_node_free(struct nccl_paths_by_node *by_node)
 {
-    json_decref(book->indexes);
-    book->indexes = NULL;
-    routes_free(&book->routes);
+    map_free(&by_node->indexes);
+    nccl_paths_list_free(&by_node->routes);
 }
 
-void routes_free(route_list *routes)
+void nccl_paths_list_free(nccl_paths_list *routes)
 {
-    EACH (route, routes)
-        shape_clear(&route_shape, route);
+    EACH (paths, routes)
+        shape_clear(&nccl_paths_shape, paths);
     list_free(routes);
 }
 
-json_t *routes_write(const route_list *routes)
+json_t *nccl_paths_list_write(const nccl_paths_list *routes)
 {
     json_t *all = json_array();
-    EACH (route, routes)
-        json_array_append_new(all, shape_write(&route_shape, route));
+    EACH (paths, routes)
+        json_array_append_new(all, shape_write(&nccl_paths_shape, paths));
     return all;
 }
 
-char *routes_describe(const route_list *routes)
+char *nccl_paths_describe(const nccl_paths_list *routes)
 {
     static const char *const titles[] = {"NVLink", "P2P", "NVLS",  "shared memory",    "InfiniBand",
                                          "RoCE",   "EFA", "TCPXO", "a network plugin", "TCP sockets"};
-    const struct route *fewest = NULL;
+    const struct nccl_paths *fewest = NULL;
     unsigned used = 0, direct = 0;
-    EACH (route, routes) {
-        EACH (medium, &route->transports)
+    EACH (paths, routes) {
+        EACH (medium, &paths->transports)
             used |= 1U << *medium;
-        direct |= route->gpudirect == UNKNOWN ? 0 : 1U << route->gpudirect;
-        fewest = route->nics.count && (!fewest || route->nics.count < fewest->nics.count) ? route : fewest;
+        direct |= paths->gpudirect == UNKNOWN ? 0 : 1U << paths->gpudirect;
+        fewest = paths->nics.count && (!fewest || paths->nics.count < fewest->nics.count) ? paths : fewest;
     }
     struct text text = {0};
     AUTO_TEXT details = {0};

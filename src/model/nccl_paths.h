@@ -1,6 +1,7 @@
-/* The paths that NCCL took on some nodes, as its debug log tells them. */
+/* The paths that NCCL used on some nodes, as its debug log shows them. In JSON they are called routes. */
 #pragma once
 
+#include "base/map.h"
 #include "base/shape.h"
 
 enum medium {
@@ -12,60 +13,60 @@ enum medium {
     MEDIUM_ROCE,
     MEDIUM_EFA,
     MEDIUM_TCPXO,
-    MEDIUM_PLUGIN, /* of another name */
+    MEDIUM_PLUGIN, /* any other network plugin */
     MEDIUM_SOCKETS,
 };
 
 enum gpudirect { GPUDIRECT_OFF, GPUDIRECT_ON, GPUDIRECT_PARTLY };
 
-struct route {
-    string_list nodes;    /* all of which showed the same */
+struct nccl_paths {
+    string_list nodes;    /* whose logs all showed the same paths */
     string_list channels; /* "P2P", "SHM", "NET/IB" */
-    char *network;        /* that NCCL chose, whether or not it needed one */
-    char *provider;       /* libfabric's, under that plugin */
-    char *source;         /* the line that shows the network */
-    char *rdma_sign;      /* what suggests that RDMA was meant */
+    char *network;        /* the network that NCCL chose, even if it needed none */
+    char *provider;       /* libfabric's provider, if NCCL used the libfabric plugin */
+    char *source;         /* the log line that shows the network */
+    char *rdma_sign;      /* a log line which suggests that RDMA was intended */
     char *ofi_line;       /* aws-ofi-nccl's first warning, or else its first line */
     bool ofi_warned;
     string_list rdma_nics, socket_nics;
-    int64_t used_nics, direct_nics; /* as bits, by NCCL's numbers: with any channel, and with one that has GDRDMA */
+    int64_t used_nics, direct_nics; /* bit sets, by NCCL's NIC numbers: NICs with a channel, and with GDRDMA */
     bool roce, nvls, tcp_asked;
-    bool no_multicast, no_nvls_channels; /* NCCL said so of a GPU, or of one of its communicators */
-    bool spans_nodes, stays_on_node;     /* one of its communicators does */
+    bool no_multicast, no_nvls_channels; /* NCCL logged this for a GPU or for a communicator */
+    bool spans_nodes, stays_on_node;     /* true of at least one communicator */
 
-    /* By the judge. */
+    /* Set by the judge. */
     choice_list transports; /* of enum medium */
     string_list nics;
     int gpudirect;
 };
 
-typedef LIST(struct route) route_list;
+typedef LIST(struct nccl_paths) nccl_paths_list;
 
-extern const struct shape route_shape;
+extern const struct shape nccl_paths_shape;
 
-/* The two below are where NCCL's words for a path become a medium. They give MEDIUM_P2P for NVLink too. */
-enum medium route_network_medium(const struct route *route, const char *network);
-enum medium route_channel_medium(const struct route *route, const char *channel);
+/* These two turn NCCL's name for a network or a channel into a medium. They return MEDIUM_P2P for NVLink too. */
+enum medium nccl_network_medium(const struct nccl_paths *paths, const char *network);
+enum medium nccl_channel_medium(const struct nccl_paths *paths, const char *channel);
 bool channel_is_over_network(const char *channel);
-/* Whether libfabric's plugin took another provider than EFA's. */
-bool route_lacks_efa_provider(const struct route *route);
+/* Whether the libfabric plugin chose a provider other than EFA. */
+bool nccl_paths_lack_efa_provider(const struct nccl_paths *paths);
 
-/* A route for each node, while they are being read. All zeroes is an empty book. */
-struct node_routes {
-    json_t *indexes;
-    route_list routes;
+/* The paths of each node, while logs are being read. A zeroed one is empty. */
+struct nccl_paths_by_node {
+    struct map indexes; /* from a node's name to its place in `routes` */
+    nccl_paths_list routes;
 };
 
-/* The pointer lasts until the next call. */
-struct route *node_routes_get(struct node_routes *book, const char *node);
+/* Adds the node if it is new. The pointer is valid until the next call. */
+struct nccl_paths *nccl_paths_of_node(struct nccl_paths_by_node *by_node, const char *node);
 /* Adds what another process of the same node showed. */
-void route_merge(struct route *route, const struct route *other);
-/* Appends the book's routes, with those that are alike as one, and empties the book. */
-void node_routes_close(struct node_routes *book, route_list *routes);
-void node_routes_free(struct node_routes *book);
-void routes_free(route_list *routes);
-json_t *routes_write(const route_list *routes);
+void nccl_paths_merge(struct nccl_paths *paths, const struct nccl_paths *other);
+/* Moves the paths to `routes`, and leaves `by_node` empty. Nodes with the same paths share one item. */
+void nccl_paths_by_node_finish(struct nccl_paths_by_node *by_node, nccl_paths_list *routes);
+void nccl_paths_by_node_free(struct nccl_paths_by_node *by_node);
+void nccl_paths_list_free(nccl_paths_list *routes);
+json_t *nccl_paths_list_write(const nccl_paths_list *routes);
 
-/* "NVLink, NVLS and InfiniBand (8 NICs, GPUDirect RDMA on)", once the judge has set it; NULL if nothing is known. The
- * caller frees it. */
-char *routes_describe(const route_list *routes);
+/* Returns a text such as "NVLink, NVLS and InfiniBand (8 NICs, GPUDirect RDMA on)", or NULL if nothing is known. The
+ * judge must have filled in its members. The caller frees the text. */
+char *nccl_paths_describe(const nccl_paths_list *routes);

@@ -23,7 +23,7 @@ bool level_is_off(const string_list *settings, const char *name)
     return streq(variable_get(settings, name), "LOC") || streq(variable_get(settings, name), "0");
 }
 
-const char *setting_against_p2p(const string_list *settings)
+const char *setting_that_disables_p2p(const string_list *settings)
 {
     return setting_is_on(settings, "NCCL_P2P_DISABLE") ? "NCCL_P2P_DISABLE"
            : level_is_off(settings, "NCCL_P2P_LEVEL")  ? "NCCL_P2P_LEVEL"

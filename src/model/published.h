@@ -5,18 +5,18 @@
 
 enum published_state {
     PUBLISHED_HEALTHY,
-    PUBLISHED_ACCEPTED, /* the lowest figure that the vendor's own check passes */
+    PUBLISHED_ACCEPTED, /* the lowest bandwidth that passes the vendor's own check */
     PUBLISHED_FAULTY,
 };
 
 struct published {
     char *gpu;
-    int64_t gpus, nodes; /* `gpus` took part on each node */
+    int64_t gpus, nodes; /* `gpus` is the number that took part on each node */
     int64_t nics;
     double nic_gbit;
     int64_t nvlink_domain;
     int collective;
-    int algorithm; /* where the source shows or forces one */
+    int algorithm; /* only if the source shows or forces one */
     string_list settings;
     int64_t bytes;       /* the largest size */
     real_list busbw_gbs; /* out of place, at sizes that double up to `bytes` */

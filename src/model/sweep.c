@@ -57,7 +57,8 @@ const struct shape stop_shape = {
 #define EXPECTED(...) FIELD(struct expected, __VA_ARGS__)
 static const struct shape expected_shape = {
     .size = sizeof(struct expected),
-    .fields = SHAPE_FIELDS(EXPECTED(busbw_gbs, REAL), EXPECTED(basis, TEXT), EXPECTED(line_gbs, REAL, .quiet = true),
+    .fields = SHAPE_FIELDS(EXPECTED(busbw_gbs, REAL), EXPECTED(basis, TEXT),
+                           FIELD_AS("line_gbs", struct expected, threshold_gbs, REAL, .quiet = true),
                            EXPECTED(loads_all_nics, BOOL, .quiet = true), EXPECTED(latency_us, REAL),
                            EXPECTED(latency_basis, TEXT)),
 };
@@ -67,9 +68,9 @@ const struct shape sweep_shape = {
     .size = sizeof(struct sweep),
     .fields = SHAPE_FIELDS(
         SWEEP(id, INT), SWEEP(locates, INT, .quiet = true), SWEEP(round, INT, .quiet = true), SWEEP(check, TEXT),
-        SWEEP(program, TEXT), SWEEP(external, BOOL, .quiet = true), SWEEP(source, TEXT),
-        SWEEP(transport, CHOICE, .choices = transport_names, .quiet = true),
-        SWEEP(routes, RECORD, .list = true, .shape = &route_shape),
+        SWEEP(program, TEXT), FIELD_AS("external", struct sweep, by_nccl_tests, BOOL, .quiet = true),
+        SWEEP(source, TEXT), SWEEP(transport, CHOICE, .choices = transport_names, .quiet = true),
+        SWEEP(routes, RECORD, .list = true, .shape = &nccl_paths_shape),
         SWEEP(collective, CHOICE, .choices = collective_names),
         SWEEP(candidates, CHOICE, .choices = collective_names, .list = true, .quiet = true),
         SWEEP(backend, CHOICE, .choices = backend_names), SWEEP(library, TEXT),
@@ -108,7 +109,7 @@ char *sweep_kind(const struct sweep *sweep)
     text_add(&kind, "%s", title);
     if (sweep->transport != UNKNOWN)
         text_add(&kind, " (%s)", transport_names[sweep->transport]);
-    if (sweep->external && sweep->program)
+    if (sweep->by_nccl_tests && sweep->program)
         text_add(&kind, " by %s", sweep->program);
     return text_take(&kind);
 }
@@ -126,14 +127,14 @@ bool sweep_counts(const struct sweep *sweep)
     return sweep->locates == UNKNOWN && !sweep_has_stop(sweep, STOP_LOST);
 }
 
-bool sweep_is_of_latency(const struct sweep *sweep)
+bool sweep_measures_latency(const struct sweep *sweep)
 {
     return check_is(check_named(sweep->check), CHECK_OF_LATENCY);
 }
 
-bool sweep_takes_limits(const struct sweep *sweep)
+bool sweep_has_plan_limits(const struct sweep *sweep)
 {
-    return sweep->locates == UNKNOWN && !sweep_is_of_latency(sweep) && sweep->transport <= TRANSPORT_NVLINK;
+    return sweep->locates == UNKNOWN && !sweep_measures_latency(sweep) && sweep->transport <= TRANSPORT_NVLINK;
 }
 
 bool row_is_typical(const struct row *row)
@@ -213,14 +214,22 @@ bool sweep_has_typical_rows(const struct sweep *sweep)
     return false;
 }
 
+bool sweep_was_checked(const struct sweep *sweep)
+{
+    EACH (row, &sweep->rows)
+        if (row->bytes && (row->out_of_place.wrong != UNKNOWN || !isnan(row->out_of_place.error)))
+            return true;
+    return false;
+}
+
 char *sweep_test(const struct sweep *sweep)
 {
     AUTO_FREE char *kind = sweep_kind(sweep);
     struct text test = {0};
     text_add(&test, "%s", kind);
-    const struct row *odd = sweep_has_typical_rows(sweep) ? NULL : sweep->rows.at;
-    if (odd && odd->type != UNKNOWN)
-        text_add(&test, " (%s %s)", datatype_names[odd->type], redop_names[odd->op]);
+    const struct row *unusual_row = sweep_has_typical_rows(sweep) ? NULL : sweep->rows.at;
+    if (unusual_row && unusual_row->type != UNKNOWN)
+        text_add(&test, " (%s %s)", datatype_names[unusual_row->type], redop_names[unusual_row->op]);
     if (sweep->ranks > 0)
         text_add(&test, " on %" PRId64 " rank%s", sweep->ranks, plural(sweep->ranks));
     if (sweep->groups > 1)

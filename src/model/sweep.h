@@ -1,4 +1,4 @@
-/* One collective over a range of sizes: measured by our workers or read from a log, and then judged. */
+/* A sweep is one collective over a range of message sizes. Our workers measure it, or it is read from a log. */
 #pragma once
 
 #include "model/check.h"
@@ -8,7 +8,7 @@
 #include "model/status.h"
 #include "model/sweep_options.h"
 
-/* Over iterations, each taken at its slowest rank. */
+/* Statistics of the iterations' times. The time of an iteration is that of its slowest rank. */
 struct spread {
     double min_us, mean_us, p50_us, p95_us, p99_us, max_us, cv_percent;
 };
@@ -16,7 +16,7 @@ struct spread {
 struct timing {
     double time_us, algbw_gbs, busbw_gbs;
     int64_t wrong; /* elements, over all ranks */
-    double error;  /* the rounding error that nccl-tests printed in its place until 2022 */
+    double error;  /* the rounding error, which nccl-tests printed instead of `wrong` until 2022 */
     double cpu_time_us;
     real_list rank_time_us;
     int_list wrong_ranks;
@@ -36,20 +36,20 @@ struct device {
     int64_t ordinal; /* CUDA's number for it in that process */
     char *name;      /* "gpu3"; NULL for host memory */
     char *pci, *model;
-    char *nic;  /* that a rank in host memory was held to */
-    char *cpus; /* those that we bound it to */
+    char *nic;  /* the NIC that a rank in host memory had to use */
+    char *cpus; /* the CPUs that the rank was bound to */
 };
 
-/* How a worker ended, where it did not finish. */
+/* Why a worker did not finish. */
 enum stop_kind {
     STOP_FAILED,     /* it reported an error */
     STOP_STALLED,    /* it reported that an operation did not end in time */
     STOP_WAITING,    /* it was waiting for the others at a barrier when we ended it */
-    STOP_SILENT,     /* it overran its deadline without a word */
+    STOP_SILENT,     /* it passed its deadline and reported nothing */
     STOP_CRASHED,    /* it died */
     STOP_UNKILLABLE, /* it outlived SIGKILL */
-    STOP_ENDED,      /* we ended it, because of another or of the operator */
-    STOP_LOST,       /* a node or the lead was lost, which has its own finding; the sweep says nothing of the others */
+    STOP_ENDED,      /* we ended it, because another worker failed or the operator stopped the run */
+    STOP_LOST,       /* a node or the lead was lost. That has its own finding, and the sweep is not judged */
 };
 
 extern const char *const stop_names[];
@@ -58,7 +58,7 @@ struct worker_stop {
     int kind;
     int64_t process;
     char *node;
-    char *device; /* where it drove one GPU, or the error came from one */
+    char *device; /* set if the worker had one GPU, or if the error came from one */
     char *cause;
     char *detail;
 };
@@ -67,45 +67,45 @@ typedef LIST(struct worker_stop) stop_list;
 
 struct expected {
     double busbw_gbs;
-    char *basis;         /* or why there is none */
-    double line_gbs;     /* the line: a bandwidth under it does not pass */
-    bool loads_all_nics; /* only a sweep that used every compute NIC of its nodes can meet it */
+    char *basis;          /* where `busbw_gbs` comes from, or why it is unknown */
+    double threshold_gbs; /* a bandwidth under this does not pass */
+    bool loads_all_nics;  /* the sweep can reach the threshold only by using every compute NIC of its nodes */
     double latency_us;
     char *latency_basis;
 };
 
-/* What the transports check holds NCCL to. */
+/* The path that the transports check makes NCCL use. */
 enum transport { TRANSPORT_NVLINK, TRANSPORT_RDMA, TRANSPORT_SOCKETS };
 
 extern const char *const transport_names[];
 
 struct sweep {
     int64_t id;
-    int64_t locates; /* the id of the sweep whose fault this pair of GPUs, or group of nodes, helps to locate */
-    int64_t round;   /* of the search for a slow node. The sweeps of one round ran at the same time */
+    int64_t locates; /* for a test on a pair of GPUs or a group of nodes: the sweep whose fault it locates */
+    int64_t round;   /* in the search for a slow node. The sweeps of one round ran at the same time */
     char *check;
     char *program;
-    bool external; /* the program is the user's own nccl-tests */
-    char *source;  /* a log's file and line */
+    bool by_nccl_tests; /* the program is the user's own nccl-tests */
+    char *source;       /* a log's file and line */
     int transport;
-    route_list routes; /* that NCCL's log showed */
+    nccl_paths_list routes; /* the paths that NCCL's log showed */
     int collective;
-    choice_list candidates; /* where the table fits several collectives */
+    choice_list candidates; /* set if the table fits several collectives */
     int backend;
     char *library;
-    int64_t shm_free_bytes; /* in /dev/shm, only where ranks in host memory took TCP within one node unasked */
+    int64_t shm_free_bytes; /* free in /dev/shm. Set only if ranks in host memory fell back to TCP within a node */
     int64_t ranks;          /* of one group */
     int64_t groups;
     string_list nodes; /* those that are named; a log may name fewer than `node_count` */
     int64_t node_count;
     LIST(struct device) devices;
-    string_list settings;      /* the NCCL variables that bear on the expectation */
+    string_list settings;      /* the NCCL variables that affect the expected bandwidth */
     string_list setting_files; /* NAME=FILE:LINE, for those of them that nccl.conf sets */
-    int algorithm;             /* that NCCL's log shows for the largest size */
+    int algorithm;             /* the one that NCCL's log shows for the largest size */
     struct sweep_options options;
-    int64_t memory_limit_bytes; /* where memory cut the last size */
-    int64_t pace_limit_bytes;   /* where the pace did */
-    int_list memory_used_bytes; /* by starting NCCL, by our buffers and by the collectives, with -M */
+    int64_t memory_limit_bytes; /* set if free memory limited the largest size */
+    int64_t pace_limit_bytes;   /* set if the time limit `pace_s` did */
+    int_list memory_used_bytes; /* with -M: by NCCL's start, by our buffers and by the collectives */
     bool opened;                /* every rank has its device, and they have agreed on the largest size */
     bool complete;
     int64_t out_of_bounds; /* the footer's count of failed checks */
@@ -129,29 +129,33 @@ extern const char *const sweep_setting_names[];
 
 /* The collective's name, or the candidates' joined by "or". The caller frees it. */
 char *sweep_title(const struct sweep *sweep);
-/* The same, with its transport and a program that is not ours. The caller frees it. */
+/* The title, with the transport and with a program that is not ours. Baselines store it. The caller frees it. */
 char *sweep_kind(const struct sweep *sweep);
 bool sweep_has_stop(const struct sweep *sweep, enum stop_kind kind);
-/* False for a sweep that locates another's fault, and for one that a lost node made void. */
+/* Whether the sweep counts towards the verdict. It does not if it only locates another sweep's fault, or if a node was
+ * lost during it. */
 bool sweep_counts(const struct sweep *sweep);
-bool sweep_is_of_latency(const struct sweep *sweep);
-/* Whether the order's lines for bandwidth within and between nodes apply to it. */
-bool sweep_takes_limits(const struct sweep *sweep);
-/* Whether a row has the type and operation that published figures are for. */
+bool sweep_measures_latency(const struct sweep *sweep);
+/* Whether the plan's bandwidth limits within and between nodes apply to the sweep. */
+bool sweep_has_plan_limits(const struct sweep *sweep);
+/* Whether a row has the type and operation that published results are for. */
 bool row_is_typical(const struct row *row);
 /* The wrong elements of a row, in both placements. */
 int64_t row_wrong(const struct row *row);
 /* UNKNOWN without rows. */
 int64_t sweep_largest_bytes(const struct sweep *sweep);
-/* The last size that the options ask for, after the cut to memory. UNKNOWN where a log does not say. */
+/* The last size that the options ask for, within the limits of memory and time. UNKNOWN if a log does not say. */
 int64_t sweep_last_asked_bytes(const struct sweep *sweep);
 /* NULL if no device has that rank. */
 const struct device *sweep_device(const struct sweep *sweep, int64_t rank);
 /* The sweep's only node, or NULL. */
 const char *sweep_only_node(const struct sweep *sweep);
-/* "all_reduce on 8 ranks", after a log's file and line. The caller frees it. */
+/* Names the sweep in a message: "all_reduce on 8 ranks", after a log's file and line if any. The caller frees it. */
 char *sweep_label(const struct sweep *sweep);
 
 bool sweep_has_typical_rows(const struct sweep *sweep);
-/* "all_reduce on 16 ranks over 2 nodes": what sweeps that may be compared have in common. The caller frees it. */
+/* Whether the results of any row were compared with the correct values. */
+bool sweep_was_checked(const struct sweep *sweep);
+/* Names the test: "all_reduce on 16 ranks over 2 nodes". Sweeps of the same test can be compared. Baselines store the
+ * name, so its wording must not change. The caller frees it. */
 char *sweep_test(const struct sweep *sweep);

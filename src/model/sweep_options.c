@@ -49,28 +49,33 @@ bool sweep_options_check(const struct sweep_options *options, enum collective co
         return FAIL(err, "-b (minbytes) %s is more than -e (maxbytes) %s", bytes_label(options->min_bytes).text,
                     bytes_label(options->max_bytes).text);
     if (options->min_bytes == 0 && options->step_factor > 1)
-        return FAIL(err, "-b (minbytes) 0 never grows by -f (stepfactor); start at 1 or more");
+        return FAIL(err, "-b (minbytes) 0 never grows when multiplied by -f (stepfactor). Use -b 1 or more");
     if (graph && options->per_iter)
-        return FAIL(err, "-I (per_iter_timing) can't time the inside of a graph; drop it or -G (cudagraph)");
+        return FAIL(err, "-I (per_iter_timing) cannot be used with -G (cudagraph), because iterations inside a graph "
+                         "cannot be timed");
     if (graph && options->blocking)
-        return FAIL(err, "-z (blocking) can't wait inside a graph; drop it or -G (cudagraph)");
+        return FAIL(err,
+                    "-z (blocking) cannot be used with -G (cudagraph), because a graph cannot wait between operations");
     if (graph && options->null_stream)
-        return FAIL(err, "-y (stream_null): CUDA can't capture the null stream; drop it or -G (cudagraph)");
+        return FAIL(err,
+                    "-y (stream_null) cannot be used with -G (cudagraph), because CUDA cannot capture the null stream");
     if (options->per_iter_skip && !options->per_iter)
         return FAIL(err, "-K (per_iter_skip) needs -I 1 (per_iter_timing)");
     if (options->per_iter_skip >= options->iters)
-        return FAIL(err, "-K (per_iter_skip) %" PRId64 " leaves none of the %" PRId64 " iterations",
-                    options->per_iter_skip, options->iters);
+        return FAIL(err, "-K (per_iter_skip) %" PRId64 " skips all %" PRId64 " iterations", options->per_iter_skip,
+                    options->iters);
     if (options->op != OP_SUM && options->op != OP_ALL && !collective_names_op(collective))
-        return FAIL(err, "-o (op) %s: %s reduces nothing", redop_names[options->op], collective_names[collective]);
+        return FAIL(err, "-o (op) %s cannot be used, because %s is not a reduction", redop_names[options->op],
+                    collective_names[collective]);
     if (options->root > 0 && !collective_traits[collective].rooted)
-        return FAIL(err, "-r (root) %" PRId64 ": %s has no root", options->root, collective_names[collective]);
+        return FAIL(err, "-r (root) %" PRId64 " cannot be used, because %s has no root", options->root,
+                    collective_names[collective]);
     if ((options->split == SPLIT_MOD || options->split == SPLIT_DIV) && options->split_by == 0)
         return FAIL(err, "NCCL_TESTS_SPLIT divides by 0");
     return true;
 }
 
-/* No measurement on a current NCCL backs these, so they are generous. Only a real hang pays for that. */
+/* These were not measured on a current NCCL, so they are generous. That only delays the report of a hang. */
 static const double START_S = 120, START_PER_RANK_S = 0.02, CONNECT_PER_PEER_S = 0.25;
 
 double sweep_start_allowance_s(int64_t ranks)

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/map.h"
 #include "base/units.h"
 
 static bool has_hopper(const struct inventory *node)
@@ -44,31 +45,30 @@ bool node_supports(const struct inventory *node, enum backend_kind backend, cons
             return FAIL(err, "%s needs NCCL %s or later, and %s has %s", needs[i].flag, since, node->name, loaded);
     }
     if (!node_has_type(node, backend, (enum datatype)options->type))
-        return FAIL(err, "-d (datatype) %s needs NCCL 2.24 or later and Hopper or later; %s has NCCL %s and %s GPUs",
-                    datatype_names[options->type], node->name, loaded, has_hopper(node) ? "such" : "older");
+        return FAIL(err,
+                    "-d (datatype) %s needs NCCL 2.24 or later and Hopper or later GPUs. %s has NCCL %s and %s GPUs",
+                    datatype_names[options->type], node->name, loaded, has_hopper(node) ? "suitable" : "older");
     return true;
 }
 
 bool ranks_support(int64_t processes, enum collective collective, const struct sweep_options *options,
                    struct error *err)
 {
-    AUTO_JSON *sizes = json_object();
+    AUTO_MAP group_ranks = {0};
     for (int64_t process = 0; process < processes; process++) {
         AUTO_FREE char *group = xformat("%" PRId64, sweep_group(options, process));
-        int64_t ranks = MAX(json_get_int(sizes, group), 0) + options->threads * options->gpus;
-        json_object_set_new(sizes, group, json_integer(ranks));
+        map_add(&group_ranks, group, options->threads * options->gpus);
     }
-    const char *group;
-    json_t *size;
-    json_object_foreach (sizes, group, size) {
-        int64_t ranks = json_integer_value(size);
+    EACH (group, &group_ranks) {
+        int64_t ranks = group->value;
         if (options->root >= ranks)
-            return FAIL(err, "-r (root) %" PRId64 ": the ranks are 0 to %" PRId64, options->root, ranks - 1);
+            return FAIL(err, "-r (root) %" PRId64 " is not a rank: the ranks are 0 to %" PRId64, options->root,
+                        ranks - 1);
         if (collective == HYPERCUBE && (ranks & (ranks - 1)))
-            return FAIL(err, "hypercube needs a power of two of ranks, not %" PRId64, ranks);
+            return FAIL(err, "hypercube needs a number of ranks that is a power of two, not %" PRId64, ranks);
         if (options->all_roots && collective_traits[collective].rooted &&
-            ranks * (int64_t)json_object_size(sizes) != processes * options->threads * options->gpus)
-            return FAIL(err, "-r (root) all needs groups of one size, and NCCL_TESTS_SPLIT makes unequal ones");
+            ranks * (int64_t)group_ranks.count != processes * options->threads * options->gpus)
+            return FAIL(err, "-r (root) all needs groups of equal size, but those of NCCL_TESTS_SPLIT are unequal");
     }
     return true;
 }

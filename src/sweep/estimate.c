@@ -5,7 +5,7 @@
 #include "sweep/expected/thresholds.h"
 #include <inttypes.h>
 
-/* Rough rates: of a collective with no expected bandwidth, and of checking its results. */
+/* Rough rates for a collective that has no expected bandwidth, and for checking its results. */
 static const double HOST_GBS = 2, GPU_GBS = 40, CHECK_GBS = 5;
 
 static double rate_gbs(const struct dry_run *dry_run, enum collective collective, int64_t nodes, int64_t bytes)
@@ -35,7 +35,8 @@ double sweep_estimate_s(const struct dry_run *dry_run, const struct sweep_plan *
          bytes = bytes <= last / sizes->step_factor ? bytes * sizes->step_factor : 0) {
         double one_s = SMALL_MESSAGE_S + (collective == ALL_REDUCE ? 2 : 1) * (double)bytes / (gbs * 1e9);
         double iters = paced ? fmin((double)sizes->iters, fmax(SWEEP_PACE_S / one_s, 2)) : (double)sizes->iters;
-        /* Two placements, each with a checked pass; on GPUs, a second pass gives the percentiles. */
+        /* Each size runs out of place and in place, with one checked pass each. On GPUs, a second timed pass gives the
+         * percentiles. */
         total_s += 2 * (((dry_run->host ? 1 : 2) * iters + 1) * one_s + (double)bytes / (CHECK_GBS * 1e9));
         if (paced && one_s >= SWEEP_PACE_S / 4)
             break;

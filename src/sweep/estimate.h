@@ -7,7 +7,7 @@
 
 double sweep_estimate_s(const struct dry_run *dry_run, const struct sweep_plan *sizes, enum collective collective,
                         int64_t nodes);
-/* Adds a sweep with the plan's sizes for single-node if `nodes` is 1, and otherwise with those for multi-node. */
+/* Adds a step for one sweep, with the plan's single-node sizes if `nodes` is 1, or else its multi-node sizes. */
 void sweep_add_step(struct dry_run *dry_run, enum collective collective, int64_t nodes);
 /* The number of rounds that sweep_pairs takes. */
 double sweep_pair_rounds(const struct dry_run *dry_run);

@@ -7,7 +7,7 @@
 #include "sweep/worker/nccl_tests.h"
 #include "sweep/worker/worker.h"
 
-/* The pairs that located a fault are in the folder of their own run. */
+/* A sweep that only located a fault has no key. It is not merged, and stays in the folder of its own run. */
 static char *sweep_key(const void *item)
 {
     const struct sweep *sweep = item;
@@ -39,7 +39,7 @@ const struct sweep_ops sweep_ops = {
     .hooks =
         {
             .run = bench_run,
-            .tasks = TASK_TYPES(&sweep_task_type, &external_task_type),
+            .tasks = TASK_TYPES(&sweep_task_type, &nccl_tests_task_type),
             .progress = sweeps_progress,
             .open_result = sweeps_open_result,
             .judge = sweeps_judge,

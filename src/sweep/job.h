@@ -8,7 +8,7 @@
 
 /* The one sweep of `shakedown bench`. It returns false to end the run. */
 bool bench_run(struct lead *lead);
-/* True, with the check marked as skipped, if the run has one node and that has one rank. */
+/* If the run has only one node with one rank, marks the check as skipped and returns true. */
 bool skip_for_one_rank(struct lead *lead);
 
 struct sweep_spec {
@@ -17,25 +17,28 @@ struct sweep_spec {
     struct sweep_options options;
     int64_t locates;
     int transport;
-    bool external;          /* by the plan's nccl-tests */
-    const char *const *env; /* NAME=VALUE, over the plan's; ends with NULL */
+    bool by_nccl_tests;     /* run the plan's nccl-tests instead of our own workers */
+    const char *const *env; /* NAME=VALUE, overriding the plan's variables; ends with NULL */
     LIST(struct process) processes;
 };
 
-/* For the check in hand, with the sizes of a part of the plan, and no process yet. */
+/* A spec for the current check, with the given sizes and no processes yet. */
 struct sweep_spec sweep_spec_of(const struct lead *lead, enum collective collective, const struct sweep_plan *sizes);
-/* A process for each GPU of each member. In host memory: a few within one node, and one for each NIC between nodes. */
-void sweep_spec_place(const struct lead *lead, struct sweep_spec *order, const int64_t *members, size_t count);
-/* Records the sweep and adds its job. Returns its id. The order's list of processes is taken. */
-int64_t sweep_job_add(struct lead *lead, struct sweep_spec *order);
-/* Runs a sweep on each pair of the healthy nodes, all at once; one that is left over then pairs with the first. */
-bool sweep_pairs(struct lead *lead, const struct sweep_spec *pattern);
+/* Adds a process for each GPU of each member. In host memory, it adds a few processes within one node, or one for each
+ * NIC between nodes. */
+void sweep_spec_place(const struct lead *lead, struct sweep_spec *spec, const int64_t *members, size_t count);
+/* Records the sweep, adds its job and returns its id. It frees the spec's list of processes. */
+int64_t sweep_job_add(struct lead *lead, struct sweep_spec *spec);
+/* Runs a sweep on pairs of the healthy nodes, all at once. With an odd number of nodes, the last is then paired with
+ * the first. */
+bool sweep_pairs(struct lead *lead, const struct sweep_spec *base_spec);
 /* The NICs of a usable member that are up and carry collectives. */
 void member_nics(const struct lead *lead, size_t member, nic_list *nics);
 
-/* --nics, in NCCL's terms. A setting of the operator's own is left as it is. */
-void hold_nccl_to_nics(const struct lead *lead, size_t member, string_list *env);
+/* Sets NCCL's variable for the NICs that --nics names, unless the operator has already set it. */
+void restrict_nccl_to_nics(const struct lead *lead, size_t member, string_list *env);
 
-/* job_nccl_tests.c: the task of a sweep by the plan's nccl-tests, and its program's path, which the caller frees. */
-json_t *external_task(const struct lead *lead, const struct sweep *sweep, const string_list *env);
-char *external_program(const struct plan *plan, enum collective collective);
+/* job_nccl_tests.c: the task for a sweep by the plan's nccl-tests, and the path of its program. The caller frees the
+ * path. */
+json_t *nccl_tests_task_create(const struct lead *lead, const struct sweep *sweep, const string_list *env);
+char *nccl_tests_program(const struct plan *plan, enum collective collective);

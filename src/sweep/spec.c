@@ -2,17 +2,18 @@
 #include "model/rails.h"
 #include "sweep/job.h"
 
-/* Slower than any path between GPUs, so that a slow collective is measured and not taken for a hang. */
+/* This is slower than any path between GPUs, so a slow collective is measured and not reported as a hang. */
 static const double SLOWEST_GBS = 0.2;
 
-/* Enough for the rings to have a middle, without a large machine's memory bandwidth setting the run's length. */
+/* Four ranks are enough to test the middle steps of a ring. With many more, the memory bandwidth of a large machine
+ * would decide how long the run takes. */
 enum { MOST_HOST_RANKS = 4 };
 
 struct sweep_spec sweep_spec_of(const struct lead *lead, enum collective collective, const struct sweep_plan *sizes)
 {
-    struct sweep_spec order = {
+    struct sweep_spec spec = {
         .check = check_names[lead->check], .collective = collective, .locates = UNKNOWN, .transport = UNKNOWN};
-    struct sweep_options *options = &order.options;
+    struct sweep_options *options = &spec.options;
     bool host = lead->backend == BACKEND_HOST;
     sweep_options_default(options);
     options->max_bytes = host ? MIN(sizes->max_bytes, sizes->host_max_bytes) : sizes->max_bytes;
@@ -25,7 +26,7 @@ struct sweep_spec sweep_spec_of(const struct lead *lead, enum collective collect
     options->percentiles = true;
     if (host && lead->facts.request.nodes.count > 1)
         options->pace_s = check_is(lead->check, CHECK_WHOLE_NODE) ? SWEEP_PACE_S / 4 : SWEEP_PACE_S;
-    return order;
+    return spec;
 }
 
 void member_nics(const struct lead *lead, size_t member, nic_list *nics)
@@ -37,12 +38,12 @@ void member_nics(const struct lead *lead, size_t member, nic_list *nics)
             *PUSH(nics) = *nic;
 }
 
-/* Each rail is a group of its own, since rails need not reach each other. They all run at once. */
-static void place_on_rails(const struct lead *lead, struct sweep_spec *order, const int64_t *members, size_t count)
+/* Each rail is a separate group of ranks, because rails need not reach each other. All groups run at the same time. */
+static void place_on_rails(const struct lead *lead, struct sweep_spec *spec, const int64_t *members, size_t count)
 {
     AUTO_FREE nic_list *nics = xcalloc(count, sizeof *nics);
     AUTO(list_free) int_list shared = {0};
-    size_t most = check_is(check_named(order->check), CHECK_OF_LATENCY) || order->external ? 1 : SIZE_MAX;
+    size_t most = check_is(check_named(spec->check), CHECK_OF_LATENCY) || spec->by_nccl_tests ? 1 : SIZE_MAX;
     for (size_t i = 0; i < count; i++)
         member_nics(lead, (size_t)members[i], &nics[i]);
     rails_match(nics, count);
@@ -56,22 +57,22 @@ static void place_on_rails(const struct lead *lead, struct sweep_spec *order, co
     size_t rails = MAX(shared.count, 1);
     for (size_t i = 0; i < count; i++) {
         for (size_t rail = 0; rail < rails; rail++)
-            *PUSH(&order->processes) = (struct process){.member = (size_t)members[i],
-                                                        .first_gpu = (int64_t)rail,
-                                                        .nic = shared.count ? nics[i].at[shared.at[rail]]->name : NULL};
+            *PUSH(&spec->processes) = (struct process){.member = (size_t)members[i],
+                                                       .first_gpu = (int64_t)rail,
+                                                       .nic = shared.count ? nics[i].at[shared.at[rail]]->name : NULL};
         list_free(&nics[i]);
     }
     if (rails > 1) {
-        order->options.split = SPLIT_MOD;
-        order->options.split_by = (int64_t)rails;
+        spec->options.split = SPLIT_MOD;
+        spec->options.split_by = (int64_t)rails;
     }
-    order->options.average = AVERAGE_GREATEST;
+    spec->options.average = AVERAGE_GREATEST;
 }
 
-void sweep_spec_place(const struct lead *lead, struct sweep_spec *order, const int64_t *members, size_t count)
+void sweep_spec_place(const struct lead *lead, struct sweep_spec *spec, const int64_t *members, size_t count)
 {
     if (lead->backend == BACKEND_HOST && count > 1) {
-        place_on_rails(lead, order, members, count);
+        place_on_rails(lead, spec, members, count);
         return;
     }
     int64_t ranks = lead->facts.request.plan.ranks, fewest = INT64_MAX;
@@ -84,27 +85,27 @@ void sweep_spec_place(const struct lead *lead, struct sweep_spec *order, const i
     }
     for (size_t i = 0; i < count; i++)
         for (int64_t rank = 0; rank < (ranks == UNKNOWN ? fewest : ranks); rank++)
-            *PUSH(&order->processes) = (struct process){.member = (size_t)members[i], .first_gpu = rank};
+            *PUSH(&spec->processes) = (struct process){.member = (size_t)members[i], .first_gpu = rank};
 }
 
-static void add_pair(struct lead *lead, const struct sweep_spec *pattern, int64_t first, int64_t second)
+static void add_pair(struct lead *lead, const struct sweep_spec *base_spec, int64_t first, int64_t second)
 {
-    struct sweep_spec order = *pattern;
+    struct sweep_spec spec = *base_spec;
     if (!lead_usable_node(lead, (size_t)first) || !lead_usable_node(lead, (size_t)second))
         return;
-    sweep_spec_place(lead, &order, (int64_t[]){first, second}, 2);
-    sweep_job_add(lead, &order);
+    sweep_spec_place(lead, &spec, (int64_t[]){first, second}, 2);
+    sweep_job_add(lead, &spec);
 }
 
-bool sweep_pairs(struct lead *lead, const struct sweep_spec *pattern)
+bool sweep_pairs(struct lead *lead, const struct sweep_spec *base_spec)
 {
     AUTO(list_free) int_list healthy = {0};
     lead_healthy_members(lead, &healthy);
     for (size_t i = 1; i < healthy.count; i += 2)
-        add_pair(lead, pattern, healthy.at[i - 1], healthy.at[i]);
+        add_pair(lead, base_spec, healthy.at[i - 1], healthy.at[i]);
     if (!jobs_run(lead))
         return false;
     if (healthy.count > 1 && healthy.count % 2)
-        add_pair(lead, pattern, healthy.at[0], healthy.at[healthy.count - 1]);
+        add_pair(lead, base_spec, healthy.at[0], healthy.at[healthy.count - 1]);
     return jobs_run(lead);
 }

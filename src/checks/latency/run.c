@@ -1,4 +1,4 @@
-/* Many small messages: within each node, and then between pairs of nodes. */
+/* Times many small messages within each node, and then between pairs of nodes. */
 #include "checks/latency/check.h"
 #include "sweep/job.h"
 
@@ -17,14 +17,14 @@ bool latency_run(struct lead *lead)
                                .warmup_iters = WARM_UP_ITERS};
     AUTO(list_free) int_list healthy = {0};
     lead_members_fit_for(lead, WORK_WITHIN_NODE, &healthy);
-    struct sweep_spec pattern = sweep_spec_of(lead, ALL_REDUCE, &sizes);
-    pattern.options.pace_s = NAN;
+    struct sweep_spec base_spec = sweep_spec_of(lead, ALL_REDUCE, &sizes);
+    base_spec.options.pace_s = NAN;
     EACH (member, &healthy) {
-        struct sweep_spec order = pattern;
-        sweep_spec_place(lead, &order, member, 1);
-        if (order.processes.count > 1)
-            sweep_job_add(lead, &order);
-        list_free(&order.processes);
+        struct sweep_spec spec = base_spec;
+        sweep_spec_place(lead, &spec, member, 1);
+        if (spec.processes.count > 1)
+            sweep_job_add(lead, &spec);
+        list_free(&spec.processes);
     }
-    return jobs_run(lead) && sweep_pairs(lead, &pattern);
+    return jobs_run(lead) && sweep_pairs(lead, &base_spec);
 }

@@ -1,4 +1,5 @@
-/* Each collective across all the healthy nodes, after all_reduce on 2, 4, 8... of them where the plan asks. */
+/* Runs each collective across all the healthy nodes. With `scaling` in the plan, all_reduce first runs on 2, 4, 8... of
+ * them. */
 #include "checks/multi_node/check.h"
 #include "sweep/job.h"
 #include "sweep/judge/locate_gpus.h"
@@ -6,8 +7,8 @@
 
 /* What the sweeps of one pass over the collectives have shown so far. */
 struct progress {
-    bool broken;         /* one stopped and showed no node to be at fault. Another would cost another timeout */
-    bool fabric_is_slow; /* so another search for a slow node would find none */
+    bool broken;         /* a sweep stopped and no node was blamed. The next would only time out too */
+    bool fabric_is_slow; /* so a new search for a slow node would find none */
     choice_list slow_members;
 };
 
@@ -41,41 +42,41 @@ static bool are_usable(const struct lead *lead, const int64_t *members, size_t c
 }
 
 /* The same collective as the sweep `whole`, on some of its nodes. */
-static struct sweep_spec order_part(const struct lead *lead, int64_t whole, const int64_t *members, size_t count)
+static struct sweep_spec spec_for_subset(const struct lead *lead, int64_t whole, const int64_t *members, size_t count)
 {
-    struct sweep_spec order = sweep_spec_of(lead, (enum collective)lead->facts.sweeps.at[whole].collective,
-                                            &lead->facts.request.plan.multi_node);
-    order.locates = whole;
-    order.options.percentiles = false;
-    sweep_spec_place(lead, &order, members, count);
-    return order;
+    struct sweep_spec spec = sweep_spec_of(lead, (enum collective)lead->facts.sweeps.at[whole].collective,
+                                           &lead->facts.request.plan.multi_node);
+    spec.locates = whole;
+    spec.options.percentiles = false;
+    sweep_spec_place(lead, &spec, members, count);
+    return spec;
 }
 
-static void add_part(struct lead *lead, int64_t whole, const int64_t *members, size_t count)
+static void add_subset_sweep(struct lead *lead, int64_t whole, const int64_t *members, size_t count)
 {
     if (!are_usable(lead, members, count))
         return;
-    struct sweep_spec order = order_part(lead, whole, members, count);
-    sweep_job_add(lead, &order);
+    struct sweep_spec spec = spec_for_subset(lead, whole, members, count);
+    sweep_job_add(lead, &spec);
 }
 
-/* A GPU that is stuck leaves its process waiting like all the others. So each node is tried alone and then, if that
- * shows nothing, with its two neighbours. */
+/* The process of a stuck GPU waits just like all the others. So each node is tested alone and then, if that shows
+ * nothing, with each of its two neighbours. */
 static bool locate_hang(struct lead *lead, int64_t whole, const int64_t *members, size_t count,
                         const struct progress *progress)
 {
     size_t healthy = count_healthy(lead, progress);
     for (size_t i = 0; i < count; i++)
-        add_part(lead, whole, &members[i], 1);
+        add_subset_sweep(lead, whole, &members[i], 1);
     if (!jobs_run(lead))
         return false;
     if (count < 3 || count_healthy(lead, progress) < healthy)
         return true;
-    /* No node is in two pairs of a round, which takes a third round to close a ring of odd length. */
+    /* A node can be in only one pair of a round, so an odd number of nodes needs a third round. */
     for (size_t round = 0; round < 3; round++) {
         for (size_t i = 0; i < count; i++)
             if (round == (count % 2 && i == count - 1 ? 2 : i % 2))
-                add_part(lead, whole, (int64_t[]){members[i], members[(i + 1) % count]}, 2);
+                add_subset_sweep(lead, whole, (int64_t[]){members[i], members[(i + 1) % count]}, 2);
         if (!jobs_run(lead))
             return false;
     }
@@ -89,16 +90,16 @@ static void add_group(struct lead *lead, int64_t whole, const int64_t *members, 
     EACH (node, group)
         *PUSH(&chosen) = members[*node];
     const struct sweep *sweep = &lead->facts.sweeps.at[whole];
-    struct sweep_spec order = order_part(lead, whole, chosen.at, chosen.count);
-    order.env = group_takes_ring(sweep, group->count) ? by_ring : NULL;
+    struct sweep_spec spec = spec_for_subset(lead, whole, chosen.at, chosen.count);
+    spec.env = group_takes_ring(sweep, group->count) ? by_ring : NULL;
     /* A paced sweep finds its own largest size. */
-    if (!(order.options.pace_s > 0))
-        order.options.min_bytes = order.options.max_bytes = sweep_largest_bytes(sweep);
-    int64_t id = sweep_job_add(lead, &order);
+    if (!(spec.options.pace_s > 0))
+        spec.options.min_bytes = spec.options.max_bytes = sweep_largest_bytes(sweep);
+    int64_t id = sweep_job_add(lead, &spec);
     lead_record(lead, fact_of_sweep(FACT_SWEEP, id, json_pack("{sI}", "round", (json_int_t)round)));
 }
 
-/* If the sweep `whole` on `members` was slow, it tests groups of them until the search is over. */
+/* If the sweep `whole` on `members` was slow, tests groups of those members until the search is over. */
 static bool locate_slowness(struct lead *lead, int64_t whole, const int_list *members, struct progress *progress)
 {
     while (are_usable(lead, members->at, members->count)) {
@@ -119,8 +120,8 @@ static bool locate_slowness(struct lead *lead, int64_t whole, const int_list *me
     return true;
 }
 
-/* On the first `most` healthy nodes. A sweep that shows a node to be at fault is run again without that node. */
-static bool measure(struct lead *lead, enum collective collective, bool external, size_t most,
+/* Runs a sweep on the first `most` healthy nodes. If a node is at fault, it runs again without that node. */
+static bool measure(struct lead *lead, enum collective collective, bool by_nccl_tests, size_t most,
                     struct progress *progress)
 {
     for (size_t before = SIZE_MAX;;) {
@@ -131,10 +132,10 @@ static bool measure(struct lead *lead, enum collective collective, bool external
             return true;
         before = members.count;
         members.count = MIN(most, members.count);
-        struct sweep_spec order = sweep_spec_of(lead, collective, &lead->facts.request.plan.multi_node);
-        order.external = external;
-        sweep_spec_place(lead, &order, members.at, members.count);
-        int64_t id = sweep_job_add(lead, &order);
+        struct sweep_spec spec = sweep_spec_of(lead, collective, &lead->facts.request.plan.multi_node);
+        spec.by_nccl_tests = by_nccl_tests;
+        sweep_spec_place(lead, &spec, members.at, members.count);
+        int64_t id = sweep_job_add(lead, &spec);
         bool refused = !lead->jobs.count;
         if (!jobs_run(lead))
             return false;
@@ -155,25 +156,25 @@ static bool measure(struct lead *lead, enum collective collective, bool external
     }
 }
 
-static bool measure_all(struct lead *lead, bool external)
+static bool measure_all(struct lead *lead, bool by_nccl_tests)
 {
     const struct plan *plan = &lead->facts.request.plan;
     AUTO(list_free) choice_list collectives = {0};
     AUTO(progress_free) struct progress progress = {0};
     plan_collectives(plan, check_id(&multi_node_check), &collectives);
     for (size_t nodes = 2; plan->multi_node.scaling && nodes < lead->members.count && !progress.broken; nodes *= 2)
-        if (!measure(lead, ALL_REDUCE, external, nodes, &progress))
+        if (!measure(lead, ALL_REDUCE, by_nccl_tests, nodes, &progress))
             return false;
     EACH (collective, &collectives)
-        if (!progress.broken && !measure(lead, (enum collective) * collective, external, SIZE_MAX, &progress))
+        if (!progress.broken && !measure(lead, (enum collective) * collective, by_nccl_tests, SIZE_MAX, &progress))
             return false;
     return true;
 }
 
 bool multi_node_run(struct lead *lead)
 {
-    const struct nccl_tests_plan *theirs = &lead->facts.request.plan.nccl_tests;
+    const struct nccl_tests_plan *nccl_tests = &lead->facts.request.plan.nccl_tests;
     if (lead->facts.request.nodes.count < 2)
         lead->skipped = "it needs two nodes or more";
-    return (theirs->instead || measure_all(lead, false)) && (!theirs->folder || measure_all(lead, true));
+    return (nccl_tests->instead || measure_all(lead, false)) && (!nccl_tests->folder || measure_all(lead, true));
 }

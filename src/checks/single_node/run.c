@@ -1,35 +1,36 @@
-/* Every node by itself, all at once; then, on a node with a fault that all its GPUs share, pairs of them. */
+/* Runs each collective within every node, on all nodes at once. If a fault shows on all GPUs of a node, it then tests
+ * them in pairs. */
 #include "checks/gpu/check.h"
 #include "checks/single_node/check.h"
 #include "sweep/job.h"
 #include "sweep/judge/locate_gpus.h"
 
 struct node_state {
-    int64_t sweep;    /* its latest, or UNKNOWN */
-    unsigned located; /* the troubles that pairs were run for. Once is enough for each */
+    int64_t sweep;    /* the id of the node's latest sweep, or UNKNOWN */
+    unsigned located; /* the symptoms that pairs were already tested for. Once is enough for each */
 };
 
 /* False if the node's sweep needs no more pairs. */
 static bool add_next_pair(struct lead *lead, size_t member, struct node_state *state)
 {
     const struct sweep *sweep = &lead->facts.sweeps.at[state->sweep];
-    AUTO_LOCATION location = locate_gpus(&lead->facts, &lead->catalog, sweep);
-    bool is_wanted = sweep->pairs.count || location.troubles & ~state->located;
-    if (!location.next[0] || !is_wanted || !lead_usable_node(lead, member))
+    AUTO_GPU_SEARCH search = locate_gpus(&lead->facts, &lead->catalog, sweep);
+    bool is_wanted = sweep->pairs.count || search.symptoms & ~state->located;
+    if (!search.next[0] || !is_wanted || !lead_usable_node(lead, member))
         return false;
-    state->located |= location.troubles;
-    struct sweep_spec order =
+    state->located |= search.symptoms;
+    struct sweep_spec spec =
         sweep_spec_of(lead, (enum collective)sweep->collective, &lead->facts.request.plan.single_node);
-    order.options.min_bytes = location.min_bytes;
-    order.options.max_bytes = location.max_bytes;
+    spec.options.min_bytes = search.min_bytes;
+    spec.options.max_bytes = search.max_bytes;
     /* One step leads from the smaller size to the larger. */
-    order.options.step_factor = location.min_bytes < location.max_bytes ? 1 : order.options.step_factor;
-    order.options.step_bytes = MAX(location.max_bytes - location.min_bytes, 1);
-    order.options.percentiles = false;
-    order.locates = state->sweep;
+    spec.options.step_factor = search.min_bytes < search.max_bytes ? 1 : spec.options.step_factor;
+    spec.options.step_bytes = MAX(search.max_bytes - search.min_bytes, 1);
+    spec.options.percentiles = false;
+    spec.locates = state->sweep;
     for (size_t end = 0; end < 2; end++)
-        *PUSH(&order.processes) = (struct process){.member = member, .first_gpu = location.next[end]->ordinal};
-    sweep_job_add(lead, &order);
+        *PUSH(&spec.processes) = (struct process){.member = member, .first_gpu = search.next[end]->ordinal};
+    sweep_job_add(lead, &spec);
     return true;
 }
 
@@ -47,12 +48,12 @@ static bool locate_faults(struct lead *lead, struct node_state *states)
     return true;
 }
 
-static bool may_go_on(const struct sweep *sweep)
+static bool can_continue_after(const struct sweep *sweep)
 {
     return sweep->complete || (sweep->stops.count && streq(sweep->stops.at->cause, "call-refused"));
 }
 
-static bool measure_all(struct lead *lead, bool external)
+static bool measure_all(struct lead *lead, bool by_nccl_tests)
 {
     AUTO(list_free) choice_list collectives = {0};
     AUTO_JSON *busy = burn_busy_nodes(lead);
@@ -66,13 +67,13 @@ static bool measure_all(struct lead *lead, bool external)
             /* A node that hung or failed would only do so again, at the cost of another timeout. */
             if (!lead_usable_node(lead, member) || lead->members.at[member].barred & WORK_WITHIN_NODE ||
                 json_object_get(busy, lead->members.at[member].node) ||
-                (*sweep != UNKNOWN && !may_go_on(&lead->facts.sweeps.at[*sweep])))
+                (*sweep != UNKNOWN && !can_continue_after(&lead->facts.sweeps.at[*sweep])))
                 continue;
-            struct sweep_spec order =
+            struct sweep_spec spec =
                 sweep_spec_of(lead, (enum collective) * collective, &lead->facts.request.plan.single_node);
-            order.external = external;
-            sweep_spec_place(lead, &order, &(int64_t){(int64_t)member}, 1);
-            *sweep = sweep_job_add(lead, &order);
+            spec.by_nccl_tests = by_nccl_tests;
+            sweep_spec_place(lead, &spec, &(int64_t){(int64_t)member}, 1);
+            *sweep = sweep_job_add(lead, &spec);
         }
         if (!jobs_run(lead) || !locate_faults(lead, states))
             return false;
@@ -80,7 +81,7 @@ static bool measure_all(struct lead *lead, bool external)
     return true;
 }
 
-/* A node that shows one GPU and may hide others does not count, since the links between them would go untested. */
+/* False for a node that shows one GPU but may hide others, because the links between those would stay untested. */
 static bool has_only_one_gpu(const struct inventory *node)
 {
     return node->gpus.count == 1 && (node->pci_gpus.count ? node->pci_gpus.count == 1 : !node->gpus_limited_by);

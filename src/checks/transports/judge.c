@@ -13,18 +13,18 @@ bool result_has_transport(const struct result *result, enum transport transport)
 void judge_untried_transports(struct judge *judge)
 {
     const struct request *request = &judge->result->request;
-    const struct expect *order = &request->plan.expect;
+    const struct expect *expect = &request->plan.expect;
     bool listed = plan_has_check(&request->plan, &transports_check);
     if (request->command != COMMAND_RUN || (request->checks_named && !listed))
         return;
     for (enum transport transport = TRANSPORT_RDMA; transport <= TRANSPORT_SOCKETS; transport++) {
         bool rdma = transport == TRANSPORT_RDMA;
-        if (!isnan(rdma ? order->rdma_busbw_gbs : order->sockets_busbw_gbs) &&
+        if (!isnan(rdma ? expect->rdma_busbw_gbs : expect->sockets_busbw_gbs) &&
             !result_has_transport(judge->result, transport))
             finding_add(judge, "coverage-short", NULL, NULL,
-                        "the plan has min_%s_busbw_gbs, and nothing was measured to hold against it: that takes %s",
+                        "the plan has min_%s_busbw_gbs, but that bandwidth was not measured. Measuring it needs %s",
                         transport_names[transport],
-                        !listed ? "the transports check, as in --suite standard"
+                        !listed ? "the transports check, which is part of --suite standard"
                         : rdma  ? "a node with two GPUs and an RDMA device"
                                 : "two nodes with GPUs");
     }

@@ -1,4 +1,4 @@
-/* The same sweep over each path that NCCL can take, with its log to show that it did. */
+/* Runs the same sweep over each path that NCCL can use. NCCL's log then shows whether it did use that path. */
 #include "checks/transports/check.h"
 #include "sweep/job.h"
 #include "sweep/judge/isolated_rails.h"
@@ -9,19 +9,20 @@ static const char *const *const settings[] = {
     [TRANSPORT_NVLINK] = (const char *const[]){LOGGED, NULL},
     [TRANSPORT_RDMA] =
         (const char *const[]){LOGGED, "NCCL_P2P_DISABLE=1", "NCCL_SHM_DISABLE=1", "NCCL_ALGO=Ring", NULL},
-    /* NCCL_IB_DISABLE leaves a cloud's plugin in place, which NCCL_NET does not. NVLink may span nodes. */
+    /* NCCL_IB_DISABLE does not turn off a cloud's network plugin, but NCCL_NET does. NCCL_MNNVL_ENABLE is needed
+       because NVLink may span nodes. */
     [TRANSPORT_SOCKETS] =
         (const char *const[]){LOGGED, "NCCL_IB_DISABLE=1", "NCCL_NET=Socket", "NCCL_MNNVL_ENABLE=0", NULL},
 };
 
-static struct sweep_spec order_for(const struct lead *lead, enum transport transport)
+static struct sweep_spec spec_for(const struct lead *lead, enum transport transport)
 {
-    struct sweep_spec order = sweep_spec_of(lead, ALL_REDUCE, &lead->facts.request.plan.single_node);
-    order.transport = (int)transport;
-    order.env = settings[transport];
+    struct sweep_spec spec = sweep_spec_of(lead, ALL_REDUCE, &lead->facts.request.plan.single_node);
+    spec.transport = (int)transport;
+    spec.env = settings[transport];
     if (transport == TRANSPORT_SOCKETS)
-        order.options.pace_s = SWEEP_PACE_S;
-    return order;
+        spec.options.pace_s = SWEEP_PACE_S;
+    return spec;
 }
 
 static bool has_rdma(const struct lead *lead, size_t member)
@@ -32,16 +33,16 @@ static bool has_rdma(const struct lead *lead, size_t member)
     return nics.count && nics.at[0]->kind != NIC_IP && lead->facts.request.platform.fabric != FABRIC_TCP;
 }
 
-/* Where the ring within a node stopped, the rails may not reach each other. Then each GPU meets only the same GPU of
+/* If the ring within a node stopped, the rails may not reach each other. Each GPU is then paired with the same GPU of
  * another node, which tests every NIC on its own rail. */
 static bool try_along_rails(struct lead *lead)
 {
-    struct sweep_spec order = order_for(lead, TRANSPORT_RDMA);
+    struct sweep_spec spec = spec_for(lead, TRANSPORT_RDMA);
     EACH (sweep, &lead->facts.sweeps) {
         if (sweep_stopped_between_rails(&lead->facts, sweep)) {
-            order.options.split = SPLIT_MOD;
-            order.options.split_by = sweep->ranks;
-            return sweep_pairs(lead, &order);
+            spec.options.split = SPLIT_MOD;
+            spec.options.split_by = sweep->ranks;
+            return sweep_pairs(lead, &spec);
         }
     }
     return true;
@@ -59,15 +60,15 @@ bool transports_run(struct lead *lead)
         AUTO(list_free) int_list healthy = {0};
         lead_members_fit_for(lead, transport == TRANSPORT_NVLINK ? WORK_WITHIN_NODE : WORK_WITH_OTHERS, &healthy);
         EACH (member, &healthy) {
-            struct sweep_spec order = order_for(lead, transport);
-            sweep_spec_place(lead, &order, member, 1);
-            if (order.processes.count > 1 && (transport == TRANSPORT_NVLINK || has_rdma(lead, (size_t)*member)))
-                sweep_job_add(lead, &order);
-            list_free(&order.processes);
+            struct sweep_spec spec = spec_for(lead, transport);
+            sweep_spec_place(lead, &spec, member, 1);
+            if (spec.processes.count > 1 && (transport == TRANSPORT_NVLINK || has_rdma(lead, (size_t)*member)))
+                sweep_job_add(lead, &spec);
+            list_free(&spec.processes);
         }
         if (!jobs_run(lead))
             return false;
     }
-    struct sweep_spec sockets = order_for(lead, TRANSPORT_SOCKETS);
+    struct sweep_spec sockets = spec_for(lead, TRANSPORT_SOCKETS);
     return try_along_rails(lead) && sweep_pairs(lead, &sockets);
 }

@@ -48,14 +48,15 @@ struct pattern pattern_create(enum datatype type, enum redop op, int64_t ranks)
         pattern.window = 1;
     else if (is_real(&pattern))
         pattern.window = MIN(ranks, op == OP_PROD ? PRODUCT_WINDOW : exact_range(&pattern) / 2 - 1);
-    /* Long enough that every rank takes part, and short enough that the results are soon worked out. */
+    /* The period must be long enough for every rank to contribute, and short enough to compute the results quickly. */
     pattern.period = pattern.window * USUAL_PERIOD < ranks ? LONG_PERIOD
                      : pattern.window > 2048               ? SHORT_PERIOD
                                                            : USUAL_PERIOD;
     return pattern;
 }
 
-/* The window moves on by its own width with each element, so every rank soon has its turn. */
+/* The window is the set of ranks that contribute to one element. It moves by its own width with each element, so every
+ * rank soon contributes. */
 static int64_t window_member(const struct pattern *pattern, int64_t index, int64_t place)
 {
     return (index * pattern->window + place) % pattern->ranks;
@@ -66,14 +67,15 @@ static bool in_window(const struct pattern *pattern, int64_t rank, int64_t index
     return (rank - window_member(pattern, index, 0) + pattern->ranks) % pattern->ranks < pattern->window;
 }
 
-/* Odd, so that leaving one out or taking it twice changes a sum; and never 1, for the same in a product. */
+/* Terms are odd, so that a lost or doubled term changes a sum. Factors are never 1, so that the same holds for a
+ * product. */
 static uint64_t integer_term(const struct pattern *pattern, int64_t rank, int64_t index)
 {
     return hash(rank, index) | (pattern->op == OP_PROD ? 3 : 1);
 }
 
-/* Small whole numbers of one sign, times a power of two that changes along the buffer. Even with one term doubled
- * their sum is exact, so it can't round back to the right value. */
+/* Terms are small whole numbers of one sign, times a power of two that changes along the buffer. Their sum is exact
+ * even with one term doubled, so a wrong sum can't be rounded to the right value. */
 static double real_term(const struct pattern *pattern, int64_t rank, int64_t index)
 {
     uint64_t largest = average_is_inexact(pattern) ? 1 : (uint64_t)(exact_range(pattern) / (pattern->window + 1));
@@ -81,7 +83,7 @@ static double real_term(const struct pattern *pattern, int64_t rank, int64_t ind
     return ldexp((double)(1 + hash(rank, index) % largest), (int)(shared % 3)) * (shared >> 63 ? -1 : 1);
 }
 
-/* Every factor is negative, so a lost or doubled one flips the sign. Only the window's differ from -1. */
+/* Every factor is negative, so a lost or doubled factor flips the sign. Ranks outside the window give -1. */
 static double real_factor(const struct pattern *pattern, int64_t rank, int64_t index)
 {
     uint64_t bits = hash(rank, index);
@@ -89,8 +91,9 @@ static double real_factor(const struct pattern *pattern, int64_t rank, int64_t i
     return -ldexp(1 + fraction, (int)(bits % 3) - 1);
 }
 
-/* For max and min: the window's one rank beats all the others. They span zero, to show a wrong signedness. */
-static uint64_t contender(const struct pattern *pattern, int64_t rank, int64_t index)
+/* For max and min, the one rank in the window has the winning value. The values lie on both sides of zero, so that a
+ * signed type that is treated as unsigned is detected. */
+static uint64_t min_max_input(const struct pattern *pattern, int64_t rank, int64_t index)
 {
     bool high = in_window(pattern, rank, index) == (pattern->op == OP_MAX);
     int width = 8 * datatype_traits[pattern->type].bytes;
@@ -114,7 +117,7 @@ uint64_t pattern_scalar(const struct pattern *pattern, int64_t rank)
 uint64_t pattern_input(const struct pattern *pattern, int64_t rank, int64_t index)
 {
     if (picks_one(pattern))
-        return contender(pattern, rank, index);
+        return min_max_input(pattern, rank, index);
     if (!is_real(pattern))
         return integer_term(pattern, rank, index);
     if (!in_window(pattern, rank, index))
@@ -138,7 +141,7 @@ uint64_t pattern_result(const struct pattern *pattern, int64_t index)
 {
     enum datatype type = pattern->type;
     if (picks_one(pattern))
-        return contender(pattern, window_member(pattern, index, 0), index);
+        return min_max_input(pattern, window_member(pattern, index, 0), index);
     if (!is_real(pattern))
         return integer_result(pattern, index);
     bool product = pattern->op == OP_PROD;

@@ -1,7 +1,7 @@
-/* The data that collectives are checked with. docs/bench.md gives the reasoning.
+/* The test data that the results of collectives are checked with. docs/bench.md gives the reasoning.
  *
- * Each rank's input repeats with a prime period, so that a buffer is filled by copying and a shift by any power of two
- * shows. Inputs are chosen so that the result is exact in whatever order the ranks are combined. */
+ * Each rank's input repeats with a prime period. So a buffer can be filled by copying, and data that is shifted by any
+ * power of two is detected. The inputs give an exact result in whatever order the ranks are combined. */
 #pragma once
 
 #include "model/datatype.h"
@@ -15,7 +15,7 @@ struct pattern {
 };
 
 struct pattern pattern_create(enum datatype type, enum redop op, int64_t ranks);
-/* Elements, for an index within the period. */
+/* These return the bits of one element. `index` lies within the period. */
 uint64_t pattern_input(const struct pattern *pattern, int64_t rank, int64_t index);
 uint64_t pattern_result(const struct pattern *pattern, int64_t index);
 /* A rank's factor for mulsum. */

@@ -35,8 +35,8 @@ static int64_t type_bytes(const struct verifier *verifier)
     return datatype_traits[verifier->pattern.type].bytes;
 }
 
-/* Where in the period, in bytes, the share starts that goes from `source` to `target`. Since the period is prime, no
- * two shares that could be mistaken for each other start at the same place. */
+/* The offset in the period, in bytes, of the share that goes from `source` to `target`. The period is prime, so shares
+ * that could be mixed up never start at the same offset. */
 static int64_t share_phase(const struct verifier *verifier, const struct call *call, int64_t round, int64_t source,
                            int64_t target)
 {
@@ -62,7 +62,7 @@ static int64_t shares_received(const struct call *call)
     return collective_traits[call->collective].receives_shares ? call->rank->peers : 1;
 }
 
-/* One period from the host, and then copies of what is there already. */
+/* Writes one period from the host, and then fills the rest by copying within the buffer. */
 static bool fill_share(const struct verifier *verifier, const struct call *call, char *to, const char *period,
                        struct error *err)
 {

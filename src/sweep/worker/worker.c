@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/machine.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "gpu/nvidia/nvml.h"
@@ -26,77 +27,78 @@ const struct shape sweep_task_shape = {
 enum { SYNC_BYTES = 4096 };
 enum { AT_FIRST, ONCE_CONNECTED, WITH_BUFFERS, AT_THE_END };
 
-static void tell(const struct team *team, json_t *fields)
+static void report_fields(const struct sweep_worker *worker, json_t *fields)
 {
     AUTO_JSON *owned = fields;
-    if (team->bootstrap->process == 0)
-        team->events->on_fact(team->events->owner, fact_of_sweep(FACT_SWEEP, team->task->id, json_incref(owned)));
+    if (worker->bootstrap->process == 0)
+        worker->events->on_fact(worker->events->owner, fact_of_sweep(FACT_SWEEP, worker->task->id, json_incref(owned)));
 }
 
-static bool in_my_group(const struct team *team, int64_t process)
+static bool in_my_group(const struct sweep_worker *worker, int64_t process)
 {
-    return sweep_group(team->options, process) == sweep_group(team->options, team->bootstrap->process);
+    return sweep_group(worker->options, process) == sweep_group(worker->options, worker->bootstrap->process);
 }
 
-static char *group_name(const struct team *team, int64_t process)
+static char *group_name(const struct sweep_worker *worker, int64_t process)
 {
-    return xformat("%lld", (long long)sweep_group(team->options, process));
+    return xformat("%lld", (long long)sweep_group(worker->options, process));
 }
 
-static void create_ranks(struct team *team, struct placement placement)
+static void create_ranks(struct sweep_worker *worker, struct placement placement)
 {
-    const struct bootstrap *bootstrap = team->bootstrap;
-    int64_t each = (int64_t)team->rank_count, before = 0, members = 0;
+    const struct bootstrap *bootstrap = worker->bootstrap;
+    int64_t each = (int64_t)worker->rank_count, before = 0, members = 0;
     for (int64_t process = 0; process < bootstrap->processes; process++) {
-        members += in_my_group(team, process);
-        before += in_my_group(team, process) && process < bootstrap->process;
+        members += in_my_group(worker, process);
+        before += in_my_group(worker, process) && process < bootstrap->process;
     }
-    bool crowded = bootstrap->local_processes * (int64_t)team->lane_count > machine_cpus();
+    bool crowded = bootstrap->local_processes * (int64_t)worker->thread_count > machine_cpus();
     for (int64_t i = 0; i < each; i++) {
-        team->ranks[i] = (struct rank){.options = team->options,
-                                       .index = before * each + i,
-                                       .peers = members * each,
-                                       .ordinal = placement.first_gpu + i,
-                                       .nic = placement.nic,
-                                       .one_node = bootstrap->nodes == 1,
-                                       .crowded = crowded,
-                                       .local_ranks = bootstrap->local_processes * each,
-                                       .deadline_s = INFINITY};
-        team->devices[i] = (struct device){.rank = bootstrap->process * each + i,
-                                           .group = sweep_group(team->options, bootstrap->process),
-                                           .pid = getpid(),
-                                           .node = xstrdup(bootstrap->node),
-                                           .nic = xstrdup(placement.nic),
-                                           .ordinal = placement.first_gpu + i};
-        shape_init(&sample_shape, &team->samples[i][0]);
-        shape_init(&sample_shape, &team->samples[i][1]);
+        worker->ranks[i] = (struct rank){.options = worker->options,
+                                         .index = before * each + i,
+                                         .peers = members * each,
+                                         .ordinal = placement.first_gpu + i,
+                                         .nic = placement.nic,
+                                         .one_node = bootstrap->nodes == 1,
+                                         .crowded = crowded,
+                                         .local_ranks = bootstrap->local_processes * each,
+                                         .deadline_s = INFINITY};
+        worker->devices[i] = (struct device){.rank = bootstrap->process * each + i,
+                                             .group = sweep_group(worker->options, bootstrap->process),
+                                             .pid = getpid(),
+                                             .node = xstrdup(bootstrap->node),
+                                             .nic = xstrdup(placement.nic),
+                                             .ordinal = placement.first_gpu + i};
+        shape_init(&sample_shape, &worker->samples[i][0]);
+        shape_init(&sample_shape, &worker->samples[i][1]);
     }
 }
 
-static bool describe_ranks(struct team *team, struct error *err)
+static bool describe_ranks(struct sweep_worker *worker, struct error *err)
 {
-    for (size_t i = 0; i < team->rank_count; i++) {
-        struct device *device = &team->devices[i];
-        if (!team->backend->describe(&team->ranks[i], device, err))
+    for (size_t i = 0; i < worker->rank_count; i++) {
+        struct device *device = &worker->devices[i];
+        if (!worker->backend->describe(&worker->ranks[i], device, err))
             return false;
         if (!device->pci)
             continue;
         device->name = probe_gpu_name(device->pci, device->ordinal);
-        team->ranks[i].failed = !team->task->use_busy_gpus && !gpu_is_idle(device->pci, err);
-        if (team->ranks[i].failed)
+        worker->ranks[i].failed = !worker->task->use_busy_gpus && !gpu_is_idle(device->pci, err);
+        if (worker->ranks[i].failed)
             return false;
     }
     return true;
 }
 
-/* The variables that bear on the expectation. NCCL also takes them from nccl.conf, and from there we take those that
- * choose the algorithm. A path that the file turns off is a fault of the node, and must not lower what is expected. */
-static void tell_settings(const struct team *team)
+/* Reports the variables that affect the expected bandwidth. NCCL also reads them from nccl.conf, but from that file
+ * only those that choose the algorithm count. If the file turns a path off, that is a fault of the node, and it must
+ * not lower the expected bandwidth. */
+static void report_settings(const struct sweep_worker *worker)
 {
     json_t *settings = json_object(), *files = json_object();
     struct health health;
     shape_init(&health_shape, &health);
-    if (team->task->backend == BACKEND_NCCL)
+    if (worker->task->backend == BACKEND_NCCL)
         health_read_settings(&health);
     for (const char *const *name = sweep_setting_names; *name; name++) {
         const struct setting *setting = health_setting(&health, *name);
@@ -108,66 +110,68 @@ static void tell_settings(const struct team *team)
         }
     }
     shape_clear(&health_shape, &health);
-    tell(team, json_pack("{so so}", "settings", settings, "setting_files", files));
+    report_fields(worker, json_pack("{so so}", "settings", settings, "setting_files", files));
 }
 
-/* Within one node, TCP is only what is left when libfabric has no shared memory, unless FI_PROVIDER asks for it. */
-static void tell_lack_of_shared_memory(const struct team *team)
+/* Within one node, libfabric uses TCP only if it has no shared memory, or if FI_PROVIDER asks for TCP. */
+static void report_missing_shared_memory(const struct sweep_worker *worker)
 {
     struct statvfs disk;
-    if (!team->ranks->over_tcp || !team->ranks->one_node || getenv("FI_PROVIDER"))
+    if (!worker->ranks->over_tcp || !worker->ranks->one_node || getenv("FI_PROVIDER"))
         return;
     json_int_t free_bytes = statvfs("/dev/shm", &disk) == 0 ? (json_int_t)(disk.f_bavail * disk.f_frsize) : 0;
-    tell(team, json_pack("{sI}", "shm_free_bytes", free_bytes));
+    report_fields(worker, json_pack("{sI}", "shm_free_bytes", free_bytes));
 }
 
-/* The exchange is also the barrier after which our own contexts may appear on the GPUs. */
-static bool introduce(struct team *team, struct error *err)
+/* Reports the devices of all processes. The exchange is also a barrier: no process creates a context on a GPU until all
+ * have checked that their GPUs are idle. */
+static bool report_devices(struct sweep_worker *worker, struct error *err)
 {
-    size_t each = team->rank_count / team->lane_count;
+    size_t each = worker->rank_count / worker->thread_count;
     json_t *mine = json_array();
-    for (size_t i = 0; i < team->rank_count; i++) {
-        team->devices[i].cpus = affinity_describe(&team->affinity, &team->devices[i / each * each], each);
-        json_array_append_new(mine, shape_write(&device_shape, &team->devices[i]));
+    for (size_t i = 0; i < worker->rank_count; i++) {
+        worker->devices[i].cpus = affinity_describe(&worker->affinity, &worker->devices[i / each * each], each);
+        json_array_append_new(mine, shape_write(&device_shape, &worker->devices[i]));
     }
-    AUTO_JSON *processes = team->bootstrap->exchange(team->bootstrap, mine, TO_FIRST, err);
+    AUTO_JSON *processes = worker->bootstrap->exchange(worker->bootstrap, mine, TO_FIRST, err);
     if (!processes)
         return false;
     json_t *devices = json_array();
-    AUTO_JSON *groups = json_object();
+    AUTO_SET groups = {0};
     for (size_t process = 0; process < json_array_size(processes); process++) {
-        AUTO_FREE char *group = group_name(team, (int64_t)process);
-        json_object_set_new(groups, group, json_true());
+        AUTO_FREE char *group = group_name(worker, (int64_t)process);
+        set_add(&groups, group);
         json_array_extend(devices, json_array_get(processes, process));
     }
-    if (team->bootstrap->process == 0) {
-        tell_settings(team);
-        tell_lack_of_shared_memory(team);
+    if (worker->bootstrap->process == 0) {
+        report_settings(worker);
+        report_missing_shared_memory(worker);
     }
-    tell(team,
-         json_pack("{so sI sI so}", "library", json_text(team->ranks->library), "ranks", (json_int_t)team->ranks->peers,
-                   "groups", (json_int_t)json_object_size(groups), "devices", devices));
+    report_fields(worker,
+                  json_pack("{so sI sI so}", "library", json_text(worker->ranks->library), "ranks",
+                            (json_int_t)worker->ranks->peers, "groups", (json_int_t)groups.count, "devices", devices));
     return true;
 }
 
-static bool note_free_memory(struct team *team, size_t first, size_t count, int moment, struct error *err)
+static bool note_free_memory(struct sweep_worker *worker, size_t first, size_t count, int moment, struct error *err)
 {
-    for (size_t i = first; team->options->report_memory && i < first + count; i++)
-        if (!team->backend->free_memory(&team->ranks[i], &team->free_bytes[i][moment], err))
+    for (size_t i = first; worker->options->report_memory && i < first + count; i++)
+        if (!worker->backend->free_memory(&worker->ranks[i], &worker->free_bytes[i][moment], err))
             return false;
     return true;
 }
 
-/* The least of the limits, and each group's addresses. Of NCCL's ranks, only the first has one. */
+/* Merges the processes' offers into the lowest memory limit and the addresses of each group. With NCCL, only the first
+ * rank has an address. */
 static json_t *gather_offers(const json_t *offers, void *data)
 {
-    const struct team *team = data;
+    const struct sweep_worker *worker = data;
     int64_t limit = INT64_MAX;
     const char *name;
     json_t *groups = json_object(), *addresses;
     for (size_t process = 0; process < json_array_size(offers); process++) {
         const json_t *offer = json_array_get(offers, process);
-        AUTO_FREE char *group = group_name(team, (int64_t)process);
+        AUTO_FREE char *group = group_name(worker, (int64_t)process);
         limit = MIN(limit, json_integer_value(json_array_get(offer, 0)));
         if (!json_object_get(groups, group))
             json_object_set_new(groups, group, json_array());
@@ -179,95 +183,97 @@ static json_t *gather_offers(const json_t *offers, void *data)
 }
 
 /* Opens the ranks, and agrees with every process on addresses and on the largest size. */
-static bool open_ranks(struct team *team, struct error *err)
+static bool open_ranks(struct sweep_worker *worker, struct error *err)
 {
     int64_t limit = INT64_MAX, bytes = 0;
     AUTO_JSON *addresses = json_array();
-    for (struct rank *rank = team->ranks; rank < team->ranks + team->rank_count; rank++) {
-        rank->failed = !team->backend->open(rank, err) || !team->backend->largest_buffer(rank, &bytes, err) ||
-                       json_array_append_new(addresses, team->backend->address(rank, err)) != 0;
+    for (struct rank *rank = worker->ranks; rank < worker->ranks + worker->rank_count; rank++) {
+        rank->failed = !worker->backend->open(rank, err) || !worker->backend->largest_buffer(rank, &bytes, err) ||
+                       json_array_append_new(addresses, worker->backend->address(rank, err)) != 0;
         if (rank->failed)
             return false;
         limit = MIN(limit, bytes);
     }
     AUTO_JSON *agreed =
-        bootstrap_agree(team->bootstrap, json_pack("[IO]", (json_int_t)limit, addresses), gather_offers, team, err);
+        bootstrap_agree(worker->bootstrap, json_pack("[IO]", (json_int_t)limit, addresses), gather_offers, worker, err);
     if (!agreed)
         return false;
-    AUTO_FREE char *group = group_name(team, team->bootstrap->process);
-    json_array_extend(team->addresses, json_object_get(json_object_get(agreed, "groups"), group));
+    AUTO_FREE char *group = group_name(worker, worker->bootstrap->process);
+    json_array_extend(worker->addresses, json_object_get(json_object_get(agreed, "groups"), group));
     limit = json_get_int(agreed, "limit");
-    if (limit < MIN(team->options->max_bytes, 64 * KIB))
-        return FAIL_AS(err, "out-of-memory", "free memory leaves only %s for a buffer", bytes_label(limit).text);
-    team->max_bytes = MIN(limit, team->options->max_bytes);
-    tell(team, json_pack("{sb so}", "opened", true, "memory_limit_bytes",
-                         limit < team->options->max_bytes ? json_integer(limit) : json_null()));
-    return note_free_memory(team, 0, team->rank_count, AT_FIRST, err);
+    if (limit < MIN(worker->options->max_bytes, 64 * KIB))
+        return FAIL_AS(err, "out-of-memory", "there is too little free memory: only %s is left for a buffer",
+                       bytes_label(limit).text);
+    worker->max_bytes = MIN(limit, worker->options->max_bytes);
+    report_fields(worker, json_pack("{sb so}", "opened", true, "memory_limit_bytes",
+                                    limit < worker->options->max_bytes ? json_integer(limit) : json_null()));
+    return note_free_memory(worker, 0, worker->rank_count, AT_FIRST, err);
 }
 
-static bool connect_ranks(struct team *team, size_t first, size_t count, struct error *err)
+static bool connect_ranks(struct sweep_worker *worker, size_t first, size_t count, struct error *err)
 {
-    return team->backend->connect(team->ranks + first, count, team->addresses, err) &&
-           note_free_memory(team, first, count, ONCE_CONNECTED, err);
+    return worker->backend->connect(worker->ranks + first, count, worker->addresses, err) &&
+           note_free_memory(worker, first, count, ONCE_CONNECTED, err);
 }
 
-static bool prepare_lane(struct lane *lane, struct error *err)
+static bool prepare_thread(struct sweep_thread *thread, struct error *err)
 {
-    struct team *team = lane->team;
-    const struct backend *backend = team->backend;
-    int64_t bytes = MAX(team->max_bytes + team->options->unalign * 8, 1);
-    affinity_bind(&team->affinity, team->devices + lane->first, lane->count);
-    return (!team->options->parallel_init || connect_ranks(team, lane->first, lane->count, err)) &&
-           backend->allocate(lane->ranks, lane->count, bytes, lane->send, err) &&
-           backend->allocate(lane->ranks, lane->count, bytes, lane->receive, err) &&
-           backend->allocate(lane->ranks, lane->count, SYNC_BYTES, lane->sync, err) &&
-           note_free_memory(team, lane->first, lane->count, WITH_BUFFERS, err);
+    struct sweep_worker *worker = thread->worker;
+    const struct backend *backend = worker->backend;
+    int64_t bytes = MAX(worker->max_bytes + worker->options->unalign * 8, 1);
+    affinity_bind(&worker->affinity, worker->devices + thread->first, thread->count);
+    return (!worker->options->parallel_init || connect_ranks(worker, thread->first, thread->count, err)) &&
+           backend->allocate(thread->ranks, thread->count, bytes, thread->send, err) &&
+           backend->allocate(thread->ranks, thread->count, bytes, thread->receive, err) &&
+           backend->allocate(thread->ranks, thread->count, SYNC_BYTES, thread->sync, err) &&
+           note_free_memory(worker, thread->first, thread->count, WITH_BUFFERS, err);
 }
 
-static void *run_lane(void *data)
+static void *run_thread(void *data)
 {
-    struct lane *lane = data;
-    size_t count = lane->count;
+    struct sweep_thread *thread = data;
+    size_t count = thread->count;
     AUTO_FREE char **buffers = xcalloc(3 * count, sizeof *buffers);
-    AUTO_FREE struct call *calls = xcalloc(count * (size_t)lane->team->options->agg_iters, sizeof *calls);
+    AUTO_FREE struct call *calls = xcalloc(count * (size_t)thread->worker->options->agg_iters, sizeof *calls);
     AUTO_FREE struct verifier *verifiers = xcalloc(count, sizeof *verifiers);
-    lane->send = buffers;
-    lane->receive = buffers + count;
-    lane->sync = buffers + 2 * count;
-    lane->calls = calls;
-    lane->verifiers = verifiers;
+    thread->send = buffers;
+    thread->receive = buffers + count;
+    thread->sync = buffers + 2 * count;
+    thread->calls = calls;
+    thread->verifiers = verifiers;
 
     struct error err;
-    if (!prepare_lane(lane, &err) || !lane_meet_all(lane, &err) || !lane_sweep(lane, &err) ||
-        !note_free_memory(lane->team, lane->first, count, AT_THE_END, &err))
-        team_fail(lane->team, lane->ranks, count, &err);
+    if (!prepare_thread(thread, &err) || !global_barrier(thread, &err) || !thread_run_sweep(thread, &err) ||
+        !note_free_memory(thread->worker, thread->first, count, AT_THE_END, &err))
+        sweep_worker_fail(thread->worker, thread->ranks, count, &err);
     for (size_t i = 0; i < count; i++)
         verifier_free(&verifiers[i]);
     return NULL;
 }
 
-static void run_lanes(struct team *team)
+static void run_threads(struct sweep_worker *worker)
 {
-    size_t each = team->rank_count / team->lane_count, started = 1;
-    AUTO_FREE struct lane *lanes = xcalloc(team->lane_count, sizeof *lanes);
-    for (size_t i = 0; i < team->lane_count; i++)
-        lanes[i] = (struct lane){.team = team, .first = i * each, .count = each, .ranks = team->ranks + i * each};
-    for (; started < team->lane_count; started++) {
-        int reason = pthread_create(&lanes[started].thread, NULL, run_lane, &lanes[started]);
+    size_t each = worker->rank_count / worker->thread_count, started = 1;
+    AUTO_FREE struct sweep_thread *threads = xcalloc(worker->thread_count, sizeof *threads);
+    for (size_t i = 0; i < worker->thread_count; i++)
+        threads[i] = (struct sweep_thread){
+            .worker = worker, .first = i * each, .count = each, .ranks = worker->ranks + i * each};
+    for (; started < worker->thread_count; started++) {
+        int reason = pthread_create(&threads[started].handle, NULL, run_thread, &threads[started]);
         if (reason != 0) {
             struct error err;
             error_set(&err, "launch-failed", "cannot start a thread: %s", strerror(reason));
-            team_fail(team, team->ranks, 0, &err);
+            sweep_worker_fail(worker, worker->ranks, 0, &err);
             break;
         }
     }
-    if (started == team->lane_count)
-        run_lane(&lanes[0]);
+    if (started == worker->thread_count)
+        run_thread(&threads[0]);
     for (size_t i = 1; i < started; i++)
-        pthread_join(lanes[i].thread, NULL);
+        pthread_join(threads[i].handle, NULL);
 }
 
-/* The most that any rank used between two moments. */
+/* For each phase, the most memory that any rank allocated. */
 static json_t *memory_used(const json_t *processes)
 {
     json_t *most = json_array();
@@ -281,35 +287,36 @@ static json_t *memory_used(const json_t *processes)
     return most;
 }
 
-/* The exchange is also the barrier before which nobody may close a connection. */
-static bool conclude(struct team *team, struct error *err)
+/* Reports the sweep's totals. The exchange is also a barrier, so that no process closes a connection that another still
+ * needs. */
+static bool report_totals(struct sweep_worker *worker, struct error *err)
 {
     json_t *mine = json_array();
-    for (size_t i = 0; team->options->report_memory && i < team->rank_count; i++)
+    for (size_t i = 0; worker->options->report_memory && i < worker->rank_count; i++)
         for (size_t phase = 0; phase < AT_THE_END; phase++)
-            json_array_append_new(mine, json_integer(team->free_bytes[i][phase] - team->free_bytes[i][phase + 1]));
-    AUTO_JSON *processes = team->bootstrap->exchange(team->bootstrap, mine, TO_FIRST, err);
-    if (processes && team->timings)
-        tell(team,
-             json_pack("{sb so sI sf so}", "complete", true, "pace_limit_bytes",
-                       team->pace_limit_bytes ? json_integer(team->pace_limit_bytes) : json_null(), "out_of_bounds",
-                       (json_int_t)team->failed_checks, "avg_busbw_gbs", team->busbw_sum_gbs / (double)team->timings,
-                       "memory_used_bytes", team->options->report_memory ? memory_used(processes) : json_null()));
+            json_array_append_new(mine, json_integer(worker->free_bytes[i][phase] - worker->free_bytes[i][phase + 1]));
+    AUTO_JSON *processes = worker->bootstrap->exchange(worker->bootstrap, mine, TO_FIRST, err);
+    if (processes && worker->timings)
+        report_fields(worker, json_pack("{sb so sI sf so}", "complete", true, "pace_limit_bytes",
+                                        worker->pace_limit_bytes ? json_integer(worker->pace_limit_bytes) : json_null(),
+                                        "out_of_bounds", (json_int_t)worker->failed_checks, "avg_busbw_gbs",
+                                        worker->busbw_sum_gbs / (double)worker->timings, "memory_used_bytes",
+                                        worker->options->report_memory ? memory_used(processes) : json_null()));
     return processes != NULL;
 }
 
-static bool set_up(struct team *team, struct error *err)
+static bool set_up(struct sweep_worker *worker, struct error *err)
 {
-    team_announce_setup(team, "finding its device");
-    if (!describe_ranks(team, err) || !introduce(team, err))
+    announce_setup_step(worker, "finding its device");
+    if (!describe_ranks(worker, err) || !report_devices(worker, err))
         return false;
-    /* Before NCCL starts its threads, which inherit it. */
-    affinity_bind(&team->affinity, team->devices, team->rank_count);
-    team_announce_setup(team, "opening its device");
-    if (!open_ranks(team, err))
+    /* Bind before NCCL starts its threads, so that they inherit the affinity. */
+    affinity_bind(&worker->affinity, worker->devices, worker->rank_count);
+    announce_setup_step(worker, "opening its device");
+    if (!open_ranks(worker, err))
         return false;
-    team_announce_setup(team, "connecting to the other ranks");
-    return team->options->parallel_init || connect_ranks(team, 0, team->rank_count, err);
+    announce_setup_step(worker, "connecting to the other ranks");
+    return worker->options->parallel_init || connect_ranks(worker, 0, worker->rank_count, err);
 }
 
 bool sweep_task_run(const struct sweep_task *task, struct placement placement, struct bootstrap *bootstrap,
@@ -322,40 +329,40 @@ bool sweep_task_run(const struct sweep_task *task, struct placement placement, s
     AUTO_FREE struct sample(*samples)[2] = xcalloc(count, sizeof *samples);
     AUTO_FREE int64_t(*free_bytes)[4] = xcalloc(count, sizeof *free_bytes);
     AUTO_JSON *addresses = json_array();
-    struct team team = {.task = task,
-                        .options = &task->options,
-                        .iters = task->options.iters,
-                        .backend = backend,
-                        .bootstrap = bootstrap,
-                        .events = events,
-                        .rank_count = count,
-                        .lane_count = backend->queues ? (size_t)task->options.threads : count,
-                        .ranks = ranks,
-                        .devices = devices,
-                        .samples = samples,
-                        .addresses = addresses,
-                        .free_bytes = free_bytes,
-                        .lock = PTHREAD_MUTEX_INITIALIZER,
-                        .moved = PTHREAD_COND_INITIALIZER};
-    affinity_read(&team.affinity);
-    create_ranks(&team, placement);
+    struct sweep_worker worker = {.task = task,
+                                  .options = &task->options,
+                                  .iters = task->options.iters,
+                                  .backend = backend,
+                                  .bootstrap = bootstrap,
+                                  .events = events,
+                                  .rank_count = count,
+                                  .thread_count = backend->queues ? (size_t)task->options.threads : count,
+                                  .ranks = ranks,
+                                  .devices = devices,
+                                  .samples = samples,
+                                  .addresses = addresses,
+                                  .free_bytes = free_bytes,
+                                  .lock = PTHREAD_MUTEX_INITIALIZER,
+                                  .released = PTHREAD_COND_INITIALIZER};
+    affinity_read(&worker.affinity);
+    create_ranks(&worker, placement);
 
     struct error err;
-    bool ready = set_up(&team, &err);
+    bool ready = set_up(&worker, &err);
     if (ready)
-        run_lanes(&team);
-    if (!ready || (!team.failed && !conclude(&team, &err)))
-        team_fail(&team, ranks, count, &err);
-    if (!team.failed)
-        team_announce_setup(&team, "closing its device");
+        run_threads(&worker);
+    if (!ready || (!worker.failed && !report_totals(&worker, &err)))
+        sweep_worker_fail(&worker, ranks, count, &err);
+    if (!worker.failed)
+        announce_setup_step(&worker, "closing its device");
     for (size_t i = 0; i < count; i++) {
-        backend->close(&ranks[i], team.failed);
+        backend->close(&ranks[i], worker.failed);
         free(ranks[i].library);
         shape_clear(&device_shape, &devices[i]);
         shape_clear(&sample_shape, &samples[i][0]);
         shape_clear(&sample_shape, &samples[i][1]);
     }
-    return !team.failed;
+    return !worker.failed;
 }
 
 static bool work(struct task_context *context, const json_t *description, struct error *err)

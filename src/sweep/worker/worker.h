@@ -8,7 +8,7 @@ struct sweep_task {
     int64_t id;
     int collective, backend;
     struct sweep_options options;
-    choice_list types; /* `-d all` is spelled out by the lead, which knows what every node has */
+    choice_list types; /* the lead expands `-d all`, because it knows which types every node supports */
     bool use_busy_gpus;
 };
 
@@ -20,6 +20,6 @@ struct placement {
     const char *nic;   /* for host memory between nodes, or NULL */
 };
 
-/* False after on_failure. */
+/* Returns false after it has called `on_failure`. */
 bool sweep_task_run(const struct sweep_task *task, struct placement placement, struct bootstrap *bootstrap,
                     const struct task_events *events);
