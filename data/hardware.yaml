@@ -52,12 +52,14 @@ gpus:
     latency_us: 35
     source: the figures of the B200, which has the same NVLink
 
-# One GPU by itself: NVIDIA's peaks without sparsity, as stas00/ml-engineering tabulates them, and its link to the host one
-# way. docs/gpu.md explains the keys. A pattern ends with the name, so that a MIG slice or a cut-down model has no entry.
+# One GPU by itself: NVIDIA's peak rates without sparsity, from the tables of stas00/ml-engineering, and the rate of the
+# GPU's link to the host in one direction. docs/gpu.md explains the keys. Each pattern must match the end of the GPU's name,
+# so that a MIG slice or a cut-down model matches no entry.
 #
-# A measured TFLOPS figure is the lowest found for 8192 x 8192 matrices, since a GPU at its power limit keeps up less than
-# the best shape gives in a burst. Host copies go by the generation of the link: Azure/AI-benchmarking-guide measured 26 GB/s
-# to an A100 and 51 to an H100, and Azure/azurehpc-health-checks asks for 21 and 48 in both directions.
+# A measured TFLOPS value is the lowest that was found for 8192 x 8192 matrices. A GPU at its power limit sustains less than
+# it reaches in a short burst with the best matrix shape. The rate of host copies depends on the PCIe generation:
+# Azure/AI-benchmarking-guide measured 26 GB/s to an A100 and 51 to an H100. Azure/azurehpc-health-checks requires 21 and
+# 48, in both directions.
 data_sheets:
   - {name: A100 SXM 40GB, match: '\bA100-SXM4-40GB$', bf16_tflops: 312, fp16_tflops: 312, tf32_tflops: 156,
      memory_gbs: 1555, host_gbs: 32, estimated_share: 0.75,
@@ -91,13 +93,13 @@ data_sheets:
      memory_gbs: 8000, host_gbs: 64, estimated_share: 0.6,
      measured: {bf16_tflops: 1420, to_gpu_gbs: 51, from_gpu_gbs: 51},
      source: 'pytorch/ao pull request 2427'}
-  # Its host is on NVLink-C2C, and not on PCIe.
+  # This GPU is connected to its host by NVLink-C2C, not by PCIe.
   - {name: GB200, match: '\bGB200$', bf16_tflops: 2500, fp16_tflops: 2500, tf32_tflops: 1250,
      memory_gbs: 8000, estimated_share: 0.6,
      measured: {bf16_tflops: 1550, sustained_tflops: 1550, to_gpu_gbs: 201, from_gpu_gbs: 193},
      source: 'huggingface/gpu-fryer; Azure/AI-benchmarking-guide on ND GB200 v6'}
 
-# The most that one port of an RDMA device can do, by its hca_type in sysfs. No bandwidth is expected by this rate.
+# The highest rate of one port of an RDMA device, by its hca_type in sysfs. It does not set any expected bandwidth.
 nics:
   - {name: ConnectX-5, match: '^MT41(19|21)$', gbit: 100}
   - {name: ConnectX-6, match: '^MT412[35]$', gbit: 200}

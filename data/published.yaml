@@ -1,10 +1,10 @@
 # Bus bandwidths that others have measured on real GPUs, in GB/s and out of place. None was measured with shakedown.
-# shakedown sets its lines by these rows, as docs/expectations.md explains.
+# shakedown derives its thresholds from these rows, as docs/expectations.md explains.
 #
 #   gpus         how many took part on each node
-#   bytes        the largest size. Where busbw_gbs has several figures, they are for sizes that double up to it
+#   bytes        the largest size. If busbw_gbs has several values, each is for twice the size of the one before
 #   algorithm    only where the source shows or forces one
-#   state        healthy, unless it is "faulty" or "accepted". That is the lowest figure that a vendor's own check passes.
+#   state        healthy, unless it is "faulty" or "accepted" (the lowest value that passes a vendor's own check).
 #                The states, and whatever a note calls inferred or assumed, are model-labelled
 #   source       a repository on GitHub with its file or issue, or a web page
 published:

@@ -1,9 +1,6 @@
 #include "sweep/expected/formulas.h"
 
-#include <strings.h>
-
-#include "base/text.h"
-#include "base/units.h"
+#include "model/nccl_settings.h"
 
 #define RING ALGORITHM_BIT(ALGORITHM_RING)
 #define TREE ALGORITHM_BIT(ALGORITHM_TREE)
@@ -11,19 +8,12 @@
 /* From NCCL's own model, in its src/graph/tuning.cc: the latency of one step of a ring, and a tree's share of the
  * ring's bandwidth between nodes. */
 static const double NVLINK_STEP_US = 3.4, NETWORK_STEP_US = 14, TREE_SHARE_BETWEEN_NODES = 0.92;
-/* The tree's row in data/published.yaml, over the ring's. */
+/* The tree's bandwidth in data/published.yaml, divided by the ring's. */
 static const double TREE_SHARE_ON_NVLINK = 0.7;
 
 static struct estimate none(const char *missing)
 {
     return (struct estimate){.busbw_gbs = NAN, .missing = missing, .bound_gbs = INFINITY};
-}
-
-static bool is_set(const struct layout *layout, const char *name)
-{
-    int64_t value;
-    const char *text = variable_get(layout->settings, name);
-    return text && parse_int(text, &value) && value != 0;
 }
 
 static int64_t ranks_per_node(const struct layout *layout)
@@ -45,7 +35,7 @@ static unsigned usable_algorithms(const struct layout *layout)
     return usable ? usable : RING;
 }
 
-/* NCCL takes the ring if it may. */
+/* NCCL uses the ring if the settings allow it. */
 static void take_ring_or_other(const struct layout *layout, unsigned usable, struct estimate *estimate)
 {
     estimate->unusual_algorithm = !(usable & RING);
@@ -54,16 +44,16 @@ static void take_ring_or_other(const struct layout *layout, unsigned usable, str
         estimate->slowed_by = "NCCL_ALGO";
 }
 
-static double nvlink_figure(const struct layout *layout, int64_t gpus, bool nvls)
+static double nvlink_busbw_gbs(const struct layout *layout, int64_t gpus, bool nvls)
 {
     const struct gpu_model *gpu = layout->gpu;
     if (nvls && gpus >= NVLS_FIRST_GPUS && layout->bytes >= gpu->nvls_from_bytes)
         return gpu->nvls_busbw_gbs.at[MIN((size_t)(gpus - NVLS_FIRST_GPUS), gpu->nvls_busbw_gbs.count - 1)];
-    bool own_figure = layout->collective == ALL_REDUCE && gpus >= 8 && gpu->all_reduce_busbw_gbs > 0;
-    return own_figure ? gpu->all_reduce_busbw_gbs : gpu->ring_busbw_gbs;
+    bool has_own_value = layout->collective == ALL_REDUCE && gpus >= 8 && gpu->all_reduce_busbw_gbs > 0;
+    return has_own_value ? gpu->all_reduce_busbw_gbs : gpu->ring_busbw_gbs;
 }
 
-/* A ring has a step for each rank, so its latency counts on many ranks. `crossings` of those steps cross the fabric. */
+/* A ring has a step for each rank, so its latency matters with many ranks. `crossings` steps cross the fabric. */
 static void add_ring_latency(const struct layout *layout, unsigned usable, int64_t crossings, struct estimate *estimate)
 {
     enum collective collective = layout->collective;
@@ -77,7 +67,7 @@ static void add_ring_latency(const struct layout *layout, unsigned usable, int64
     /* A tree has few steps, so NCCL takes it once the ring falls behind. */
     if (usable & ~RING && collective == ALL_REDUCE)
         share = fmax(share, TREE_SHARE_BETWEEN_NODES);
-    estimate->latency_share = share < SAME_FIGURE_SHARE ? share : 1;
+    estimate->latency_share = share < SAME_BANDWIDTH_SHARE ? share : 1;
     estimate->busbw_gbs *= estimate->latency_share;
 }
 
@@ -85,14 +75,14 @@ static struct estimate over_nvlink(const struct layout *layout)
 {
     const struct gpu_model *gpu = layout->gpu;
     if (!gpu)
-        return none("there is no published figure for these GPUs, or the log does not name them");
+        return none("the GPU model is unknown, or has no published bandwidth");
     unsigned usable = usable_algorithms(layout);
     bool nvls =
         layout->collective == ALL_REDUCE && usable & ALGORITHM_BIT(ALGORITHM_NVLS) && layout->ranks >= NVLS_FIRST_GPUS;
     /* With NVLS, each GPU's link carries the message once, which bus bandwidth counts nearly twice. */
     bool counted_twice = layout->collective == ALL_REDUCE && gpu->nvls_busbw_gbs.count;
     struct estimate estimate = {
-        .busbw_gbs = nvlink_figure(layout, layout->ranks, nvls),
+        .busbw_gbs = nvlink_busbw_gbs(layout, layout->ranks, nvls),
         .bound_gbs = gpu->nvlink_gbs > 0 ? gpu->nvlink_gbs * (counted_twice ? all_reduce_factor(layout) : 1) : INFINITY,
         .path = layout->nodes == 1 ? PATH_ONE_NODE : PATH_ONE_DOMAIN,
         .bottleneck = SLOWEST_NVLINK,
@@ -104,7 +94,7 @@ static struct estimate over_nvlink(const struct layout *layout)
         take_ring_or_other(layout, usable, &estimate);
     if (!nvls && layout->nodes > 1)
         add_ring_latency(layout, usable, 0, &estimate);
-    if (is_set(layout, "NCCL_P2P_DISABLE"))
+    if (setting_is_on(layout->settings, "NCCL_P2P_DISABLE"))
         estimate.slowed_by = "NCCL_P2P_DISABLE";
     return estimate;
 }
@@ -118,7 +108,7 @@ static double nics_of_group(const struct layout *layout)
     return layout->groups > 1 ? nics : ceil(nics);
 }
 
-/* What this job's ranks on one node can send: through their NICs, and through the GPUs' own PCIe links. */
+/* The rate at which the ranks of one node can send. Their NICs limit it, and so do the GPUs' PCIe links. */
 static double node_payload_gbs(const struct layout *layout, enum slowest_link *bottleneck)
 {
     double own_gpus = (double)ranks_per_node(layout);
@@ -140,7 +130,8 @@ static struct estimate forced_onto_nics(const struct layout *layout)
     return estimate;
 }
 
-/* The bus bandwidth at which each group of `together` ranks sends `sent_gbs`, if it sends only what it must. */
+/* The bus bandwidth if each group of `together` ranks sends `sent_gbs`, and sends no more data than the collective
+ * needs. */
 static double busbw_at_least_traffic(const struct layout *layout, double sent_gbs, int64_t together)
 {
     double off_node = (double)(layout->ranks - 1) / (double)(layout->ranks - together);
@@ -156,7 +147,7 @@ static struct estimate over_fabric(const struct layout *layout, int64_t together
 {
     enum collective collective = layout->collective;
     if (collective != ALLTOALL && !collective_has_algorithms(collective))
-        return none("the model has no figure for this collective between nodes");
+        return none("there is no formula for this collective between nodes");
     double nodes_together = (double)together / (double)ranks_per_node(layout);
     double raw_gbs = (double)layout->machine.nics * layout->machine.nic_gbit / 8 * nodes_together;
     struct estimate estimate = {.bound_gbs = busbw_at_least_traffic(layout, raw_gbs, together),
@@ -175,7 +166,7 @@ static struct estimate over_fabric(const struct layout *layout, int64_t together
     double network_gbs = node_payload_gbs(layout, &estimate.bottleneck) * nodes_together;
     if (collective == ALLTOALL || estimate.reduces_first)
         network_gbs = busbw_at_least_traffic(layout, network_gbs, together);
-    double nvlink_gbs = layout->gpu && together > 1 ? nvlink_figure(layout, together, nvls) : INFINITY;
+    double nvlink_gbs = layout->gpu && together > 1 ? nvlink_busbw_gbs(layout, together, nvls) : INFINITY;
     nvlink_gbs *= tree ? TREE_SHARE_ON_NVLINK : 1;
     estimate.busbw_gbs = fmin(network_gbs, nvlink_gbs);
     if (nvlink_gbs < network_gbs)
@@ -200,18 +191,18 @@ struct estimate estimate_bandwidth(const struct layout *layout)
         return none("the log does not say how many ranks took part");
     if (layout->nodes < 1)
         return none("the log does not say how many nodes took part");
-    bool forced = is_set(layout, "NCCL_P2P_DISABLE") && is_set(layout, "NCCL_SHM_DISABLE");
+    bool forced =
+        setting_is_on(layout->settings, "NCCL_P2P_DISABLE") && setting_is_on(layout->settings, "NCCL_SHM_DISABLE");
     int64_t domain = layout->machine.nvlink_domain;
     if (!forced && (layout->nodes == 1 || layout->ranks * layout->groups <= domain))
         return over_nvlink(layout);
     if (!forced && layout->gpu && layout->gpu->nvlink_spans_nodes && domain < 0)
         return none("NVLink may span these nodes, and the plan has no expect.nvlink_domain");
 
-    const char *net = variable_get(layout->settings, "NCCL_NET");
-    if (is_set(layout, "NCCL_IB_DISABLE") || (net && strcasecmp(net, "Socket") == 0))
-        return none("RDMA was turned off, and what sockets give depends on the host, not on the fabric");
+    if (settings_ask_for_tcp(layout->settings))
+        return none("RDMA was turned off, and the bandwidth of sockets depends on the host, not on the fabric");
     if (layout->machine.nics < 1 || !(layout->machine.nic_gbit > 0))
-        return none("nothing says how many NICs a node has, and how fast they are");
+        return none("the number or the rate of each node's NICs is unknown");
     if (forced)
         return forced_onto_nics(layout);
     return over_fabric(layout, layout->groups == 1 && domain > 0 ? ranks_per_domain(layout) : ranks_per_node(layout));

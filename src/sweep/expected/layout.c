@@ -3,7 +3,8 @@
 #include "base/stats.h"
 #include "base/text.h"
 
-/* Of a PCIe link's raw rate. NCCL reckons with 12 GB/s for the 16 of Gen3 x16 (PCI_BW in its src/graph/topo.h). */
+/* The share of a PCIe link's raw rate that carries data. NCCL assumes 12 GB/s for the 16 of Gen3 x16 (PCI_BW in its
+ * src/graph/topo.h). */
 static const double PCIE_PAYLOAD_SHARE = 0.75;
 
 const char *sweep_gpu_model(const struct sweep *sweep)
@@ -21,14 +22,15 @@ void sweep_machines(const struct facts *facts, const struct catalog *catalog, co
         ordered_machines(facts, catalog, sweep_gpu_model(sweep), machines);
 }
 
-/* Of two middle values the greater, so that one bad node of two does not lower what is expected. NaN of no values. */
+/* The median. Of two middle values it takes the greater, so that one bad node of two does not lower the expected
+ * bandwidth. NaN for an empty list. */
 static double usual(real_list *values)
 {
     return percentile(values->at, values->count, 51);
 }
 
-/* The compute ports that are up, and the rates of those that belong to RDMA hardware. A software device, such as
- * soft-RoCE, reports a rate that it has made up. */
+/* Adds the number of the node's compute ports that are up, and the rates of those that are RDMA hardware. A software
+ * device, such as soft-RoCE, reports a made-up rate. */
 static void add_ports(const struct inventory *node, real_list *counts, real_list *rates_gbit)
 {
     AUTO(list_free) nic_list nics = {0};
@@ -43,7 +45,7 @@ static void add_ports(const struct inventory *node, real_list *counts, real_list
         *PUSH(counts) = up;
 }
 
-/* Where the order is silent, most of the sweep's ports set the rate, and most of its nodes the count. */
+/* If the plan does not give the NICs' rate or number, uses the median of what the sweep's nodes have. */
 static void add_found_nics(const struct facts *facts, const struct sweep *sweep, struct machine *machine)
 {
     bool needs_count = machine->nics == UNKNOWN || facts->request.plan.nics.count;
@@ -79,24 +81,24 @@ static double slot_gbs(const struct facts *facts, const struct sweep *sweep)
     return usual(&rates_gbs);
 }
 
-/* A server may have slots of an older generation, or with half the lanes. That lowers what is expected only if no rate
- * was ordered, and by no more than half. */
+/* A server may have slots of an older generation, or with half the lanes. That lowers the expected bandwidth only if
+ * the plan gives no NIC rate, and by at most half. */
 static double pcie_gbs(const struct facts *facts, const struct catalog *catalog, const struct sweep *sweep,
-                       const struct gpu_model *gpu, bool rate_is_ordered)
+                       const struct gpu_model *gpu, bool plan_gives_rate)
 {
     double most_gbs = data_sheet_pcie_gbs(catalog, sweep_gpu_model(sweep), gpu);
-    double raw_gbs = rate_is_ordered ? most_gbs : fmax(fmin(most_gbs, slot_gbs(facts, sweep)), most_gbs / 2);
+    double raw_gbs = plan_gives_rate ? most_gbs : fmax(fmin(most_gbs, slot_gbs(facts, sweep)), most_gbs / 2);
     return PCIE_PAYLOAD_SHARE * raw_gbs;
 }
 
-const struct route *sweep_route_without_nvls(const struct sweep *sweep)
+const struct nccl_paths *sweep_paths_without_nvls(const struct sweep *sweep)
 {
-    const struct route *without_channels = NULL;
-    EACH (route, &sweep->routes) {
-        if (route->no_multicast)
-            return route;
-        if (!without_channels && route->no_nvls_channels && !route->nvls)
-            without_channels = route;
+    const struct nccl_paths *without_channels = NULL;
+    EACH (paths, &sweep->routes) {
+        if (paths->no_multicast)
+            return paths;
+        if (!without_channels && paths->no_nvls_channels && !paths->nvls)
+            without_channels = paths;
     }
     return without_channels;
 }
@@ -112,7 +114,7 @@ struct layout sweep_layout(const struct facts *facts, const struct catalog *cata
                             .bytes = sweep_largest_bytes(sweep),
                             .settings = &sweep->settings,
                             .algorithm_taken = sweep->algorithm == UNKNOWN ? 0 : ALGORITHM_BIT(sweep->algorithm),
-                            .lacks_nvls = sweep_route_without_nvls(sweep),
+                            .lacks_nvls = sweep_paths_without_nvls(sweep),
                             .gpu = catalog_gpu(catalog, model ? model : machine->gpu),
                             .machine = *machine,
                             .catalog = catalog};
@@ -120,7 +122,8 @@ struct layout sweep_layout(const struct facts *facts, const struct catalog *cata
         layout.sums_reals |= row_is_typical(row);
     if (layout.nodes == UNKNOWN && layout.ranks > 0 && machine->gpus > 0)
         layout.nodes = (layout.ranks + machine->gpus - 1) / machine->gpus;
-    /* The others never use a NIC. A large run has thousands of them, and judges each many times. */
+    /* Other sweeps never use a NIC. Skipping them saves time, because a large run has thousands and judges each many
+     * times. */
     if (layout.nodes > 1 || variable_get(&sweep->settings, "NCCL_SHM_DISABLE")) {
         add_found_nics(facts, sweep, &layout.machine);
         layout.pcie_gbs = pcie_gbs(facts, catalog, sweep, layout.gpu, !isnan(machine->nic_gbit));

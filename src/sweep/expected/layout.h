@@ -1,4 +1,4 @@
-/* The hardware and the algorithm of a sweep: from the order where it speaks, and else from what the nodes reported. */
+/* Finds the hardware and the algorithm of a sweep: from the plan first, and then from the nodes' inventories. */
 #pragma once
 
 #include "judge/expected_hardware.h"
@@ -6,13 +6,14 @@
 
 /* The driver's name for the sweep's first GPU, or NULL. */
 const char *sweep_gpu_model(const struct sweep *sweep);
-/* The machines of the order or the platform that the sweep may have run on: at least one. */
+/* The machine types of the plan or the platform that the sweep may have run on. There is at least one. */
 void sweep_machines(const struct facts *facts, const struct catalog *catalog, const struct sweep *sweep,
                     machine_list *machines);
-/* The sweep as `collective` on `machine`, at its largest size. The layout borrows from all three. */
+/* The layout of the sweep at its largest size, if it was `collective` and ran on `machine`. It borrows from the
+ * arguments. */
 struct layout sweep_layout(const struct facts *facts, const struct catalog *catalog, const struct sweep *sweep,
                            enum collective collective, const struct machine *machine);
-/* The same on the first of its machines, and as the first collective that it may be. */
+/* The same, for the first machine type and the first collective that the sweep may be. */
 struct layout sweep_first_layout(const struct facts *facts, const struct catalog *catalog, const struct sweep *sweep);
-/* The first route on which NCCL found no multicast, else the first with no NVLS channel, else NULL. */
-const struct route *sweep_route_without_nvls(const struct sweep *sweep);
+/* The first paths on which NCCL found no multicast, or else the first with no NVLS channel, or else NULL. */
+const struct nccl_paths *sweep_paths_without_nvls(const struct sweep *sweep);

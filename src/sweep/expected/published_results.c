@@ -5,7 +5,7 @@
 /* A row also counts for a job with up to this many times its GPUs or nodes. */
 enum { FURTHEST_SCALE = 4 };
 
-/* Healthy rows of one case that are further apart than this can't both show what the hardware gives. */
+/* If one healthy row of a case is under this share of another, they can't both show what the hardware delivers. */
 static const double AGREEING_SHARE = 0.8;
 
 /* The rows at one scale. */
@@ -15,7 +15,7 @@ struct neighbours {
     const char *source;
 };
 
-/* The nearest rows on each side of the scale in question. Both are the same where there are rows at that very scale. */
+/* The nearest rows below and above the wanted scale. They are the same if there are rows at exactly that scale. */
 struct bracket {
     struct neighbours below, above;
 };
@@ -39,7 +39,7 @@ static enum collective traffic_of(enum collective collective)
     return collective == REDUCE_SCATTER ? ALL_GATHER : collective;
 }
 
-/* At the row's size that is nearest to `bytes`, and not larger if there is a choice. */
+/* Uses the row's size that is nearest to `bytes`, and prefers one that is not larger. */
 static struct layout layout_of_row(const struct catalog *catalog, const struct published *row, int64_t bytes,
                                    double *busbw_gbs)
 {
@@ -90,7 +90,8 @@ static void add_row(struct bracket *bracket, int64_t wanted, int64_t scale, doub
         add_neighbour(&bracket->above, scale < bracket->above.scale, scale, share, source);
 }
 
-/* Fewer GPUs on NVLink give less, so rows with more say nothing there. Fewer nodes on a fabric give no less. */
+/* Whether the rows are near enough to apply. On NVLink, fewer GPUs give less bandwidth, so rows with more GPUs do not
+ * apply. On a fabric, fewer nodes give no less. */
 static bool reaches(const struct bracket *bracket, const struct estimate *estimate)
 {
     int64_t below = bracket->below.scale, above = bracket->above.scale;
@@ -112,7 +113,8 @@ static void interpolate(const struct bracket *bracket, int64_t scale, struct pub
     shares->source = (way < 0.5 ? below : above)->source;
 }
 
-/* Where the rows at another scale disagree, the lower ones excuse nothing at this scale. True if any were left out. */
+/* If the rows at another scale disagree, the lower ones must not lower the thresholds at this scale. Returns whether
+ * any were dropped. */
 static bool drop_disputed_rows(struct neighbours *side, int64_t scale)
 {
     bool disputed = side->scale && side->scale != scale && side->worst < AGREEING_SHARE * side->best;
@@ -139,7 +141,7 @@ struct published_shares published_shares(const struct layout *layout, const stru
         double share = measured_gbs / formula.busbw_gbs;
         if (isnan(share) || !take_same_path(estimate, &formula))
             continue;
-        /* That a larger size beats the formula does not mean that this one does. */
+        /* A larger size may beat the formula while this size does not. */
         if (0.99 * (double)theirs.bytes > (double)layout->bytes)
             share = fmin(share, 1);
         bool same_traffic = traffic_of(collective) == traffic_of(layout->collective);

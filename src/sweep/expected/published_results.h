@@ -1,7 +1,7 @@
-/* What the rows of data/published.yaml say about an estimate.
+/* Corrects an estimate with the rows of data/published.yaml.
  *
- * Each row is turned into a share: its measured figure over what the formulas give for the row's own layout. The shares
- * of rows with the same path, algorithm and bottleneck then carry over to other sizes and rank counts. */
+ * Each row is turned into a share: its measured bandwidth, divided by what the formulas give for the row's own layout.
+ * The shares of rows with the same path, algorithm and bottleneck then apply to other sizes and rank counts. */
 #pragma once
 
 #include "sweep/expected/formulas.h"
@@ -10,7 +10,7 @@ struct published_shares {
     bool found;
     bool measured;      /* the rows are for this case, and not only for a similar one */
     double best, worst; /* of the healthy rows; 1 unless `found` */
-    const char *source; /* of the worst */
+    const char *source; /* of the worst row */
     double accepted;    /* the least that a vendor accepts, or INFINITY */
 };
 

@@ -8,11 +8,11 @@
 #include "base/units.h"
 #include "sweep/expected/published_results.h"
 
-/* The lines, as shares of the expected figure. */
+/* The thresholds, as shares of the expected bandwidth. */
 static const double PASS_SHARE = 0.9, FAIL_SHARE = 0.8, DERIVED_FAIL_SHARE = 0.5;
 /* In one node at large sizes, healthy machines agree closely. */
 static const double CLOSE_PASS_SHARE = 0.95, CLOSE_FAIL_SHARE = 0.9;
-/* However far a published result lowers the passing line, a figure just under that line only warns. */
+/* Even if a published result lowers the threshold for a pass, a bandwidth just under that threshold only warns. */
 static const double NARROWEST_WARNING_SHARE = 0.95;
 
 __attribute__((format(printf, 2, 3))) static struct expectation expecting(double busbw_gbs, const char *basis, ...)
@@ -33,31 +33,32 @@ __attribute__((format(printf, 2, 3))) static struct expectation expecting(double
 static void describe_fabric(const struct layout *layout, const struct estimate *estimate, struct text *basis)
 {
     static const char *const bottlenecks[] = {[SLOWEST_NVLINK] = "NVLink",
-                                              [SLOWEST_NICS] = "95% of the fabric",
+                                              [SLOWEST_NICS] = "the NICs at 95% of their rate",
                                               [SLOWEST_PCIE] = "the PCIe links of the GPUs"};
-    text_add(basis, "%" PRId64 " nodes of %" PRId64 " x %s with %" PRId64 " x %gG, bound by %s", layout->nodes,
-             estimate->ranks_per_node, layout->gpu ? layout->gpu->name : "unknown GPUs", layout->machine.nics,
-             layout->machine.nic_gbit, bottlenecks[estimate->bottleneck]);
+    text_add(basis, "%" PRId64 " nodes, each with %" PRId64 " x %s and %" PRId64 " x %s NICs, limited by %s",
+             layout->nodes, estimate->ranks_per_node, layout->gpu ? layout->gpu->name : "unknown GPUs",
+             layout->machine.nics, bit_rate_label(layout->machine.nic_gbit / 8).text,
+             bottlenecks[estimate->bottleneck]);
     if (estimate->reduces_first)
-        text_add(basis, "; two %s with %s send only the message's own size",
+        text_add(basis, "; between two %s, %s sends the message only once",
                  estimate->path == PATH_BETWEEN_DOMAINS ? "NVLink domains" : "nodes",
                  estimate->algorithm == ALGORITHM_TREE ? "a tree" : "NVLS");
     else if (layout->collective == ALLTOALL)
-        text_add(basis, "; alltoall gets no help from NVLink");
+        text_add(basis, "; NVLink does not speed up alltoall");
 }
 
 static void describe(const struct layout *layout, const struct estimate *estimate, struct text *basis)
 {
     if (estimate->path == PATH_FORCED_ONTO_NICS)
-        text_add(basis, "one GPU's share of %" PRId64 " x %gG%s, since P2P and shared memory are off",
-                 layout->machine.nics, layout->machine.nic_gbit,
-                 estimate->bottleneck == SLOWEST_PCIE ? ", bound by its PCIe link" : "");
+        text_add(basis, "one GPU's share of %" PRId64 " x %s NICs%s, because P2P and shared memory are off",
+                 layout->machine.nics, bit_rate_label(layout->machine.nic_gbit / 8).text,
+                 estimate->bottleneck == SLOWEST_PCIE ? ", limited by its PCIe link" : "");
     else if (!estimate_stays_on_nvlink(estimate))
         describe_fabric(layout, estimate, basis);
     else
         text_add(basis, "%" PRId64 " x %s over NVLink", layout->ranks, layout->gpu->name);
     if (estimate->latency_share < 1)
-        text_add(basis, "; latency takes %.0f%% on %" PRId64 " ranks", 100 * (1 - estimate->latency_share),
+        text_add(basis, "; latency costs %.0f%% with %" PRId64 " ranks", 100 * (1 - estimate->latency_share),
                  layout->ranks);
 }
 
@@ -68,10 +69,10 @@ static void describe_algorithm(const struct layout *layout, const struct estimat
     if (estimate->algorithm == ALGORITHM_NVLS)
         text_add(basis, ", with NVLS");
     else
-        text_add(basis, ", by %s", algorithm_names[estimate->algorithm]);
+        text_add(basis, ", with the %s algorithm", algorithm_names[estimate->algorithm]);
 }
 
-/* The figures of the operator's own hardware.yaml count as measured, and no published result changes them. */
+/* The values in the operator's own hardware.yaml count as measured, and no published result changes them. */
 static struct published_shares find_shares(const struct layout *layout, const struct estimate *estimate)
 {
     if (!layout->gpu || layout->gpu->built_in)
@@ -83,24 +84,24 @@ static struct published_shares find_shares(const struct layout *layout, const st
                                      .accepted = INFINITY};
 }
 
-/* The formula for NVLink is that of a whole node at large sizes. Fewer GPUs give less, and a rack may give more.
- * Between nodes the formula says what the NICs allow, and a slower cluster's result lowers only the lines. */
+/* The formula for NVLink is for a whole node at large sizes. Fewer GPUs give less, and a rack may give more. Between
+ * nodes, the formula says what the NICs allow, so a slower cluster's result lowers only the thresholds. */
 static double correction(const struct estimate *estimate, const struct published_shares *shares)
 {
     bool on_racks = estimate->path == PATH_ONE_DOMAIN || estimate->path == PATH_BETWEEN_DOMAINS;
-    if (estimate_stays_on_nvlink(estimate) && shares->best < SAME_FIGURE_SHARE)
+    if (estimate_stays_on_nvlink(estimate) && shares->best < SAME_BANDWIDTH_SHARE)
         return shares->best;
-    return on_racks && shares->measured && SAME_FIGURE_SHARE * shares->worst > 1 ? shares->worst : 1;
+    return on_racks && shares->measured && SAME_BANDWIDTH_SHARE * shares->worst > 1 ? shares->worst : 1;
 }
 
-static void set_lines(const struct layout *layout, const struct estimate *estimate,
-                      const struct published_shares *shares, struct expectation *expectation)
+static void set_thresholds(const struct layout *layout, const struct estimate *estimate,
+                           const struct published_shares *shares, struct expectation *expectation)
 {
     bool close = shares->measured && estimate->path == PATH_ONE_NODE && (double)layout->bytes >= 0.99 * 4 * GIB;
     expectation->pass_gbs = (close ? CLOSE_PASS_SHARE : PASS_SHARE) * expectation->busbw_gbs;
     expectation->least_gbs = (close ? CLOSE_FAIL_SHARE : FAIL_SHARE) * expectation->busbw_gbs;
     if (shares->measured && shares->found) {
-        expectation->pass_gbs = fmin(expectation->pass_gbs, SAME_FIGURE_SHARE * shares->worst * estimate->busbw_gbs);
+        expectation->pass_gbs = fmin(expectation->pass_gbs, SAME_BANDWIDTH_SHARE * shares->worst * estimate->busbw_gbs);
         expectation->least_gbs = fmin(expectation->least_gbs, NARROWEST_WARNING_SHARE * expectation->pass_gbs);
     }
     expectation->least_gbs = fmin(expectation->least_gbs, 0.99 * shares->accepted * estimate->busbw_gbs);
@@ -122,20 +123,20 @@ struct expectation expect_bandwidth(const struct layout *layout)
         describe_algorithm(layout, &estimate, &basis);
     double lowest_gbs = shares.worst * estimate.busbw_gbs;
     if (slowed)
-        text_add(&basis, " without the setting of %s", estimate.slowed_by);
+        text_add(&basis, ", if %s were not set", estimate.slowed_by);
     else if (!shares.measured)
-        text_add(&basis, " (derived, not measured)");
+        text_add(&basis, " (derived by formula, not measured)");
     else if (lowest_gbs < PASS_SHARE * busbw_gbs)
-        text_add(&basis, " (healthy systems give as little as %s, going by %s)", figure_label(lowest_gbs).text,
+        text_add(&basis, " (some healthy systems reach only %s; source: %s)", byte_rate_label(lowest_gbs).text,
                  shares.source);
     else
-        text_add(&basis, " (figures from %s)", shares.source);
+        text_add(&basis, " (source: %s)", shares.source);
 
     struct expectation expectation = expecting(busbw_gbs, "%s", basis.data);
-    set_lines(layout, &estimate, &shares, &expectation);
+    set_thresholds(layout, &estimate, &shares, &expectation);
     expectation.bound_gbs = estimate.bound_gbs;
     expectation.latency_share = estimate.latency_share;
-    /* Unknown GPUs may be held back by the PCIe switches between them. */
+    /* Unknown GPUs may be limited by the PCIe switches between them. */
     expectation.ceiling =
         slowed || (!layout->gpu && estimate.path != PATH_FORCED_ONTO_NICS && layout->ranks > estimate.scale);
     expectation.loads_all_nics = estimate.loads_all_nics;
@@ -150,21 +151,22 @@ struct expectation expect_host_bandwidth(const struct layout *layout)
     double gbit = layout->machine.nic_gbit;
     if (collective != ALL_REDUCE && collective != ALL_GATHER && collective != REDUCE_SCATTER &&
         (collective != ALLTOALL || layout->ranks != layout->nodes))
-        return expecting(NAN, "the model has no figure for this %s in host memory", collective_names[collective]);
+        return expecting(NAN, "there is no formula for this %s in host memory", collective_names[collective]);
     if (!(gbit > 0))
-        return expecting(NAN, "nothing says how fast the NICs are");
+        return expecting(NAN, "the rate of the NICs is unknown");
     struct expectation expectation =
-        expecting(PAYLOAD_SHARE * gbit / 8, "95%% of one %gG NIC a node, from host memory%s", gbit,
-                  layout->groups > 1 ? ", on the slowest rail" : "");
+        expecting(PAYLOAD_SHARE * gbit / 8, "95%% of one %s NIC on each node, from host memory%s",
+                  bit_rate_label(gbit / 8).text, layout->groups > 1 ? ", on the slowest rail" : "");
     expectation.ceiling = gbit > ONE_CORE_GBIT || collective == ALLTOALL;
     return expectation;
 }
 
 struct expectation expect_host_alltoall(double nic_gbs, double oversubscription)
 {
-    struct expectation expectation = expecting(nic_gbs / fmax(oversubscription, 1),
-                                               "95%% of one NIC a node, from host memory%s (derived, not measured)",
-                                               oversubscription > 1 ? ", over the ordered oversubscription" : "");
+    struct expectation expectation =
+        expecting(nic_gbs / fmax(oversubscription, 1),
+                  "95%% of one NIC on each node, from host memory%s (derived by formula, not measured)",
+                  oversubscription > 1 ? ", divided by the plan's oversubscription" : "");
     expectation.pass_gbs = expectation.least_gbs = DERIVED_FAIL_SHARE * expectation.busbw_gbs;
     expectation.fail_gbs = 0; /* round trips may be the limit */
     return expectation;
@@ -174,27 +176,28 @@ struct expectation expect_socket_bandwidth(double usual_gbs)
 {
     double floor_gbs = PAYLOAD_SHARE / 8;
     struct expectation expectation =
-        usual_gbs > floor_gbs ? expecting(usual_gbs, "the median pair of nodes on sockets; under half of it warns")
-                              : expecting(floor_gbs, "the least that sockets should give, which is 1G Ethernet");
+        usual_gbs > floor_gbs
+            ? expecting(usual_gbs, "the median of all pairs of nodes on sockets; less than half of it is a warning")
+            : expecting(floor_gbs, "1 Gb/s Ethernet, which is the least that sockets should reach");
     expectation.pass_gbs = expectation.busbw_gbs / 2;
     expectation.least_gbs = expectation.fail_gbs = DERIVED_FAIL_SHARE * floor_gbs;
     return expectation;
 }
 
-struct expectation expect_at_least(double line_gbs, const char *origin)
+struct expectation expect_at_least(double threshold_gbs, const char *origin)
 {
-    struct expectation expectation = expecting(line_gbs, "the hard line of %s", origin);
-    expectation.pass_gbs = expectation.least_gbs = expectation.fail_gbs = line_gbs;
+    struct expectation expectation = expecting(threshold_gbs, "the minimum set by %s", origin);
+    expectation.pass_gbs = expectation.least_gbs = expectation.fail_gbs = threshold_gbs;
     return expectation;
 }
 
-double expect_line_ratio(const struct layout *layout, const struct layout *other)
+double expect_threshold_ratio(const struct layout *layout, const struct layout *other)
 {
     double ratio = expect_bandwidth(other).least_gbs / expect_bandwidth(layout).least_gbs;
     return isnan(ratio) ? 1 : ratio;
 }
 
-double expectation_line_gbs(const struct expectation *expectation, bool strict)
+double expectation_threshold_gbs(const struct expectation *expectation, bool strict)
 {
     return isnan(expectation->busbw_gbs)    ? NAN
            : strict || expectation->ceiling ? expectation->pass_gbs

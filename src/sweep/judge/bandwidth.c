@@ -15,7 +15,7 @@ bool bandwidth_is_low(enum bandwidth_outcome outcome)
     return outcome == BANDWIDTH_SOMEWHAT_LOW || outcome == BANDWIDTH_UNDER_DERIVED || outcome == BANDWIDTH_LOW;
 }
 
-bool bandwidth_is_under_line(enum bandwidth_outcome outcome)
+bool bandwidth_is_under_threshold(enum bandwidth_outcome outcome)
 {
     return outcome == BANDWIDTH_UNDER_DERIVED || outcome == BANDWIDTH_LOW;
 }
@@ -32,7 +32,7 @@ bool sweep_peaks_by_time(const struct sweep *sweep)
 
 static bool is_judged_by_faster_placement(const struct sweep *sweep)
 {
-    /* A paced sweep has so few iterations that one stall would decide it. A slow link slows both placements. */
+    /* A paced sweep has so few iterations that one stall would decide its result. A slow link slows both placements. */
     bool paced = sweep->options.pace_s > 0 && sweep->backend == BACKEND_HOST;
     /* Out of place, each of two ranks also copies half of the result within its own GPU, which says nothing of a NIC.
      */
@@ -41,7 +41,7 @@ static bool is_judged_by_faster_placement(const struct sweep *sweep)
     return paced || copies_half;
 }
 
-/* Groups that run side by side share one row, whose mean would hide a slow one. */
+/* Groups that run at the same time share one row. Its mean would hide a slow group, so the slowest rank counts. */
 double row_busbw_gbs(const struct sweep *sweep, const struct row *row)
 {
     const struct timing *timing = &row->out_of_place;
@@ -61,16 +61,16 @@ double row_least_busbw_gbs(const struct sweep *sweep, const struct row *row)
                                                 : fmin(gbs, row->in_place.busbw_gbs);
 }
 
-/* The figure at the largest size, and the rate that the last step up in size points to. */
+/* The bandwidth at the largest size. `asymptote_gbs` is the rate that it would approach at even larger sizes. */
 struct peak {
     int64_t bytes;
-    double median_gbs, worst_gbs, heading_gbs, time_us;
+    double median_gbs, worst_gbs, asymptote_gbs, time_us;
     bool typical;
 };
 
 static struct peak find_peak(const struct sweep *sweep)
 {
-    struct peak peak = {.bytes = UNKNOWN, .heading_gbs = NAN};
+    struct peak peak = {.bytes = UNKNOWN, .asymptote_gbs = NAN};
     EACH (row, &sweep->rows)
         peak.typical |= row_is_typical(row);
     const struct row *last = NULL, *before = NULL;
@@ -81,17 +81,17 @@ static struct peak find_peak(const struct sweep *sweep)
             peak.bytes = row->bytes;
             peak.time_us = row->out_of_place.time_us;
         }
-    AUTO(list_free) real_list figures = {0};
+    AUTO(list_free) real_list values = {0};
     EACH (row, &sweep->rows)
         if (row_is_typical(row) == peak.typical && !isnan(row->out_of_place.busbw_gbs) && row->bytes == peak.bytes)
-            *PUSH(&figures) = row_busbw_gbs(sweep, row);
-    peak.median_gbs = percentile(figures.at, figures.count, 50);
-    peak.worst_gbs = percentile(figures.at, figures.count, 0);
+            *PUSH(&values) = row_busbw_gbs(sweep, row);
+    peak.median_gbs = percentile(values.at, values.count, 50);
+    peak.worst_gbs = percentile(values.at, values.count, 0);
     if (last && before && last->out_of_place.time_us > before->out_of_place.time_us) {
-        /* With time = latency + size / rate, the difference between two sizes leaves the rate alone. */
+        /* Time is latency + size / rate, so the difference between two sizes cancels the latency. */
         double added_bytes = 1 - (double)before->bytes / (double)last->bytes;
         double added_time = 1 - before->out_of_place.time_us / last->out_of_place.time_us;
-        peak.heading_gbs = last->out_of_place.busbw_gbs * added_bytes / added_time;
+        peak.asymptote_gbs = last->out_of_place.busbw_gbs * added_bytes / added_time;
     }
     return peak;
 }
@@ -116,16 +116,16 @@ static enum bandwidth_outcome outcome_of(const struct expectation *expectation, 
     return busbw_gbs >= expectation->fail_gbs ? BANDWIDTH_UNDER_DERIVED : BANDWIDTH_LOW;
 }
 
-/* A table that fits several collectives or machines is decided only where they all agree. One whose physical bound
- * the figure exceeds is not what ran. */
-static void fold(struct bandwidth *so_far, bool first, const struct expectation *next)
+/* Adds one more collective or machine type that the table may be. The table is decided only if they all give the same
+ * outcome. One whose physical limit is under the measured bandwidth is ruled out. */
+static void add_candidate(struct bandwidth *so_far, bool first, const struct expectation *next)
 {
     enum bandwidth_outcome outcome = outcome_of(next, so_far->busbw_gbs);
     bool low = bandwidth_is_low(outcome), was_low = bandwidth_is_low(so_far->outcome);
     bool replaces = first || so_far->outcome == BANDWIDTH_IMPOSSIBLE;
     if (!replaces && (outcome == BANDWIDTH_IMPOSSIBLE || so_far->outcome == BANDWIDTH_NO_EXPECTATION))
         return;
-    /* Name the bar that settles it: the highest that was met, or the lowest that was missed. */
+    /* Keep the expectation that decides: the highest that was met, or the lowest that was missed. */
     if (replaces || outcome == BANDWIDTH_NO_EXPECTATION ||
         (low == was_low && low == (next->busbw_gbs < so_far->expectation.busbw_gbs))) {
         so_far->outcome = outcome;
@@ -133,8 +133,8 @@ static void fold(struct bandwidth *so_far, bool first, const struct expectation 
     } else if (low != was_low) {
         so_far->outcome = BANDWIDTH_NO_EXPECTATION;
         snprintf(so_far->expectation.basis, sizeof so_far->expectation.basis,
-                 "the table fits more than one collective or machine, for which %s and %s GB/s would be right",
-                 figure_label(so_far->expectation.busbw_gbs).text, figure_label(next->busbw_gbs).text);
+                 "the table fits more than one collective or machine, whose expected rates are %s and %s",
+                 byte_rate_label(so_far->expectation.busbw_gbs).text, byte_rate_label(next->busbw_gbs).text);
         so_far->expectation.busbw_gbs = NAN;
     }
 }
@@ -155,7 +155,7 @@ static void assess_by_model(const struct facts *facts, const struct catalog *cat
                 sweep->backend == BACKEND_HOST ? expect_host_bandwidth(&layout) : expect_bandwidth(&layout);
             /* Other types and operations may be bound by arithmetic. */
             expectation.ceiling |= !peak->typical;
-            fold(bandwidth, first, &expectation);
+            add_candidate(bandwidth, first, &expectation);
             first = false;
             if (collectives.count == 1 && layout.machine.nics == UNKNOWN && sweep->backend != BACKEND_HOST)
                 bandwidth->fabric_gbit = expect_fabric_gbit(&layout, bandwidth->busbw_gbs);
@@ -163,25 +163,25 @@ static void assess_by_model(const struct facts *facts, const struct catalog *cat
     }
 }
 
-/* A healthy system may still be climbing under one gigabyte. On many nodes it may at any size that leaves each rank
- * only a small part. */
+/* Under one gigabyte, the bandwidth of a healthy system may still be rising. On many nodes it may be rising at any size
+ * that leaves each rank only a small share. */
 static bool is_still_climbing(const struct sweep *sweep, const struct bandwidth *bandwidth, const struct peak *peak,
                               int64_t peak_from_bytes)
 {
     bool small = (double)peak->bytes < 1.98 * (double)peak_from_bytes;
     bool small_for_each = sweep->node_count != 1 && peak->bytes / MAX(sweep->ranks, 1) < peak_from_bytes / 32;
-    double heading_gbs = isnan(peak->heading_gbs) && small ? 1.5 * peak->median_gbs : peak->heading_gbs;
+    double asymptote_gbs = isnan(peak->asymptote_gbs) && small ? 1.5 * peak->median_gbs : peak->asymptote_gbs;
     return bandwidth_is_low(bandwidth->outcome) && (small || small_for_each) &&
-           heading_gbs * bandwidth->expectation.latency_share >= bandwidth->expectation.pass_gbs;
+           asymptote_gbs * bandwidth->expectation.latency_share >= bandwidth->expectation.pass_gbs;
 }
 
 static double usual_socket_gbs(const struct facts *facts)
 {
-    AUTO(list_free) real_list figures = {0};
+    AUTO(list_free) real_list values = {0};
     EACH (sweep, &facts->sweeps)
         if (sweep->transport == TRANSPORT_SOCKETS && sweep->complete && sweep->rows.count)
-            *PUSH(&figures) = sweep->rows.at[sweep->rows.count - 1].out_of_place.busbw_gbs;
-    return figures.count < 3 ? NAN : percentile(figures.at, figures.count, 50);
+            *PUSH(&values) = sweep->rows.at[sweep->rows.count - 1].out_of_place.busbw_gbs;
+    return values.count < 3 ? NAN : percentile(values.at, values.count, 50);
 }
 
 static bool mixes_gpu_models(const struct catalog *catalog, const struct sweep *sweep)
@@ -202,90 +202,92 @@ static bool rings_judge_the_nics(const struct facts *facts)
             choices_have(collectives, REDUCE_SCATTER));
 }
 
-/* Round trips may hold it back, so it claims no bandwidth unless it is slow even after their time is taken off. */
+/* Round trips may limit alltoall in host memory. So no threshold applies, unless it is slow even without their time. */
 static void assess_host_alltoall(const struct facts *facts, const struct sweep *sweep, const struct peak *peak,
                                  struct bandwidth *bandwidth)
 {
-    struct expectation gross =
+    struct expectation lenient =
         expect_host_alltoall(bandwidth->expectation.busbw_gbs, facts->request.plan.expect.oversubscription);
     double round_trips_us = peak->time_us;
     EACH (row, &sweep->rows)
         round_trips_us = fmin(round_trips_us, row->out_of_place.time_us);
     double moving_us = peak->time_us - round_trips_us;
-    bandwidth->line_gbs = gross.least_gbs;
+    bandwidth->threshold_gbs = lenient.least_gbs;
     if (bandwidth->outcome != BANDWIDTH_NO_EXPECTATION)
         return;
-    if (moving_us >= LEAST_PEAK_US && bandwidth->busbw_gbs * peak->time_us / moving_us < gross.least_gbs) {
+    if (moving_us >= LEAST_PEAK_US && bandwidth->busbw_gbs * peak->time_us / moving_us < lenient.least_gbs) {
         bandwidth->outcome = BANDWIDTH_UNDER_DERIVED;
-        bandwidth->expectation = gross;
+        bandwidth->expectation = lenient;
         return;
     }
-    bandwidth->outcome = BANDWIDTH_UNCLAIMED;
-    bandwidth->expectation = (struct expectation){
-        .busbw_gbs = NAN,
-        .basis = "alltoall from host memory may be held back by round trips, so the other collectives judge the NICs"};
+    bandwidth->outcome = BANDWIDTH_NO_THRESHOLD;
+    bandwidth->expectation =
+        (struct expectation){.busbw_gbs = NAN,
+                             .basis = "no bandwidth threshold applies, because round trips may limit alltoall in host "
+                                      "memory; the other collectives test the NICs"};
 }
 
 static bool is_too_small(const struct sweep *sweep, const struct bandwidth *bandwidth, const struct peak *peak,
-                         bool hard_line)
+                         bool has_minimum)
 {
     if (sweep_peaks_by_time(sweep))
-        return !hard_line && bandwidth_is_low(bandwidth->outcome) &&
+        return !has_minimum && bandwidth_is_low(bandwidth->outcome) &&
                (peak->time_us < LEAST_PEAK_US || !sweep->complete);
     int64_t from_bytes = bandwidth_peak_from_bytes(bandwidth);
-    /* A little less, since shares are rounded down. */
+    /* Allow 1% less, because each rank's share of a size is rounded down. */
     return (double)peak->bytes < 0.99 * (double)from_bytes ||
-           (!hard_line && is_still_climbing(sweep, bandwidth, peak, from_bytes));
+           (!has_minimum && is_still_climbing(sweep, bandwidth, peak, from_bytes));
 }
 
 struct bandwidth bandwidth_assess(const struct facts *facts, const struct catalog *catalog, const struct sweep *sweep)
 {
     struct peak peak = find_peak(sweep);
-    double line_gbs = sweep->locates == UNKNOWN ? sweep_limits(facts, sweep).min_busbw_gbs : NAN;
+    double threshold_gbs = sweep->locates == UNKNOWN ? sweep_limits(facts, sweep).min_busbw_gbs : NAN;
     bool host = sweep->backend == BACKEND_HOST;
     struct bandwidth bandwidth = {
         .outcome = BANDWIDTH_NO_EXPECTATION,
         .bytes = peak.bytes,
-        .busbw_gbs = isnan(line_gbs) ? peak.median_gbs : peak.worst_gbs,
+        .busbw_gbs = isnan(threshold_gbs) ? peak.median_gbs : peak.worst_gbs,
         .expectation = {.busbw_gbs = NAN, .basis = "the table does not show which collective it is"},
-        .line_gbs = NAN,
+        .threshold_gbs = NAN,
         .fabric_gbit = NAN,
         .gpu = catalog_gpu(catalog,
                            sweep_gpu_model(sweep) ? sweep_gpu_model(sweep) : facts->request.plan.expect.machine.gpu),
     };
-    const char *unclaimed = peak.bytes == UNKNOWN        ? "nothing was measured"
-                            : sweep->ranks == 1          ? "one rank moves no data"
-                            : sweep_is_of_latency(sweep) ? "small messages claim no bandwidth"
-                            : host && sweep->node_count == 1 && isnan(line_gbs)
-                                ? "host memory within one node claims no bandwidth, and is judged on its results"
-                                : NULL;
-    if (unclaimed) {
-        bandwidth.outcome = BANDWIDTH_UNCLAIMED;
-        snprintf(bandwidth.expectation.basis, sizeof bandwidth.expectation.basis, "%s", unclaimed);
+    const char *no_threshold_reason =
+        peak.bytes == UNKNOWN           ? "nothing was measured"
+        : sweep->ranks == 1             ? "one rank moves no data"
+        : sweep_measures_latency(sweep) ? "no bandwidth threshold applies to small messages"
+        : host && sweep->node_count == 1 && isnan(threshold_gbs)
+            ? "no bandwidth threshold applies to host memory within one node; only correctness was checked"
+            : NULL;
+    if (no_threshold_reason) {
+        bandwidth.outcome = BANDWIDTH_NO_THRESHOLD;
+        snprintf(bandwidth.expectation.basis, sizeof bandwidth.expectation.basis, "%s", no_threshold_reason);
         return bandwidth;
     }
 
-    if (!isnan(line_gbs)) {
+    if (!isnan(threshold_gbs)) {
         bandwidth.expectation =
-            expect_at_least(line_gbs, sweep->transport > TRANSPORT_NVLINK   ? "the plan for this transport"
-                                      : isnan(facts->request.min_busbw_gbs) ? "the plan's min_busbw_gbs"
-                                                                            : "--min-busbw");
+            expect_at_least(threshold_gbs, sweep->transport > TRANSPORT_NVLINK   ? "the plan for this transport"
+                                           : isnan(facts->request.min_busbw_gbs) ? "the plan's min_busbw_gbs"
+                                                                                 : "--min-busbw");
         bandwidth.outcome = outcome_of(&bandwidth.expectation, bandwidth.busbw_gbs);
     } else if (sweep->transport == TRANSPORT_SOCKETS) {
         bandwidth.expectation = expect_socket_bandwidth(usual_socket_gbs(facts));
         bandwidth.outcome = outcome_of(&bandwidth.expectation, bandwidth.busbw_gbs);
     } else if (mixes_gpu_models(catalog, sweep)) {
-        snprintf(bandwidth.expectation.basis, sizeof bandwidth.expectation.basis, "its GPUs are of different models");
+        snprintf(bandwidth.expectation.basis, sizeof bandwidth.expectation.basis, "the GPUs are of different models");
     } else {
         assess_by_model(facts, catalog, sweep, &peak, &bandwidth);
     }
 
-    /* On sockets, the line for a warning comes from the other pairs of nodes. */
+    /* For sockets, the threshold for a warning comes from the other pairs of nodes. */
     bool strict = facts->request.plan.strict && sweep->transport != TRANSPORT_SOCKETS;
-    bandwidth.line_gbs = expectation_line_gbs(&bandwidth.expectation, strict);
-    if (host && isnan(line_gbs) && sweep->collective == ALLTOALL && rings_judge_the_nics(facts))
+    bandwidth.threshold_gbs = expectation_threshold_gbs(&bandwidth.expectation, strict);
+    if (host && isnan(threshold_gbs) && sweep->collective == ALLTOALL && rings_judge_the_nics(facts))
         assess_host_alltoall(facts, sweep, &peak, &bandwidth);
-    if (is_too_small(sweep, &bandwidth, &peak, !isnan(line_gbs)))
+    if (is_too_small(sweep, &bandwidth, &peak, !isnan(threshold_gbs)))
         bandwidth.outcome = BANDWIDTH_TOO_SMALL;
     return bandwidth;
 }

@@ -6,12 +6,12 @@
 #include "base/units.h"
 #include "sweep/expected/layout.h"
 
-/* A size within this share of the peak is steady, whatever the line. */
+/* A size that reaches this share of the peak is steady, whatever the threshold. */
 static const double STEADY_SHARE = 0.8;
-/* Where a healthy system may be some way off its peak, only this share of the line counts. */
-static const double GROSS_SHARE = 0.5;
+/* At sizes where a healthy system may be well under its peak, only this share of the threshold is required. */
+static const double LENIENT_SHARE = 0.5;
 
-/* More than two operations lose to one retransmission timeout of TCP, which is at least 200 ms in Linux. */
+/* This is more than two operations lose to one TCP retransmission timeout, which is at least 200 ms in Linux. */
 static const double LEAST_STALL_US = 250e3;
 
 struct sample {
@@ -25,7 +25,7 @@ struct curve {
     const struct sweep *sweep;
     const struct bandwidth *bandwidth;
     sample_list samples;  /* by size, and at each size the fastest first */
-    double least_time_us; /* of any sample. Latency takes no more than this of any other */
+    double least_time_us; /* of all samples. It is an upper limit for the latency in any sample */
 };
 
 static int by_size_then_speed(const void *left, const void *right)
@@ -38,7 +38,7 @@ static int by_size_then_speed(const void *left, const void *right)
 static void read_curve(struct curve *curve)
 {
     const struct sweep *sweep = curve->sweep;
-    /* A little less, since shares are rounded down. */
+    /* Allow 1% less, because each rank's share of a size is rounded down. */
     double from_bytes = sweep_peaks_by_time(sweep) ? 1 : 0.99 * (double)bandwidth_peak_from_bytes(curve->bandwidth);
     EACH (row, &sweep->rows) {
         double gbs = row_least_busbw_gbs(sweep, row);
@@ -52,34 +52,34 @@ static void read_curve(struct curve *curve)
         qsort(curve->samples.at, curve->samples.count, sizeof *curve->samples.at, by_size_then_speed);
 }
 
-/* The figure to hold against the lines: the sample's own, raised by all that a healthy system may lose at that size.
- * `has_peaked` says that a size no larger was much faster, which latency can't explain. */
+/* The bandwidth to compare with the thresholds: the sample's own, plus all that a healthy system may lose at that size.
+ * `has_peaked` means that the same or a smaller size was much faster, which latency can't explain. */
 static double credited_gbs(const struct curve *curve, const struct sample *sample, bool has_peaked)
 {
     double moving_us = sample->time_us - curve->least_time_us;
     double without_latency_gbs = isinf(moving_us) ? 0 : sample->busbw_gbs * sample->time_us / moving_us;
     if (sweep_peaks_by_time(curve->sweep))
-        return moving_us >= LEAST_PEAK_US ? without_latency_gbs / GROSS_SHARE : INFINITY;
+        return moving_us >= LEAST_PEAK_US ? without_latency_gbs / LENIENT_SHARE : INFINITY;
     if (has_peaked)
         return sample->busbw_gbs;
     if (curve->sweep->node_count != 1)
         return without_latency_gbs;
     bool may_climb = (double)sample->bytes < 1.98 * (double)bandwidth_peak_from_bytes(curve->bandwidth);
-    return may_climb ? fmin(without_latency_gbs, sample->busbw_gbs / GROSS_SHARE) : sample->busbw_gbs;
+    return may_climb ? fmin(without_latency_gbs, sample->busbw_gbs / LENIENT_SHARE) : sample->busbw_gbs;
 }
 
-/* The lines are for the largest size, and the model or the published results may give less at a smaller one. */
-static double share_of_lines(const struct judge *judge, const struct sweep *sweep, int64_t bytes)
+/* The thresholds are for the largest size. The formulas or the published results may give less at a smaller size. */
+static double threshold_share_at(const struct judge *judge, const struct sweep *sweep, int64_t bytes)
 {
     if (sweep_peaks_by_time(sweep))
         return 1;
     struct layout largest = sweep_first_layout(judge->facts, judge->catalog, sweep), smaller = largest;
     smaller.bytes = bytes;
-    return fmin(expect_line_ratio(&largest, &smaller), 1);
+    return fmin(expect_threshold_ratio(&largest, &smaller), 1);
 }
 
-/* Off the GPUs' own paths a row is judged by its faster placement, which would hide a link that is slow for a second
- * or two at a time. Busy CPUs look the same, so this blames no hardware. */
+/* In host memory and over sockets, a row is judged by its faster placement. That would hide a link that is slow for a
+ * second or two at a time, so this looks at the slower one. Busy CPUs look the same, so it blames no hardware. */
 static void judge_stalls(struct judge *judge, const struct curve *curve, const char *label)
 {
     EACH (row, &curve->sweep->rows) {
@@ -90,12 +90,12 @@ static void judge_stalls(struct judge *judge, const struct curve *curve, const c
         if (!row_is_typical(row) || !(slower->time_us - allowed_us >= LEAST_STALL_US) ||
             slower->busbw_gbs >= STEADY_SHARE * curve->bandwidth->busbw_gbs)
             continue;
-        finding_add(
-            judge, "bandwidth-unsteady", sweep_only_node(curve->sweep), NULL,
-            "%s falls to %s GB/s in one placement at %s, though it reaches %s. A link was slow for a moment, or the "
-            "CPUs were busy",
-            label, figure_label(slower->busbw_gbs).text, bytes_label(row->bytes).text,
-            figure_label(curve->bandwidth->busbw_gbs).text)
+        finding_add(judge, "bandwidth-unsteady", sweep_only_node(curve->sweep), NULL,
+                    "%s dropped to %s in one of the two passes at %s, %s of its peak of %s. A link was slow for a "
+                    "moment, or the CPUs were busy",
+                    label, byte_rate_label(slower->busbw_gbs).text, bytes_label(row->bytes).text,
+                    percent_label(slower->busbw_gbs, curve->bandwidth->busbw_gbs).text,
+                    byte_rate_label(curve->bandwidth->busbw_gbs).text)
             ->status = STATUS_INCOMPLETE;
         return;
     }
@@ -116,7 +116,7 @@ void judge_dips(struct judge *judge, const struct sweep *sweep, const struct ban
         if (sample->busbw_gbs >= STEADY_SHARE * fmax(best_so_far_gbs, bandwidth->busbw_gbs))
             continue;
         double gbs = credited_gbs(&curve, sample, sample->busbw_gbs < STEADY_SHARE * best_so_far_gbs) /
-                     share_of_lines(judge, sweep, sample->bytes);
+                     threshold_share_at(judge, sweep, sample->bytes);
         if (!(gbs < bandwidth->expectation.least_gbs))
             continue;
         dips++;
@@ -133,8 +133,9 @@ void judge_dips(struct judge *judge, const struct sweep *sweep, const struct ban
         text_add(&more, ". %lld rows are too slow", (long long)dips);
     struct finding *finding =
         finding_add(judge, "bandwidth-unsteady", sweep_only_node(sweep), NULL,
-                    "%s falls to %s GB/s at %s, though it reaches %s%s", label, figure_label(deepest.busbw_gbs).text,
-                    bytes_label(deepest.bytes).text, figure_label(best_so_far_gbs).text, text_string(&more));
+                    "%s dropped to %s at %s, %s of its peak of %s%s", label, byte_rate_label(deepest.busbw_gbs).text,
+                    bytes_label(deepest.bytes).text, percent_label(deepest.busbw_gbs, best_so_far_gbs).text,
+                    byte_rate_label(best_so_far_gbs).text, text_string(&more));
     if (!fails)
         finding->status = STATUS_INCOMPLETE;
 }

@@ -1,4 +1,4 @@
-/* Why a sweep's workers did not finish. One worker's trouble stops them all, so most stops are only its echo. */
+/* Findings for workers that did not finish. One failed worker stops the others, so most stops are secondary. */
 #include <inttypes.h>
 
 #include "base/text.h"
@@ -10,7 +10,7 @@ static const char *detail_of(const struct worker_stop *stop)
     return stop->detail ? stop->detail : "no detail was recorded";
 }
 
-/* The lead adds the causes that it finds in NCCL's warnings as stops of no process. */
+/* When the lead finds a cause in NCCL's warnings, it records that as a stop without a process. */
 static bool has_diagnosis(const struct sweep *sweep)
 {
     EACH (stop, &sweep->stops)
@@ -28,20 +28,20 @@ static bool has_killed_process(const struct sweep *sweep)
     return false;
 }
 
-/* Between nodes, an error of the network shows on the healthy end as well as on the faulty one. The user's own
- * nccl-tests are started by one node for all. */
-static bool is_witness(const struct sweep *sweep, const struct worker_stop *stop)
+/* Whether the stop may only be the effect of a fault elsewhere. Between nodes, a network error shows on the healthy end
+ * as well as on the faulty one. And one node starts the user's own nccl-tests for all nodes. */
+static bool is_secondary(const struct sweep *sweep, const struct worker_stop *stop)
 {
     if (stop->kind != STOP_FAILED || streq(stop->cause, "peer-lost"))
         return stop->kind == STOP_FAILED;
     if (streq(stop->cause, "collective-failed") && (has_killed_process(sweep) || has_diagnosis(sweep)))
         return true;
     return sweep->node_count > 1 && stop->process != UNKNOWN &&
-           (streq(stop->cause, "collective-failed") || (sweep->external && !streq(stop->cause, "gpu-busy")));
+           (streq(stop->cause, "collective-failed") || (sweep->by_nccl_tests && !streq(stop->cause, "gpu-busy")));
 }
 
-/* With every GPU of the bus in sight, too many ranks are the call's fault. */
-static bool asks_too_much(const struct judge *judge, const struct worker_stop *stop)
+/* If the node hides no GPU by accident, then too many ranks are a mistake in the command, not a fault of the node. */
+static bool asks_for_too_many_ranks(const struct judge *judge, const struct worker_stop *stop)
 {
     const struct inventory *node = facts_node(judge->facts, stop->node);
     return streq(stop->cause, "too-many-ranks") && node && node->probed &&
@@ -50,11 +50,11 @@ static bool asks_too_much(const struct judge *judge, const struct worker_stop *s
 
 static bool is_first_cause(const struct sweep *sweep, const struct worker_stop *stop)
 {
-    return stop->kind == STOP_CRASHED || (stop->kind == STOP_FAILED && !is_witness(sweep, stop));
+    return stop->kind == STOP_CRASHED || (stop->kind == STOP_FAILED && !is_secondary(sweep, stop));
 }
 
-/* Several processes of a node that stop for one cause are one finding, and no one GPU's. A GPU in use is always named,
- * and so is each that failed while another process of its node was working. */
+/* Processes of one node that stop for the same cause give one finding, which names no GPU. There are two exceptions: a
+ * GPU that is in use, and a GPU that failed while another process of its node was still working. */
 static size_t count_alike(const struct sweep *sweep, const struct worker_stop *stop, bool *first)
 {
     size_t alike = 0;
@@ -78,7 +78,7 @@ static void judge_error(struct judge *judge, const struct sweep *sweep, const st
     bool first;
     size_t alike = count_alike(sweep, stop, &first);
     const char *cause = stop->kind == STOP_CRASHED ? "rank-crashed" : stop->cause ? stop->cause : "unrecognized-error";
-    if (asks_too_much(judge, stop))
+    if (asks_for_too_many_ranks(judge, stop))
         finding_add(judge, cause, NULL, NULL, "%s", detail_of(stop))->status = STATUS_INCOMPLETE;
     else if (stop->process == UNKNOWN)
         finding_add(judge, cause, stop->node, stop->device, "%s", detail_of(stop));
@@ -89,7 +89,7 @@ static void judge_error(struct judge *judge, const struct sweep *sweep, const st
                     detail_of(stop));
 }
 
-/* Where several ranks fell silent, but all on one node, while ranks of other nodes waited. */
+/* Returns one of the silent workers if they were all on one node while ranks of other nodes waited. Otherwise NULL. */
 static const struct worker_stop *silent_node(const struct sweep *sweep)
 {
     const struct worker_stop *silent = NULL;
@@ -110,77 +110,84 @@ static bool name_hung_nodes(struct judge *judge, const struct sweep *sweep, cons
     AUTO(strings_free) string_list alone = {0}, in_pairs = {0};
     locate_hung_nodes(judge->facts, sweep, &alone, &in_pairs);
     EACH (node, &alone)
-        finding_add(judge, "rank-hung", *node, NULL, "%s hung, and so did this node's GPUs by themselves", label);
+        finding_add(judge, "rank-hung", *node, NULL, "%s hung. It also hung on this node alone", label);
     EACH (node, &in_pairs)
         finding_add(judge, "rank-hung", *node, NULL,
-                    "%s hung. In pairs, this node hung with each of 2 partners, which finished with others", label);
+                    "%s hung. In pair tests, this node hung with 2 different partners, and both of them finished with "
+                    "other nodes",
+                    label);
     return alone.count || in_pairs.count;
 }
 
 static void judge_hang(struct judge *judge, const struct sweep *sweep, const char *label)
 {
-    const struct worker_stop *absentee = sweep_silent_worker(sweep), *example = NULL;
-    if (absentee) {
-        finding_add(judge, "rank-hung", absentee->node, absentee->device, "%s: process %" PRId64 " %s%s", label,
-                    absentee->process, detail_of(absentee), sweep->stops.count > 1 ? "; the others waited for it" : "");
+    const struct worker_stop *silent = sweep_silent_worker(sweep), *example = NULL;
+    if (silent) {
+        finding_add(judge, "rank-hung", silent->node, silent->device, "%s: process %" PRId64 " %s%s", label,
+                    silent->process, detail_of(silent),
+                    sweep->stops.count > 1 ? "; the other processes waited for it" : "");
         return;
     }
     const struct worker_stop *one_of_many = silent_node(sweep);
     if (one_of_many) {
         finding_add(judge, "rank-hung", one_of_many->node, NULL,
-                    "%s: several of its processes %s; the other nodes waited for them", label, detail_of(one_of_many));
+                    "%s: several processes of this node %s; the other nodes waited for them", label,
+                    detail_of(one_of_many));
         return;
     }
     if (name_hung_nodes(judge, sweep, label))
         return;
-    AUTO_LOCATION location = locate_gpus(judge->facts, judge->catalog, sweep);
-    EACH (culprit, &location.culprits)
-        if (culprit->trouble == TROUBLE_HUNG)
-            finding_add(judge, "rank-hung", culprit->device->node, culprit->device->name,
-                        "%s hung. In pairs, this GPU (%s) hung with each of %" PRId64
-                        " partners, and the others finished",
-                        label, culprit->device->pci, culprit->partners);
+    AUTO_GPU_SEARCH search = locate_gpus(judge->facts, judge->catalog, sweep);
+    EACH (faulty, &search.faulty_gpus)
+        if (faulty->symptom == SYMPTOM_HUNG)
+            finding_add(judge, "rank-hung", faulty->device->node, faulty->device->name,
+                        "%s hung. In pair tests, this GPU (%s) hung with each of %" PRId64
+                        " partners, and the other pairs finished",
+                        label, faulty->device->pci, faulty->partners);
     EACH (stop, &sweep->stops)
         if (!example && (stop->kind == STOP_STALLED || stop->kind == STOP_SILENT))
             example = stop;
-    if (!location_has_culprit(&location, TROUBLE_HUNG) && example)
+    if (!gpu_search_found(&search, SYMPTOM_HUNG) && example)
         finding_add(judge, "rank-hung", sweep_only_node(sweep), NULL, "%s hung, and %s (process %" PRId64 " %s)", label,
-                    !sweep->pairs.count     ? "no rank stood out from the others"
-                    : sweep->node_count > 1 ? "tests on fewer nodes did not single out one"
-                                            : "tests in pairs did not single out a GPU",
+                    !sweep->pairs.count     ? "no single rank could be blamed"
+                    : sweep->node_count > 1 ? "tests on fewer nodes did not find a faulty node"
+                                            : "pair tests did not find a faulty GPU",
                     example->process, detail_of(example));
 }
 
-static void judge_witness(struct judge *judge, const struct sweep *sweep, const struct worker_stop *stop,
-                          const char *label)
+static void judge_secondary_stop(struct judge *judge, const struct sweep *sweep, const struct worker_stop *stop,
+                                 const char *label)
 {
     const char *cause = stop->cause && !streq(stop->cause, "peer-lost") ? stop->cause : "collective-failed";
     if (sweep->node_count > 1 && stop->node && !sweep->source)
-        finding_add(judge, cause, NULL, NULL, "%s: as seen from %s, it %s", label, stop->node, detail_of(stop));
+        finding_add(judge, cause, NULL, NULL, "%s: a process on %s %s. The fault may be on any of the nodes", label,
+                    stop->node, detail_of(stop));
     else
         finding_add(judge, cause, sweep_only_node(sweep), NULL, "%s", detail_of(stop));
 }
 
-void judge_stops(struct judge *judge, const struct sweep *sweep, const char *label)
+void judge_worker_stops(struct judge *judge, const struct sweep *sweep, const char *label)
 {
     size_t before = judge->result->findings.count;
-    bool void_sweep = sweep_has_stop(sweep, STOP_LOST);
+    bool node_was_lost = sweep_has_stop(sweep, STOP_LOST);
     EACH (stop, &sweep->stops)
-        if (!void_sweep && is_first_cause(sweep, stop))
+        if (!node_was_lost && is_first_cause(sweep, stop))
             judge_error(judge, sweep, stop, label);
-    if (!void_sweep && sweep_hung(sweep))
+    if (!node_was_lost && sweep_hung(sweep))
         judge_hang(judge, sweep, label);
     for (size_t i = before; sweep->backend == BACKEND_HOST && i < judge->result->findings.count; i++)
         if (streq(judge->result->findings.at[i].cause, "rank-hung"))
-            replace_string(&judge->result->findings.at[i].fix,
-                           "Look in `dmesg` for a stuck process or a link that went down, and check that the nodes "
-                           "reach each other on every NIC. If it was only slow, raise the plan's hang_timeout or -T.");
-    const struct worker_stop *witness = NULL;
+            finding_set_fix(
+                &judge->result->findings.at[i],
+                "Look in `dmesg` for a stuck process or a link that went down. Check that the nodes reach each other "
+                "on every NIC. If the collective was only slow, raise the plan's hang_timeout or -T.");
+    const struct worker_stop *secondary = NULL;
     EACH (stop, &sweep->stops)
-        if (is_witness(sweep, stop) && (!witness || streq(witness->cause, "peer-lost")))
-            witness = stop;
-    if (witness && !void_sweep && judge->result->findings.count == before && judge->facts->end.reason == END_FINISHED)
-        judge_witness(judge, sweep, witness, label);
+        if (is_secondary(sweep, stop) && (!secondary || streq(secondary->cause, "peer-lost")))
+            secondary = stop;
+    if (secondary && !node_was_lost && judge->result->findings.count == before &&
+        judge->facts->end.reason == END_FINISHED)
+        judge_secondary_stop(judge, sweep, secondary, label);
     EACH (stop, &sweep->stops)
         if (stop->kind == STOP_UNKILLABLE)
             finding_add(judge, "worker-unkillable", stop->node, stop->device, "%s", detail_of(stop));

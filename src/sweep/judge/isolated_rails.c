@@ -62,8 +62,8 @@ bool judge_stop_between_rails(struct judge *judge, struct sweep *sweep, const ch
         if (streq(finding->cause, "rails-isolated") && finding->status == status)
             return true;
     finding_add(judge, "rails-isolated", NULL, NULL,
-                "%s goes from each NIC of a node to the next, and finished on no node. %s", label,
-                rails_work ? "It works between the same NICs of two nodes, so the rails do not reach each other"
+                "%s sends from each NIC of a node to the next NIC, and did not finish on any node. %s", label,
+                rails_work ? "RDMA works between the same NICs of two nodes, so the rails do not reach each other"
                            : "Either the rails do not reach each other, or RDMA does not work at all")
         ->status = status;
     return true;

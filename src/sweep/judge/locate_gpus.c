@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "sweep/judge/bandwidth.h"
 
-/* One with a neighbour, and two with good partners. */
+/* Each GPU adds one pair with a neighbour, and at most two with good partners. */
 enum { MOST_PAIRS_PER_GPU = 3 };
 
 bool sweep_hung(const struct sweep *sweep)
@@ -55,15 +55,15 @@ static int64_t first_wrong_bytes(const struct sweep *sweep)
     return UNKNOWN;
 }
 
-static void add_trouble(struct location *location, enum trouble trouble, int64_t bytes)
+static void add_symptom(struct gpu_search *search, enum symptom symptom, int64_t bytes)
 {
-    location->min_bytes = location->troubles ? MIN(location->min_bytes, bytes) : bytes;
-    location->max_bytes = MAX(location->max_bytes, bytes);
-    location->troubles |= TROUBLE_BIT(trouble);
+    search->min_bytes = search->symptoms ? MIN(search->min_bytes, bytes) : bytes;
+    search->max_bytes = MAX(search->max_bytes, bytes);
+    search->symptoms |= SYMPTOM_BIT(symptom);
 }
 
-static void find_troubles(const struct facts *facts, const struct catalog *catalog, const struct sweep *sweep,
-                          struct location *location)
+static void find_symptoms(const struct facts *facts, const struct catalog *catalog, const struct sweep *sweep,
+                          struct gpu_search *search)
 {
     AUTO(list_free) choice_list wrong_ranks = {0};
     sweep_wrong_ranks(sweep, &wrong_ranks);
@@ -74,22 +74,22 @@ static void find_troubles(const struct facts *facts, const struct catalog *catal
         return;
     /* Without a row, it hung while warming up, which may have been at any size. */
     if (hung)
-        add_trouble(location, TROUBLE_HUNG,
+        add_symptom(search, SYMPTOM_HUNG,
                     sweep->rows.count ? MIN(sweep_next_bytes(&sweep->options, bandwidth.bytes), last) : last);
     if (wrong_ranks.count > 1 || (wrong_ranks.count && !sweep_shares_results(sweep)))
-        add_trouble(location, TROUBLE_WRONG, first_wrong_bytes(sweep));
-    /* Only over NVLink are all pairs alike. Over PCIe, a slow pair may just be far apart. A sweep that hung has not
-     * shown its bandwidth, so the pairs do. */
+        add_symptom(search, SYMPTOM_WRONG, first_wrong_bytes(sweep));
+    /* Only over NVLink are all pairs equally fast. Over PCIe, a slow pair may just be far apart. A sweep that hung has
+     * no bandwidth, so its pairs are checked for that too. */
     if (bandwidth.gpu && (hung || (bandwidth_is_low(bandwidth.outcome) && sweep->complete)))
-        add_trouble(location, TROUBLE_SLOW, hung ? last : bandwidth.bytes);
+        add_symptom(search, SYMPTOM_SLOW, hung ? last : bandwidth.bytes);
 }
 
-enum pair_outcome { SAYS_NOTHING, GOOD, BAD };
+enum pair_outcome { INCONCLUSIVE, GOOD, BAD };
 
 struct pair {
     const struct device *ends[2];
     double busbw_gbs;
-    enum pair_outcome of[TROUBLE_COUNT];
+    enum pair_outcome of[SYMPTOM_COUNT];
 };
 
 typedef LIST(struct pair) pair_list;
@@ -112,18 +112,18 @@ static void read_pairs(const struct facts *facts, const struct catalog *catalog,
         struct pair *pair = PUSH(pairs);
         for (size_t end = 0; end < MIN(test->devices.count, 2); end++)
             pair->ends[end] = device_with_ordinal(sweep, test->devices.at[end].ordinal);
-        enum pair_outcome finished = test->complete ? GOOD : SAYS_NOTHING;
+        enum pair_outcome finished = test->complete ? GOOD : INCONCLUSIVE;
         bool low = bandwidth.outcome != BANDWIDTH_TOO_SMALL && bandwidth.busbw_gbs < bandwidth.expectation.busbw_gbs;
         pair->busbw_gbs = bandwidth.busbw_gbs;
-        pair->of[TROUBLE_HUNG] = sweep_hung(test) ? BAD : finished;
-        pair->of[TROUBLE_WRONG] = first_wrong_bytes(test) != UNKNOWN ? BAD : finished;
-        pair->of[TROUBLE_SLOW] = test->complete && low ? BAD : finished;
+        pair->of[SYMPTOM_HUNG] = sweep_hung(test) ? BAD : finished;
+        pair->of[SYMPTOM_WRONG] = first_wrong_bytes(test) != UNKNOWN ? BAD : finished;
+        pair->of[SYMPTOM_SLOW] = test->complete && low ? BAD : finished;
         best_gbs = test->complete ? fmax(best_gbs, pair->busbw_gbs) : best_gbs;
     }
-    /* Slow is under the hardware's figure, and also a tenth under what a pair of this node can do. */
+    /* A pair is slow only if it is under the expected bandwidth and also 10% under the best pair of this node. */
     EACH (pair, pairs)
-        if (pair->of[TROUBLE_SLOW] == BAD && pair->busbw_gbs >= 0.9 * best_gbs)
-            pair->of[TROUBLE_SLOW] = GOOD;
+        if (pair->of[SYMPTOM_SLOW] == BAD && pair->busbw_gbs >= 0.9 * best_gbs)
+            pair->of[SYMPTOM_SLOW] = GOOD;
 }
 
 static bool has(const struct pair *pair, const struct device *device)
@@ -131,100 +131,101 @@ static bool has(const struct pair *pair, const struct device *device)
     return pair->ends[0] == device || pair->ends[1] == device;
 }
 
-static bool is_known_good(const pair_list *pairs, const struct device *device, enum trouble trouble)
+static bool is_known_good(const pair_list *pairs, const struct device *device, enum symptom symptom)
 {
     EACH (pair, pairs)
-        if (pair->of[trouble] == GOOD && has(pair, device))
+        if (pair->of[symptom] == GOOD && has(pair, device))
             return true;
     return false;
 }
 
-/* A GPU that is free of this trouble. If there is a choice, it is one that the suspect has not met. */
+/* A GPU that is known not to have this symptom. It prefers one that has not been paired with the suspect yet. */
 static const struct device *good_partner(const struct sweep *sweep, const pair_list *pairs,
-                                         const struct device *suspect, enum trouble trouble)
+                                         const struct device *suspect, enum symptom symptom)
 {
     const struct device *partner = NULL;
     EACH (device, &sweep->devices) {
         bool met = false;
         EACH (pair, pairs)
             met |= has(pair, device) && has(pair, suspect);
-        if (is_known_good(pairs, device, trouble) && (!partner || !met))
+        if (is_known_good(pairs, device, symptom) && (!partner || !met))
             partner = device;
     }
     return partner;
 }
 
-static void examine(const struct sweep *sweep, const pair_list *pairs, const struct device *suspect,
-                    enum trouble trouble, struct location *location)
+static void check_suspect(const struct sweep *sweep, const pair_list *pairs, const struct device *suspect,
+                          enum symptom symptom, struct gpu_search *search)
 {
-    const struct device *partner = good_partner(sweep, pairs, suspect, trouble);
-    if (!partner || is_known_good(pairs, suspect, trouble))
+    const struct device *partner = good_partner(sweep, pairs, suspect, symptom);
+    if (!partner || is_known_good(pairs, suspect, symptom))
         return;
-    struct culprit culprit = {.device = suspect, .trouble = trouble};
-    bool confirmed = false, retest_broke_off = false;
+    struct faulty_gpu faulty = {.device = suspect, .symptom = symptom};
+    bool confirmed = false, retest_unfinished = false;
     EACH (pair, pairs) {
         if (!has(pair, suspect))
             continue;
         bool is_retest = pair >= pairs->at + sweep->devices.count &&
-                         is_known_good(pairs, pair->ends[pair->ends[0] == suspect], trouble);
-        confirmed |= is_retest && pair->of[trouble] == BAD;
-        retest_broke_off |= is_retest && pair->of[trouble] == SAYS_NOTHING;
-        culprit.partners += pair->of[trouble] == BAD;
-        culprit.busbw_gbs += pair->of[trouble] == BAD ? pair->busbw_gbs : 0;
+                         is_known_good(pairs, pair->ends[pair->ends[0] == suspect], symptom);
+        confirmed |= is_retest && pair->of[symptom] == BAD;
+        retest_unfinished |= is_retest && pair->of[symptom] == INCONCLUSIVE;
+        faulty.partners += pair->of[symptom] == BAD;
+        faulty.busbw_gbs += pair->of[symptom] == BAD ? pair->busbw_gbs : 0;
     }
-    if (confirmed && culprit.partners >= 2) {
-        culprit.busbw_gbs /= (double)culprit.partners;
-        if (trouble != TROUBLE_SLOW || culprit.busbw_gbs < 0.9 * location->good_busbw_gbs)
-            *PUSH(&location->culprits) = culprit;
-    } else if (!retest_broke_off && !location->next[0] && pairs->count < MOST_PAIRS_PER_GPU * sweep->devices.count) {
-        location->next[0] = suspect;
-        location->next[1] = partner;
+    if (confirmed && faulty.partners >= 2) {
+        faulty.busbw_gbs /= (double)faulty.partners;
+        if (symptom != SYMPTOM_SLOW || faulty.busbw_gbs < 0.9 * search->good_busbw_gbs)
+            *PUSH(&search->faulty_gpus) = faulty;
+    } else if (!retest_unfinished && !search->next[0] && pairs->count < MOST_PAIRS_PER_GPU * sweep->devices.count) {
+        search->next[0] = suspect;
+        search->next[1] = partner;
     }
 }
 
-struct location locate_gpus(const struct facts *facts, const struct catalog *catalog, const struct sweep *sweep)
+struct gpu_search locate_gpus(const struct facts *facts, const struct catalog *catalog, const struct sweep *sweep)
 {
-    struct location location = {.good_busbw_gbs = NAN};
+    struct gpu_search search = {.good_busbw_gbs = NAN};
     size_t gpus = sweep->devices.count;
-    /* Of two GPUs, nothing can single out one. */
-    if (sweep->backend != BACKEND_NCCL || sweep->node_count != 1 || gpus < 3 || !sweep_counts(sweep) || sweep->external)
-        return location;
-    find_troubles(facts, catalog, sweep, &location);
-    if (!location.troubles)
-        return location;
+    /* With only two GPUs, no test can tell which one is at fault. */
+    if (sweep->backend != BACKEND_NCCL || sweep->node_count != 1 || gpus < 3 || !sweep_counts(sweep) ||
+        sweep->by_nccl_tests)
+        return search;
+    find_symptoms(facts, catalog, sweep, &search);
+    if (!search.symptoms)
+        return search;
     if (sweep->pairs.count < gpus) {
-        location.next[0] = &sweep->devices.at[sweep->pairs.count];
-        location.next[1] = &sweep->devices.at[(sweep->pairs.count + 1) % gpus];
-        return location;
+        search.next[0] = &sweep->devices.at[sweep->pairs.count];
+        search.next[1] = &sweep->devices.at[(sweep->pairs.count + 1) % gpus];
+        return search;
     }
 
     AUTO(list_free) pair_list pairs = {0};
     AUTO(list_free) real_list good_gbs = {0};
     read_pairs(facts, catalog, sweep, &pairs);
     EACH (pair, &pairs) {
-        location.slow_pairs += pair->of[TROUBLE_SLOW] == BAD;
-        if (pair->of[TROUBLE_SLOW] == GOOD)
+        search.slow_pairs += pair->of[SYMPTOM_SLOW] == BAD;
+        if (pair->of[SYMPTOM_SLOW] == GOOD)
             *PUSH(&good_gbs) = pair->busbw_gbs;
     }
-    location.good_busbw_gbs = percentile(good_gbs.at, good_gbs.count, 50);
+    search.good_busbw_gbs = percentile(good_gbs.at, good_gbs.count, 50);
     /* A wrong result counts in any pair, whatever the pairs were run for. */
-    unsigned sought = location.troubles | TROUBLE_BIT(TROUBLE_WRONG);
-    for (enum trouble trouble = 0; trouble < TROUBLE_COUNT; trouble++)
+    unsigned sought = search.symptoms | SYMPTOM_BIT(SYMPTOM_WRONG);
+    for (enum symptom symptom = 0; symptom < SYMPTOM_COUNT; symptom++)
         EACH (device, &sweep->devices)
-            if (sought & TROUBLE_BIT(trouble))
-                examine(sweep, &pairs, device, trouble, &location);
-    return location;
+            if (sought & SYMPTOM_BIT(symptom))
+                check_suspect(sweep, &pairs, device, symptom, &search);
+    return search;
 }
 
-bool location_has_culprit(const struct location *location, enum trouble trouble)
+bool gpu_search_found(const struct gpu_search *search, enum symptom symptom)
 {
-    EACH (culprit, &location->culprits)
-        if (culprit->trouble == trouble)
+    EACH (faulty, &search->faulty_gpus)
+        if (faulty->symptom == symptom)
             return true;
     return false;
 }
 
-void location_free(struct location *location)
+void gpu_search_free(struct gpu_search *search)
 {
-    list_free(&location->culprits);
+    list_free(&search->faulty_gpus);
 }

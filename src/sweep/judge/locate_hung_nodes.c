@@ -1,4 +1,5 @@
-/* Which node is behind a collective that hung between nodes, on all of them alike. */
+/* Finds the node that made a collective hang on all nodes. */
+#include "base/map.h"
 #include "base/text.h"
 #include "sweep/judge/locate_gpus.h"
 
@@ -14,7 +15,7 @@ static bool finished_a_pair(const struct facts *facts, const struct sweep *sweep
 
 void locate_hung_nodes(const struct facts *facts, const struct sweep *sweep, string_list *alone, string_list *in_pairs)
 {
-    AUTO_JSON *accused = json_object();
+    AUTO_SET hung_once = {0};
     EACH (id, &sweep->pairs) {
         const struct sweep *test = &facts->sweeps.at[*id];
         if (sweep->node_count < 2 || !sweep_hung(test) || sweep_has_stop(test, STOP_LOST))
@@ -25,9 +26,8 @@ void locate_hung_nodes(const struct facts *facts, const struct sweep *sweep, str
             const char *node = test->nodes.at[end];
             if (!node || !finished_a_pair(facts, sweep, test->nodes.at[1 - end]))
                 continue;
-            if (json_object_get(accused, node))
+            if (!set_add(&hung_once, node))
                 strings_add(in_pairs, node);
-            json_object_set_new(accused, node, json_true());
         }
     }
 }

@@ -8,14 +8,15 @@
 /* A pair is slow under this share of the good pairs. A node is at fault only if it stays under the second share. */
 static const double SLOW_PAIR_SHARE = 0.8, AT_FAULT_SHARE = 0.9;
 
-/* A suspect is tested with three cleared nodes. With two of them it is the only slow pair of its round, since one
- * partner may itself be slow now and then. Where only two nodes are cleared, it takes turns with them three times. */
-enum { WITNESSES = 3, CONTROLLED_WITNESSES = 2, TURNS = 3, MOST_TRIES = 8, NOBODY = -1 };
+/* A suspect is tested with three cleared partners. With two of them it must be the only slow pair of its round, because
+ * one partner may itself be slow at times. If only two nodes are cleared, the suspect's pair and the pair of those two
+ * take turns, three times each. */
+enum { CLEARED_PARTNERS = 3, CONTROLLED_PARTNERS = 2, TURNS = 3, MOST_TRIES = 8, NOBODY = -1 };
 
 struct node {
     bool cleared;
-    int_list controlled; /* the cleared partners of its slow pairs, while the fabric was shown to be fast */
-    bool taken;          /* for the next round */
+    int_list controlled; /* its cleared partners in slow pairs, in rounds where a control pair was fast */
+    bool taken;          /* it already has a pair in the next round */
     int_list partners;   /* of each of its pairs */
     double best_gbs;
 };
@@ -24,8 +25,8 @@ struct evidence {
     const group_test_list *tests;
     struct node *nodes;
     int64_t count, cleared;
-    double pair_floor_gbs; /* what the other pairs ask of a pair */
-    double pair_line_gbs;
+    double pair_floor_gbs; /* the lowest bandwidth that is still close to that of the other pairs */
+    double pair_threshold_gbs;
     bool unsteady; /* cleared nodes were slow together */
 };
 
@@ -60,16 +61,16 @@ static bool is_pair(const struct group_test *test)
 
 static bool is_fast(const struct evidence *it, const struct group_test *test)
 {
-    return test->busbw_gbs >= test->line_gbs && (!is_pair(test) || test->busbw_gbs >= it->pair_floor_gbs);
+    return test->busbw_gbs >= test->threshold_gbs && (!is_pair(test) || test->busbw_gbs >= it->pair_floor_gbs);
 }
 
 static double pair_percentile(const struct evidence *it, bool only_fast, unsigned percent)
 {
-    AUTO(list_free) real_list figures = {0};
+    AUTO(list_free) real_list values = {0};
     EACH (test, it->tests)
         if (is_pair(test) && (!only_fast || is_fast(it, test)))
-            *PUSH(&figures) = test->busbw_gbs;
-    return percentile(figures.at, figures.count, percent);
+            *PUSH(&values) = test->busbw_gbs;
+    return percentile(values.at, values.count, percent);
 }
 
 static void read_test(struct evidence *it, const struct group_test *test)
@@ -81,12 +82,12 @@ static void read_test(struct evidence *it, const struct group_test *test)
         if (is_pair(test)) {
             *PUSH(&node->partners) = test->nodes.at[1 - i];
             node->best_gbs = fmax(node->best_gbs, test->busbw_gbs);
-            it->pair_line_gbs = test->line_gbs;
+            it->pair_threshold_gbs = test->threshold_gbs;
         }
     }
 }
 
-/* Beside a suspect's partner, it takes two more cleared nodes to make a pair to compare with. */
+/* A control pair needs two more cleared nodes besides the suspect's partner. */
 static bool can_compare(const struct evidence *it)
 {
     return it->cleared >= 3;
@@ -100,8 +101,8 @@ static bool has_only_cleared(const struct evidence *it, const struct group_test 
     return true;
 }
 
-/* If the other pairs of its round were clearly faster, then neither they nor a passing load on the fabric slowed this
- * one. With too few nodes for that, a fast round just before it has to do. */
+/* If the other pairs of a round were clearly faster than its one slow pair, then neither they nor a short load on the
+ * fabric slowed that pair. With too few nodes for a control pair, a fast round just before serves as the control. */
 static void read_round(struct evidence *it, const struct group_test *first, size_t count)
 {
     const struct group_test *slow = NULL;
@@ -199,15 +200,16 @@ static void plan_suspects_with_each_other(struct evidence *it, struct node_searc
                 plan_pair(it, suspect->node, other->node, search);
 }
 
-/* Those with the fewest witnesses go first. The last witness is left for the round that a suspect has to itself. */
-static void plan_suspects_with_witnesses(struct evidence *it, struct node_search *search)
+/* The suspects with the fewest cleared partners go first. The last partner is saved for the round in which the suspect
+ * is tested alone. */
+static void plan_suspects_with_cleared(struct evidence *it, struct node_search *search)
 {
-    for (int64_t witnesses = 0; witnesses < MIN(WITNESSES, it->cleared) - 1; witnesses++)
+    for (int64_t cleared_partners = 0; cleared_partners < MIN(CLEARED_PARTNERS, it->cleared) - 1; cleared_partners++)
         EACH (suspect, &search->suspects)
-            if (suspect->witnesses == witnesses && (int64_t)search->next.count < it->cleared)
+            if (suspect->cleared_partners == cleared_partners && (int64_t)search->next.count < it->cleared)
                 plan_pair(it, suspect->node, nearest_cleared(it, suspect->node, &it->nodes[suspect->node].partners),
                           search);
-    /* Where the cleared nodes are too few, the other suspects may yet clear each other. */
+    /* If there are too few cleared nodes, the remaining suspects may still clear each other. */
     if ((int64_t)search->next.count == it->cleared)
         plan_suspects_with_each_other(it, search);
 }
@@ -215,11 +217,12 @@ static void plan_suspects_with_witnesses(struct evidence *it, struct node_search
 static bool has_enough_pairs(const struct evidence *it, const struct node_suspect *suspect)
 {
     const int_list *controlled = &it->nodes[suspect->node].controlled;
-    return count_cleared(it, controlled, true) >= CONTROLLED_WITNESSES &&
-           (can_compare(it) || controlled->count >= TURNS) && suspect->witnesses >= MIN(WITNESSES, it->cleared);
+    return count_cleared(it, controlled, true) >= CONTROLLED_PARTNERS &&
+           (can_compare(it) || controlled->count >= TURNS) &&
+           suspect->cleared_partners >= MIN(CLEARED_PARTNERS, it->cleared);
 }
 
-/* The last test, if it had a round to itself and exactly the cleared nodes. */
+/* Returns the last test if it ran alone in its round and had exactly the cleared nodes. Otherwise NULL. */
 static const struct group_test *test_of_the_cleared(const struct evidence *it)
 {
     const struct group_test *last = &it->tests->at[it->tests->count - 1];
@@ -251,7 +254,7 @@ static void plan_pairs(struct evidence *it, struct node_search *search)
 {
     size_t nodes = (size_t)it->count;
     if (search->rounds < most_pairing_rounds(nodes))
-        plan_suspects_with_witnesses(it, search);
+        plan_suspects_with_cleared(it, search);
     if (!it->cleared || (int64_t)search->suspects.count > search_most_suspects(nodes) ||
         search->rounds >= search_most_rounds(nodes) - 1)
         return;
@@ -269,10 +272,10 @@ static bool met_every_suspect(const struct evidence *it, const struct node_searc
     return true;
 }
 
-/* A slow link that a suspect shares with a cleared node would hold the cleared nodes back just as much. */
+/* If a suspect shared a slow link with a cleared node, that link would slow the cleared nodes just as much. */
 static void conclude(const struct evidence *it, const struct group_test *together, struct node_search *search)
 {
-    double together_as_pair_gbs = together->busbw_gbs / together->line_gbs * it->pair_line_gbs;
+    double together_as_pair_gbs = together->busbw_gbs / together->threshold_gbs * it->pair_threshold_gbs;
     search->together_gbs = together->busbw_gbs;
     search->outcome = !is_fast(it, together)   ? SEARCH_SLOW_TOGETHER
                       : search->suspects.count ? SEARCH_UNPROVEN
@@ -309,7 +312,7 @@ struct node_search search_nodes(size_t nodes, const group_test_list *tests, doub
         if (!it.nodes[node].cleared)
             *PUSH(&search.suspects) =
                 (struct node_suspect){.node = node,
-                                      .witnesses = count_cleared(&it, &it.nodes[node].partners, true),
+                                      .cleared_partners = count_cleared(&it, &it.nodes[node].partners, true),
                                       .best_gbs = it.nodes[node].best_gbs};
 
     plan_pairs(&it, &search);

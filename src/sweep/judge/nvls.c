@@ -4,7 +4,7 @@
 #include "base/units.h"
 #include "sweep/expected/layout.h"
 
-/* The one of NCCL's variables that rules NVLS out, or NULL. */
+/* The name of the NCCL variable that rules out NVLS, or NULL. */
 static const char *forbidding_variable(const struct sweep *sweep)
 {
     static const char *const names[] = {"NCCL_NVLS_ENABLE", "NCCL_ALGO"};
@@ -18,11 +18,11 @@ static const char *forbidding_variable(const struct sweep *sweep)
     return NULL;
 }
 
-/* Returns false if the operator knows the reason already, or may have chosen the algorithm. */
+/* Writes why NVLS was off. Returns false if the operator already knows the reason, or may have chosen the algorithm. */
 static bool explain(const struct request *request, const struct sweep *sweep, struct text *reason)
 {
     const char *name = forbidding_variable(sweep);
-    const struct route *route = sweep_route_without_nvls(sweep);
+    const struct nccl_paths *paths = sweep_paths_without_nvls(sweep);
     if (name) {
         const char *file = variable_get(&sweep->setting_files, name);
         bool asked = !file && (request->command != COMMAND_RUN || variable_get(&request->plan.env, name));
@@ -33,20 +33,20 @@ static bool explain(const struct request *request, const struct sweep *sweep, st
                  name, variable_get(&sweep->settings, name));
         return !asked;
     }
-    if (route && route->no_multicast)
+    if (paths && paths->no_multicast)
         text_add(reason, "CUDA offers no multicast on %s, which is common in a virtual machine",
-                 route->nodes.count ? route->nodes.at[0] : "a node");
-    else if (route)
+                 paths->nodes.count ? paths->nodes.at[0] : "a node");
+    else if (paths)
         text_add(reason, "NCCL set up no NVLS channel");
     else
-        text_add(reason, "NCCL's log shows that it took another algorithm");
-    return route;
+        text_add(reason, "NCCL's log shows that it chose another algorithm");
+    return paths;
 }
 
 void judge_nvls(struct judge *judge, const struct sweep *sweep, const char *label)
 {
-    if (sweep->collective != ALL_REDUCE || sweep->backend != BACKEND_NCCL || !sweep_takes_limits(sweep) ||
-        (sweep->algorithm == UNKNOWN && !sweep->settings.count && !sweep_route_without_nvls(sweep)))
+    if (sweep->collective != ALL_REDUCE || sweep->backend != BACKEND_NCCL || !sweep_has_plan_limits(sweep) ||
+        (sweep->algorithm == UNKNOWN && !sweep->settings.count && !sweep_paths_without_nvls(sweep)))
         return;
     AUTO(list_free) machine_list machines = {0};
     sweep_machines(judge->facts, judge->catalog, sweep, &machines);
@@ -58,12 +58,12 @@ void judge_nvls(struct judge *judge, const struct sweep *sweep, const char *labe
     struct estimate with = estimate_bandwidth(&layout);
     if (!layout.gpu || !(ALGORITHM_BIT(with.algorithm) & NVLS_ALGORITHMS) ||
         ALGORITHM_BIT(without.algorithm) & NVLS_ALGORITHMS || with.path != without.path ||
-        !(without.busbw_gbs < SAME_FIGURE_SHARE * with.busbw_gbs))
+        !(without.busbw_gbs < SAME_BANDWIDTH_SHARE * with.busbw_gbs))
         return;
     AUTO_TEXT reason = {0};
-    bool is_news = explain(&judge->facts->request, sweep, &reason);
+    bool is_unexpected = explain(&judge->facts->request, sweep, &reason);
     finding_add(judge, "nvls-off", sweep_only_node(sweep), NULL,
-                "%s ran without NVLS, because %s. With NVLS, these GPUs give about %s GB/s", label, reason.data,
-                figure_label(with.busbw_gbs).text)
-        ->status = is_news ? STATUS_WARN : STATUS_PASS;
+                "%s ran without NVLS, because %s. With NVLS, these GPUs reach about %s", label, reason.data,
+                byte_rate_label(with.busbw_gbs).text)
+        ->status = is_unexpected ? STATUS_WARN : STATUS_PASS;
 }

@@ -1,4 +1,4 @@
-/* An all_reduce that ran without NVLink SHARP (NVLS) on GPUs that have it: what that costs, and why it was off. */
+/* Reports an all_reduce that ran without NVLink SHARP (NVLS) on GPUs that have it, with the reason and the cost. */
 #pragma once
 
 #include "judge/findings.h"

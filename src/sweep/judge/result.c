@@ -1,4 +1,4 @@
-/* Takes all the sweeps of a run or a log into the result, and judges each. */
+/* Copies all the sweeps of a run or a log into the result, and judges each. */
 #include "base/text.h"
 #include "sweep/judge/sweep.h"
 
@@ -12,8 +12,8 @@ void sweeps_open_result(struct judge *judge)
 {
     const struct facts *facts = judge->facts;
     struct result *result = judge->result;
-    EACH (route, &facts->logs.routes)
-        shape_copy(&route_shape, PUSH(&result->routes), route);
+    EACH (paths, &facts->logs.routes)
+        shape_copy(&nccl_paths_shape, PUSH(&result->routes), paths);
     EACH (measured, &facts->sweeps) {
         struct sweep *sweep = PUSH(&result->benchmarks);
         shape_copy(&sweep_shape, sweep, measured);
@@ -31,7 +31,7 @@ void sweeps_open_result(struct judge *judge)
 void sweeps_judge(struct judge *judge)
 {
     judge->check = LOGS_CHECK;
-    judge_loose_routes(judge);
+    judge_paths_outside_tables(judge);
     EACH (sweep, &judge->result->benchmarks) {
         judge->check = sweep->check;
         judge_sweep(judge, sweep);

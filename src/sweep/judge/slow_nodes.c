@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/hostlist.h"
+#include "base/map.h"
 #include "base/units.h"
 #include "sweep/expected/layout.h"
 
@@ -17,14 +18,14 @@ bool group_takes_ring(const struct sweep *sweep, size_t nodes)
            !variable_get(&sweep->settings, "NCCL_ALGO");
 }
 
-/* Then some pairs of nodes have NVLink between them and others only their NICs, and nothing says which. */
+/* If so, some pairs of nodes have NVLink between them and others only their NICs, and it is unknown which. */
 static bool may_span_nvlink_domains(const struct layout *layout)
 {
     int64_t domain = layout->machine.nvlink_domain;
     return domain > 0 ? layout->ranks > domain : layout->gpu && layout->gpu->nvlink_spans_nodes;
 }
 
-/* Every group is held to the hardware of the whole sweep, so that two slow nodes can't set their own line. */
+/* Every group is judged by the hardware of the whole sweep, so that two slow nodes can't lower their own threshold. */
 static struct layout layout_of_group(const struct sweep *sweep, const struct layout *whole, size_t nodes)
 {
     struct layout group = *whole;
@@ -37,32 +38,34 @@ static struct layout layout_of_group(const struct sweep *sweep, const struct lay
     return group;
 }
 
-static double line_of_group(const struct sweep *sweep, const struct bandwidth *bandwidth, const struct layout *whole,
-                            size_t nodes)
+static double threshold_of_group(const struct sweep *sweep, const struct bandwidth *bandwidth,
+                                 const struct layout *whole, size_t nodes)
 {
     struct layout group = layout_of_group(sweep, whole, nodes);
-    return bandwidth->expectation.least_gbs * (sweep->backend == BACKEND_HOST ? 1 : expect_line_ratio(whole, &group));
+    return bandwidth->expectation.least_gbs *
+           (sweep->backend == BACKEND_HOST ? 1 : expect_threshold_ratio(whole, &group));
 }
 
 static void read_groups(const struct facts *facts, const struct sweep *sweep, const struct bandwidth *bandwidth,
                         const struct layout *whole, group_test_list *tests)
 {
-    AUTO_JSON *numbers = json_object();
+    AUTO_MAP numbers = {0};
     EACH (node, &sweep->nodes)
-        json_object_set_new_nocheck(numbers, *node, json_integer(node - sweep->nodes.at));
-    double pair_line_gbs = line_of_group(sweep, bandwidth, whole, 2);
+        map_put(&numbers, *node, node - sweep->nodes.at);
+    double pair_threshold_gbs = threshold_of_group(sweep, bandwidth, whole, 2);
     EACH (id, &sweep->pairs) {
         const struct sweep *group = &facts->sweeps.at[*id];
         struct group_test *test = PUSH(tests);
         EACH (node, &group->nodes)
-            if (json_object_get(numbers, *node))
-                *PUSH(&test->nodes) = json_get_int(numbers, *node);
+            if (map_has(&numbers, *node))
+                *PUSH(&test->nodes) = map_get(&numbers, *node, UNKNOWN);
         bool is_whole =
             group->complete && group->round >= 0 && test->nodes.count >= 2 && test->nodes.count == group->nodes.count;
         test->round = MIN(group->round, (int64_t)sweep->pairs.count);
         test->busbw_gbs = is_whole ? sweep_peak_gbs(group) : NAN;
-        test->line_gbs = is_whole && test->nodes.count > 2 ? line_of_group(sweep, bandwidth, whole, test->nodes.count)
-                                                           : pair_line_gbs;
+        test->threshold_gbs = is_whole && test->nodes.count > 2
+                                  ? threshold_of_group(sweep, bandwidth, whole, test->nodes.count)
+                                  : pair_threshold_gbs;
     }
 }
 
@@ -70,17 +73,17 @@ struct node_search locate_slow_nodes(const struct facts *facts, const struct cat
                                      const struct sweep *sweep)
 {
     struct node_search none = {.outcome = SEARCH_UNFINISHED};
-    /* Of two nodes, nothing can single out one. */
+    /* With only two nodes, no test can tell which one is at fault. */
     if (sweep->nodes.count < 3 || (int64_t)sweep->nodes.count != sweep->node_count || sweep->source ||
         !sweep->complete || !sweep_counts(sweep))
         return none;
     struct bandwidth bandwidth = bandwidth_assess(facts, catalog, sweep);
-    if (!bandwidth_is_under_line(bandwidth.outcome))
+    if (!bandwidth_is_under_threshold(bandwidth.outcome))
         return none;
     struct layout whole = sweep_first_layout(facts, catalog, sweep), pair = layout_of_group(sweep, &whole, 2);
     bool host = sweep->backend == BACKEND_HOST;
     double expected_pair_gbs = (host ? expect_host_bandwidth(&pair) : expect_bandwidth(&pair)).busbw_gbs;
-    /* Without the model, a healthy node in another domain could not be told from a slow one. */
+    /* Without an expected bandwidth, a healthy node in another NVLink domain would look like a slow node. */
     if (!host && may_span_nvlink_domains(&whole) && isnan(expected_pair_gbs + estimate_bandwidth(&whole).busbw_gbs))
         return none;
     AUTO(group_tests_free) group_test_list tests = {0};
@@ -88,7 +91,7 @@ struct node_search locate_slow_nodes(const struct facts *facts, const struct cat
     return search_nodes(sweep->nodes.count, &tests, expected_pair_gbs);
 }
 
-/* In host memory each rail is a group of its own. The node's NIC on the one rail that lagged, or NULL. */
+/* In host memory, each rail is a separate group. If one rail was clearly the slowest, returns the node's NIC on it. */
 static const char *lagging_nic(const struct sweep *pair, const char *node)
 {
     const struct row *row = &pair->rows.at[pair->rows.count - 1];
@@ -130,9 +133,9 @@ static void list_suspects(const struct sweep *sweep, const struct node_search *s
         strings_add(names, sweep->nodes.at[suspect->node]);
 }
 
-/* Of the nodes that the search of `searched` found at fault, those that took part in `sweep`. */
+/* Adds a finding for each node that the search of `searched` blamed and that also took part in `sweep`. */
 static bool name_nodes(struct judge *judge, const struct sweep *searched, const struct node_search *search,
-                       const struct sweep *sweep, const char *seen)
+                       const struct sweep *sweep, const char *evidence)
 {
     AUTO(strings_free) string_list suspects = {0};
     list_suspects(searched, search, &suspects);
@@ -143,20 +146,21 @@ static bool name_nodes(struct judge *judge, const struct sweep *searched, const 
             continue;
         struct finding *finding = finding_add(
             judge, "bandwidth-low", node, slow_nic(judge->facts, searched, &suspects, node),
-            "this node gives at most %s GB/s with each of %" PRId64
-            " good partners, where other pairs of nodes give %s. %s",
-            figure_label(suspect->best_gbs).text, suspect->witnesses, figure_label(search->usual_pair_gbs).text, seen);
-        replace_string(
-            &finding->fix,
-            "Check this node's NICs, cables and switch ports (`ibstat`, `ethtool -S`), its PCIe links and "
-            "NCCL settings, and look for other load on it. `shakedown run --only doctor,links` tests each NIC.");
+            "this node reached at most %s with each of %" PRId64 " good partners, %s of the other pairs' %s. %s",
+            byte_rate_label(suspect->best_gbs).text, suspect->cleared_partners,
+            percent_label(suspect->best_gbs, search->usual_pair_gbs).text, byte_rate_label(search->usual_pair_gbs).text,
+            evidence);
+        finding_set_fix(
+            finding,
+            "Check this node's NICs, cables and switch ports (`ibstat`, `ethtool -S`). Check its PCIe links and NCCL "
+            "settings, and look for other load on it. `shakedown run --only doctor,links` tests each NIC.");
         named = true;
     }
     return named;
 }
 
 /* A sweep on the first few nodes gets no search of its own, since the sweep on all of them follows. */
-static bool name_nodes_of_other_searches(struct judge *judge, const struct sweep *sweep, const char *seen)
+static bool name_nodes_of_other_searches(struct judge *judge, const struct sweep *sweep, const char *evidence)
 {
     bool named = false;
     EACH (other, &judge->facts->sweeps) {
@@ -164,60 +168,61 @@ static bool name_nodes_of_other_searches(struct judge *judge, const struct sweep
             other->collective != sweep->collective || !streq(other->check, sweep->check) || named)
             continue;
         AUTO_NODE_SEARCH search = locate_slow_nodes(judge->facts, judge->catalog, other);
-        named = name_nodes(judge, other, &search, sweep, seen);
+        named = name_nodes(judge, other, &search, sweep, evidence);
     }
     return named;
 }
 
-static void describe_search(const struct sweep *sweep, const struct node_search *search, struct text *seen)
+static void describe_search(const struct sweep *sweep, const struct node_search *search, struct text *evidence)
 {
     AUTO(strings_free) string_list suspects = {0};
     list_suspects(sweep, search, &suspects);
     AUTO_FREE char *names = hostlist_brief(&suspects, LONGEST_HOST_LIST);
-    struct label pair = figure_label(search->usual_pair_gbs), together = figure_label(search->together_gbs);
+    struct label pair = byte_rate_label(search->usual_pair_gbs), together = byte_rate_label(search->together_gbs);
     switch (search->outcome) {
     case SEARCH_SLOW_EVERYWHERE:
-        text_add(seen, ". It is slow everywhere: every pair of nodes that was tested is slow too, at about %s GB/s",
+        text_add(evidence, ". It is slow everywhere: every pair of nodes that was tested is slow too, at about %s",
                  pair.text);
         return;
     case SEARCH_SLOW_TOGETHER:
-        text_add(seen,
-                 ". Nodes that give about %s GB/s in pairs give %s all together. Look at the links between the "
-                 "switches, and for a link that is slow only at times",
+        text_add(evidence,
+                 ". The nodes reach about %s in pairs, but only %s all together. Check the links between the switches, "
+                 "and look for a link that is slow only at times",
                  pair.text, together.text);
         break;
     case SEARCH_NOT_REPEATED:
-        text_add(seen, ". It comes and goes: every node was then fast in a pair, and all together gave %s GB/s",
+        text_add(evidence,
+                 ". The slowdown is intermittent: afterwards every node was fast in a pair, and all nodes together "
+                 "reached %s",
                  together.text);
         break;
     case SEARCH_UNPROVEN:
-        text_add(seen,
-                 ". No one node could be shown to be at fault. The nodes that are fast in pairs give %s GB/s together",
+        text_add(evidence, ". No single node could be blamed. The nodes that were fast in pairs reached %s together",
                  together.text);
         break;
     case SEARCH_UNFINISHED:
-        text_add(seen, ". The search for a slow node did not finish");
+        text_add(evidence, ". The search for a slow node did not finish");
         return;
     case SEARCH_SLOW_NODES:
         return;
     }
     if (suspects.count)
-        text_add(seen, ". These nodes were fast in no pair: %s", names);
+        text_add(evidence, ". These nodes were slow in all their pairs: %s", names);
 }
 
 bool judge_slow_nodes(struct judge *judge, const struct sweep *sweep, const struct bandwidth *bandwidth,
-                      struct text *seen)
+                      struct text *evidence)
 {
-    if (sweep->node_count < 2 || sweep->source || !sweep->complete || !bandwidth_is_under_line(bandwidth->outcome))
+    if (sweep->node_count < 2 || sweep->source || !sweep->complete || !bandwidth_is_under_threshold(bandwidth->outcome))
         return false;
     if (!sweep->pairs.count)
-        return name_nodes_of_other_searches(judge, sweep, text_string(seen));
+        return name_nodes_of_other_searches(judge, sweep, text_string(evidence));
     AUTO_NODE_SEARCH search = locate_slow_nodes(judge->facts, judge->catalog, sweep);
-    describe_search(sweep, &search, seen);
+    describe_search(sweep, &search, evidence);
     if (search.outcome == SEARCH_NOT_REPEATED) {
-        struct finding *finding = finding_add(judge, "bandwidth-unsteady", NULL, NULL, "%s", text_string(seen));
+        struct finding *finding = finding_add(judge, "bandwidth-unsteady", NULL, NULL, "%s", text_string(evidence));
         finding->status = bandwidth->outcome == BANDWIDTH_LOW ? finding->status : STATUS_INCOMPLETE;
         return true;
     }
-    return name_nodes(judge, sweep, &search, sweep, text_string(seen));
+    return name_nodes(judge, sweep, &search, sweep, text_string(evidence));
 }

@@ -1,4 +1,5 @@
-/* Which nodes are behind a collective that was slow between nodes: the search, read from the sweeps that it ran. */
+/* Finds the nodes that made a collective slow. It runs the search of node_search.h on the sweeps that were measured for
+ * it. */
 #pragma once
 
 #include "base/text.h"
@@ -6,13 +7,13 @@
 #include "sweep/judge/bandwidth.h"
 #include "sweep/judge/node_search.h"
 
-/* Its nodes are numbered as in the sweep's list. It has no next round if the sweep needs no search. */
+/* The search numbers the nodes as the sweep lists them. It has no next round if the sweep needs no search. */
 struct node_search locate_slow_nodes(const struct facts *facts, const struct catalog *catalog,
                                      const struct sweep *sweep);
-/* Whether a group of that many of the sweep's nodes is to run by ring. NCCL's other algorithms for all_reduce send less
- * between few nodes, and so may hide a slow NIC. */
+/* Whether a group with that many of the sweep's nodes must use the ring algorithm. Between few nodes, NCCL's other
+ * algorithms for all_reduce send less data, and so may hide a slow NIC. */
 bool group_takes_ring(const struct sweep *sweep, size_t nodes);
-/* For a sweep whose bandwidth is low, which `seen` describes. It adds to `seen` what the search showed. True if it made
- * the findings: of the nodes at fault, or of a slowness that comes and goes. */
+/* Call it for a sweep with low bandwidth, which `evidence` describes. It appends what the search showed to `evidence`.
+ * Returns true if it added the findings itself: for the nodes at fault, or for an intermittent slowdown. */
 bool judge_slow_nodes(struct judge *judge, const struct sweep *sweep, const struct bandwidth *bandwidth,
-                      struct text *seen);
+                      struct text *evidence);

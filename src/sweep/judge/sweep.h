@@ -8,20 +8,19 @@
 void sweeps_open_result(struct judge *judge);
 void sweeps_judge(struct judge *judge);
 
-/* sweep.c: fills in what the judge sets in a sweep of the result. */
+/* sweep.c: adds the sweep's findings, and fills in the members that the judge sets. */
 void judge_sweep(struct judge *judge, struct sweep *sweep);
 /* failures.c: why a sweep's workers did not finish. */
-void judge_stops(struct judge *judge, const struct sweep *sweep, const char *label);
-/* transports.c: false if the sweep's figure may be that of another path than the one that it was meant to take. */
-bool judge_path(struct judge *judge, const struct sweep *sweep, bool has_nvlink);
+void judge_worker_stops(struct judge *judge, const struct sweep *sweep, const char *label);
+/* transports.c: returns false if the sweep may have measured another path than the intended one. */
+bool judge_forced_transport(struct judge *judge, const struct sweep *sweep, bool has_nvlink);
 
-/* nccl_paths.c: the first two fill in what the judge sets in the routes. */
-/* The status counts even where an earlier sweep already made its finding. */
-enum status judge_sweep_routes(struct judge *judge, struct sweep *sweep, const char *label,
-                               const struct gpu_model *gpu);
-/* The paths that a log shows outside its tables. */
-void judge_loose_routes(struct judge *judge);
-/* Whether NCCL went between nodes, and only over sockets. */
+/* nccl_paths.c: the first two also fill in the members of the paths that the judge sets. */
+/* Returns the status even if an earlier sweep has already added the same finding. */
+enum status judge_sweep_paths(struct judge *judge, struct sweep *sweep, const char *label, const struct gpu_model *gpu);
+/* Judges the paths that a log shows outside its tables. */
+void judge_paths_outside_tables(struct judge *judge);
+/* Whether NCCL sent data between nodes, and used only sockets for it. */
 bool result_used_only_tcp(const struct result *result);
 
 /* latency.c */

@@ -1,4 +1,4 @@
-/* Which part took which sweep. */
+/* Enters the sweeps into the judge's table of which part took which test. */
 #include "base/text.h"
 #include "sweep/judge/sweep.h"
 #include <inttypes.h>
@@ -9,8 +9,9 @@ static bool is_scaling_step(const struct result *result, const struct sweep *swe
     if (!result->request.plan.multi_node.scaling || !check_is(check_named(sweep->check), CHECK_WHOLE_CLUSTER))
         return false;
     for (const struct sweep *later = sweep + 1; later < result->benchmarks.at + result->benchmarks.count; later++)
-        if (later->locates == UNKNOWN && later->collective == sweep->collective && later->external == sweep->external &&
-            later->node_count > sweep->node_count && streq(later->check, sweep->check))
+        if (later->locates == UNKNOWN && later->collective == sweep->collective &&
+            later->by_nccl_tests == sweep->by_nccl_tests && later->node_count > sweep->node_count &&
+            streq(later->check, sweep->check))
             return true;
     return false;
 }
@@ -23,7 +24,7 @@ static struct test *add_sweep_test(struct table *table, const struct sweep *swee
     text_add(&name, "%s%s", of_latency ? "the latency of " : "", title);
     if (sweep->transport != UNKNOWN)
         text_add(&name, " (%s)", transport_names[sweep->transport]);
-    text_add(&name, "%s", sweep->external ? " by nccl-tests" : "");
+    text_add(&name, "%s", sweep->by_nccl_tests ? " by nccl-tests" : "");
     if (step)
         text_add(&name, " on %" PRId64 " nodes", sweep->node_count);
     else if (sweep->node_count > 1)
@@ -37,7 +38,7 @@ static struct test *add_sweep_test(struct table *table, const struct sweep *swee
     test->lower_is_better = of_latency;
     test->unit = of_latency ? "us" : "GB/s";
     test->figure = of_latency ? sweep->latency_us : sweep->busbw_gbs;
-    test->line = of_latency ? sweep->expected.latency_us : sweep->expected.line_gbs;
+    test->line = of_latency ? sweep->expected.latency_us : sweep->expected.threshold_gbs;
     /* What is expected of sockets comes from the other pairs of the run. */
     test->expected = of_latency || sweep->transport == TRANSPORT_SOCKETS ? NAN : sweep->expected.busbw_gbs;
     test_set_path(test, &sweep->routes, sweep->backend == BACKEND_NCCL, sweep->complete);
@@ -46,10 +47,10 @@ static struct test *add_sweep_test(struct table *table, const struct sweep *swee
     return test;
 }
 
-/* NCCL chooses its NICs, so only a figure that needs them all shows that it used them all. */
+/* NCCL chooses its own NICs. Only a bandwidth that needs all of them proves that it used them all. */
 static void add_sweep_nics(struct table *table, const struct sweep *sweep, const struct joint_outcome *outcome)
 {
-    if (outcome->entry.load != LOAD_CARRIED || sweep_is_of_latency(sweep))
+    if (outcome->entry.load != LOAD_CARRIED || sweep_measures_latency(sweep))
         return;
     struct test *test = table_add_test(table, outcome->entry.test->check, outcome->entry.test->name);
     test->optional = true;
@@ -57,7 +58,7 @@ static void add_sweep_nics(struct table *table, const struct sweep *sweep, const
         table_enter(table, device->node, PART_NIC, device->nic,
                     (struct entry){test, joint_entry(table, outcome, device->node).status, .load = LOAD_CARRIED});
     if (!sweep->expected.loads_all_nics || sweep->status > STATUS_WARN || sweep->backend != BACKEND_NCCL ||
-        sweep->node_count < 2 || !sweep_takes_limits(sweep))
+        sweep->node_count < 2 || !sweep_has_plan_limits(sweep))
         return;
     EACH (name, &sweep->nodes)
         EACH (nic, &table_add_node(table, *name)->parts)
@@ -67,7 +68,7 @@ static void add_sweep_nics(struct table *table, const struct sweep *sweep, const
 
 static void add_sweep(struct table *table, const struct sweep *sweep)
 {
-    struct test *test = add_sweep_test(table, sweep, sweep_is_of_latency(sweep));
+    struct test *test = add_sweep_test(table, sweep, sweep_measures_latency(sweep));
     bool lost = sweep_has_stop(sweep, STOP_LOST);
     struct joint_outcome outcome = table_joint_outcome(
         table,
@@ -81,7 +82,7 @@ static void add_sweep(struct table *table, const struct sweep *sweep)
     EACH (device, &sweep->devices)
         table_enter(table, device->node, PART_GPU, device->name, joint_entry(table, &outcome, device->node));
     add_sweep_nics(table, sweep, &outcome);
-    if (!sweep_is_of_latency(sweep) && !isnan(sweep->expected.latency_us)) {
+    if (!sweep_measures_latency(sweep) && !isnan(sweep->expected.latency_us)) {
         struct test *of_latency = add_sweep_test(table, sweep, true);
         EACH (node, &sweep->nodes)
             table_enter(table, *node, PART_NODE, NULL,

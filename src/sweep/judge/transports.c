@@ -1,29 +1,29 @@
-/* Whether NCCL's log shows the path that a sweep was held to. */
+/* Checks that NCCL's log shows the path that a sweep of the transports check was meant to use. */
 
 #include "base/text.h"
 #include "model/nccl_settings.h"
 #include "sweep/judge/sweep.h"
 
 /* A plugin may use TCP too, under its own name. */
-static bool is_tcp(const struct route *route, const char *path)
+static bool is_tcp(const struct nccl_paths *paths, const char *path)
 {
-    return route_channel_medium(route, path) == MEDIUM_SOCKETS;
+    return nccl_channel_medium(paths, path) == MEDIUM_SOCKETS;
 }
 
-static bool is_meant(const struct sweep *sweep, const struct route *route, const char *path, bool has_nvlink)
+static bool is_meant(const struct sweep *sweep, const struct nccl_paths *paths, const char *path, bool has_nvlink)
 {
     /* Without NVLink, NCCL rightly takes shared memory or even a NIC where that is faster than PCIe. */
     if (sweep->transport == TRANSPORT_NVLINK)
-        return route_channel_medium(route, path) == MEDIUM_P2P || !has_nvlink;
-    return sweep->transport == TRANSPORT_RDMA ? channel_is_over_network(path) && !is_tcp(route, path)
-                                              : is_tcp(route, path);
+        return nccl_channel_medium(paths, path) == MEDIUM_P2P || !has_nvlink;
+    return sweep->transport == TRANSPORT_RDMA ? channel_is_over_network(path) && !is_tcp(paths, path)
+                                              : is_tcp(paths, path);
 }
 
-/* The operator's own variable that rules out the path, which is then no fault of the node's; or NULL. */
+/* The operator's own variable that rules out the path, or NULL. With such a variable, the node is not at fault. */
 static const char *forbidding_setting(const struct plan *plan, int transport)
 {
     if (transport == TRANSPORT_NVLINK)
-        return setting_against_p2p(&plan->env);
+        return setting_that_disables_p2p(&plan->env);
     if (transport != TRANSPORT_RDMA)
         return NULL;
     return setting_is_on(&plan->env, "NCCL_IB_DISABLE") ? "NCCL_IB_DISABLE"
@@ -31,7 +31,7 @@ static const char *forbidding_setting(const struct plan *plan, int transport)
                                                         : NULL;
 }
 
-static void judge_wrong_path(struct judge *judge, const struct sweep *sweep, const struct route *route,
+static void judge_wrong_path(struct judge *judge, const struct sweep *sweep, const struct nccl_paths *paths,
                              const char *label, const char *path)
 {
     const char *node = sweep_only_node(sweep),
@@ -40,35 +40,36 @@ static void judge_wrong_path(struct judge *judge, const struct sweep *sweep, con
         finding_add(judge, "transport-unconfirmed", node, NULL,
                     "%s: NCCL's log shows channels over %s, because the run sets %s", label, path, setting);
     else if (sweep->transport == TRANSPORT_NVLINK)
-        finding_add(judge, "transport-wrong", node, NULL, "%s: NCCL's log shows channels over %s, and not only P2P",
-                    label, path);
-    else if (sweep->transport == TRANSPORT_RDMA && is_tcp(route, path))
+        finding_add(judge, "transport-wrong", node, NULL,
+                    "%s: NCCL's log shows channels over %s, where only P2P was expected", label, path);
+    else if (sweep->transport == TRANSPORT_RDMA && is_tcp(paths, path))
         finding_add(judge, "socket-fallback", node, NULL,
-                    "%s: the node has RDMA devices, and NCCL's log shows channels over sockets", label);
+                    "%s: the node has RDMA devices, but NCCL's log shows channels over sockets", label);
     else
         finding_add(judge, "transport-unconfirmed", node, NULL,
-                    "%s: NCCL's log shows channels over %s, in spite of the settings", label, path);
+                    "%s: NCCL's log shows channels over %s, although the test's settings rule that path out", label,
+                    path);
 }
 
-bool judge_path(struct judge *judge, const struct sweep *sweep, bool has_nvlink)
+bool judge_forced_transport(struct judge *judge, const struct sweep *sweep, bool has_nvlink)
 {
     if (sweep->transport == UNKNOWN || !sweep->rows.count)
         return true;
     AUTO_FREE char *label = sweep_label(sweep);
     bool met = false;
-    EACH (route, &sweep->routes) {
-        EACH (path, &route->channels) {
-            bool meant = is_meant(sweep, route, *path, has_nvlink);
+    EACH (paths, &sweep->routes) {
+        EACH (path, &paths->channels) {
+            bool meant = is_meant(sweep, paths, *path, has_nvlink);
             met |= meant;
             /* Between nodes, each node's own GPUs still use the paths within it. */
             if (meant || (sweep->transport == TRANSPORT_SOCKETS && !channel_is_over_network(*path)))
                 continue;
-            judge_wrong_path(judge, sweep, route, label, *path);
+            judge_wrong_path(judge, sweep, paths, label, *path);
             return false;
         }
     }
     if (!met)
         finding_add(judge, "transport-unconfirmed", sweep_only_node(sweep), NULL,
-                    "%s: NCCL's log shows no channel over that path", label);
+                    "%s: NCCL's log shows no channel over the path under test", label);
     return met;
 }

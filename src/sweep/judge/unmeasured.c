@@ -1,4 +1,4 @@
-/* Limits of the plan that no sweep was compared with. */
+/* Finds limits of the plan that no sweep was compared with. */
 #include "base/text.h"
 #include "sweep/judge/sweep.h"
 
@@ -22,10 +22,12 @@ void judge_unmet_sweep_limits(struct judge *judge, int check, const struct check
             !result_has_sweep(judge->result, check_is(check, CHECK_WHOLE_NODE), collective))
             text_add_item(&unmet, ", ", "%s", collective_names[collective]);
     if (unmet.length || !result_has_sweep(judge->result, check_is(check, CHECK_WHOLE_NODE), UNKNOWN))
-        finding_add(judge, "coverage-short", NULL, NULL,
-                    "the plan has limits for %s%s%s, and nothing was measured to hold against them", check_names[check],
-                    unmet.length ? " " : "", text_string(&unmet))
-            ->status = request->command == COMMAND_RUN ? STATUS_INCOMPLETE : STATUS_WARN; /* logs come one by one */
+        finding_add(
+            judge, "coverage-short", NULL, NULL,
+            "the plan has limits for %s%s%s, but they were not checked, because no such collective was measured",
+            check_names[check], unmet.length ? " " : "", text_string(&unmet))
+            ->status = request->command == COMMAND_RUN ? STATUS_INCOMPLETE
+                                                       : STATUS_WARN; /* the operator may analyze logs one at a time */
 }
 
 /* The limits directly under `expect`, which apply within a node and between nodes. */
@@ -35,8 +37,9 @@ static void judge_unmet_general_limits(struct judge *judge, bool any_sweep)
     const struct limits *limits = &request->plan.expect.any;
     bool unmet = isnan(limits->min_busbw_gbs) ? limits_any(limits) && !judge->result->benchmarks.count : !any_sweep;
     if (unmet && request->command == COMMAND_RUN && !request->checks_named && !request->retest)
-        finding_add(judge, "coverage-short", NULL, NULL,
-                    "the plan has limits for collectives, and no collective was measured to hold against them");
+        finding_add(
+            judge, "coverage-short", NULL, NULL,
+            "the plan has limits for collectives, but they were not checked, because no collective was measured");
 }
 
 void sweeps_judge_unmeasured(struct judge *judge)
@@ -44,6 +47,6 @@ void sweeps_judge_unmeasured(struct judge *judge)
     bool any_sweep = result_has_any_sweep(judge->result);
     if (!isnan(judge->result->request.min_busbw_gbs) && !any_sweep)
         finding_add(judge, "coverage-short", NULL, NULL,
-                    "no check that ran has a bandwidth to hold against --min-busbw");
+                    "--min-busbw was not checked, because no bus bandwidth was measured");
     judge_unmet_general_limits(judge, any_sweep);
 }
