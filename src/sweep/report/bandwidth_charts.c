@@ -1,27 +1,28 @@
-/* Bus bandwidth against the size of a message, and against the number of nodes. */
+/* The report's section on collectives: charts of bus bandwidth by message size and by number of nodes, and a table. */
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/map.h"
 #include "base/stats.h"
 #include "report/page/chart.h"
 #include "sweep/report/report.h"
 
-enum { MOST_CHARTS = 24, MOST_FAMILIES = 80 };
+enum { MOST_CHARTS = 24, MOST_TABLE_ROWS = 80 };
 
-static double figure_of(const struct sweep *sweep)
+static double value_of(const struct sweep *sweep)
 {
-    return sweep_is_of_latency(sweep) ? sweep->latency_us : sweep->busbw_gbs;
+    return sweep_measures_latency(sweep) ? sweep->latency_us : sweep->busbw_gbs;
 }
 
-/* The sweeps' figures, as a median with its range. */
-static struct point spread_of(const struct sweep_set *family, double x)
+/* The median, lowest and highest value of the group's sweeps. */
+static struct point spread_of(const struct sweep_test_group *group, double x)
 {
-    AUTO(list_free) real_list figures = {0};
-    EACH (sweep, &family->sweeps)
-        if (!isnan(figure_of(*sweep)))
-            *PUSH(&figures) = figure_of(*sweep);
-    return (struct point){x, median(figures.at, figures.count), percentile(figures.at, figures.count, 0),
-                          percentile(figures.at, figures.count, 100)};
+    AUTO(list_free) real_list values = {0};
+    EACH (sweep, &group->sweeps)
+        if (!isnan(value_of(*sweep)))
+            *PUSH(&values) = value_of(*sweep);
+    return (struct point){x, median(values.at, values.count), percentile(values.at, values.count, 0),
+                          percentile(values.at, values.count, 100)};
 }
 
 static int by_x(const void *a, const void *b)
@@ -58,54 +59,54 @@ static void merge_points(point_list *points)
     points->count = kept;
 }
 
-static void draw_sizes(struct text *out, const struct sweep_set *family)
+static void draw_sizes(struct text *out, const struct sweep_test_group *group)
 {
-    const struct sweep *worst = family->sweeps.at[0];
+    const struct sweep *worst = group->sweeps.at[0];
     AUTO_CHART chart = {.scale = SCALE_BYTES, .unit = "GB/s"};
-    AUTO_FREE char *many = xformat("median of %zu", family->sweeps.count);
-    struct line *measured = chart_line(&chart, "measured", family->sweeps.count > 1 ? many : "measured");
-    EACH (sweep, &family->sweeps)
+    AUTO_FREE char *many = xformat("median of %zu", group->sweeps.count);
+    struct line *measured = chart_line(&chart, "measured", group->sweeps.count > 1 ? many : "measured");
+    EACH (sweep, &group->sweeps)
         add_curve(measured, *sweep);
     merge_points(&measured->points);
     if (!measured->points.count)
         return;
     double x = measured->points.at->x;
-    if (family->sweeps.count > 1 && worst->status > STATUS_PASS)
+    if (group->sweeps.count > 1 && worst->status > STATUS_PASS)
         add_curve(chart_line(&chart, "slowest", sweep_only_node(worst) ? sweep_only_node(worst) : "the worst"), worst);
     AUTO_FREE char *expected = xformat("expected %s", figure_label(worst->expected.busbw_gbs).text);
     line_add(chart_line(&chart, "expected", expected), (struct point){x, worst->expected.busbw_gbs, NAN, NAN});
     AUTO_FREE char *title =
-        xformat("%s%s", family->test, isnan(worst->expected.busbw_gbs) ? " (no expected figure)" : "");
+        xformat("%s%s", group->test, isnan(worst->expected.busbw_gbs) ? " (no expected bandwidth)" : "");
     chart_draw(&chart, title, out);
 }
 
 static bool has_bandwidth(const struct sweep *sweep)
 {
-    return !sweep_is_of_latency(sweep) && sweep->ranks != 1;
+    return !sweep_measures_latency(sweep) && sweep->ranks != 1;
 }
 
-/* Sweeps between nodes that differ only in how many took part. The caller frees it. */
+/* A name that is shared by sweeps that differ only in their number of nodes, or NULL. The caller frees it. */
 static char *series_of(const struct sweep *sweep)
 {
     if (sweep->node_count < 2 || !has_bandwidth(sweep))
         return NULL;
     AUTO_FREE char *kind = sweep_kind(sweep);
     int64_t each = sweep->ranks / sweep->node_count;
-    return xformat("%s%s, %" PRId64 " rank%s a node", kind, sweep->backend == BACKEND_HOST ? " in host memory" : "",
-                   each, plural(each));
+    return xformat("%s%s, %" PRId64 " rank%s on each node", kind,
+                   sweep->backend == BACKEND_HOST ? " in host memory" : "", each, plural(each));
 }
 
-static void draw_scaling(struct text *out, const sweep_set_list *families, const char *series)
+static void draw_scaling(struct text *out, const sweep_test_group_list *groups, const char *series)
 {
     AUTO_CHART chart = {.scale = SCALE_NODES, .unit = "GB/s"};
     chart_line(&chart, "measured", "measured");
     chart_line(&chart, "expected", "expected");
-    EACH (family, families) {
-        const struct sweep *sweep = family->sweeps.at[0];
+    EACH (group, groups) {
+        const struct sweep *sweep = group->sweeps.at[0];
         AUTO_FREE char *own = series_of(sweep);
         if (!streq(own, series))
             continue;
-        EACH (each, &family->sweeps)
+        EACH (each, &group->sweeps)
             if ((*each)->complete)
                 line_add(&chart.lines.at[0], (struct point){(double)sweep->node_count, (*each)->busbw_gbs, NAN, NAN});
         line_add(&chart.lines.at[1], (struct point){(double)sweep->node_count, sweep->expected.busbw_gbs, NAN, NAN});
@@ -117,43 +118,39 @@ static void draw_scaling(struct text *out, const sweep_set_list *families, const
         chart_draw(&chart, title, out);
 }
 
-/* The narrower sweeps of a series are in its scaling curve, and have a chart of their own only if they went wrong. */
-static void draw_all(struct page *page, const sweep_set_list *families)
+/* The sweeps of a series on fewer nodes are in its scaling chart, and get their own only if they warn or fail. */
+static void draw_all(struct page *page, const sweep_test_group_list *groups)
 {
-    AUTO_JSON *widest = json_object();
+    AUTO_MAP most_nodes = {0};
     size_t drawn = 0;
-    EACH (family, families) {
-        AUTO_FREE char *series = series_of(family->sweeps.at[0]);
-        if (series && json_get_int(widest, series) < family->sweeps.at[0]->node_count)
-            json_object_set_new_nocheck(widest, series, json_integer(family->sweeps.at[0]->node_count));
+    EACH (group, groups) {
+        AUTO_FREE char *series = series_of(group->sweeps.at[0]);
+        if (series && map_get(&most_nodes, series, UNKNOWN) < group->sweeps.at[0]->node_count)
+            map_put(&most_nodes, series, group->sweeps.at[0]->node_count);
     }
     page_tags(page, "<div class=\"charts\">\n");
-    EACH (family, families) {
-        const struct sweep *sweep = family->sweeps.at[0];
+    EACH (group, groups) {
+        const struct sweep *sweep = group->sweeps.at[0];
         AUTO_FREE char *series = series_of(sweep);
-        bool stands_out = !series || sweep->node_count == json_get_int(widest, series) ||
+        bool stands_out = !series || sweep->node_count == map_get(&most_nodes, series, UNKNOWN) ||
                           sweep->status == STATUS_FAIL || sweep->status == STATUS_WARN;
         if (has_bandwidth(sweep) && stands_out && drawn++ < MOST_CHARTS)
-            draw_sizes(page->out, family);
+            draw_sizes(page->out, group);
     }
-    const char *series;
-    json_t *nodes;
-    drawn = 0;
-    json_object_foreach (widest, series, nodes)
-        if (drawn++ < MOST_CHARTS)
-            draw_scaling(page->out, families, series);
+    for (size_t i = 0; i < MIN(most_nodes.count, MOST_CHARTS); i++)
+        draw_scaling(page->out, groups, most_nodes.at[i].key);
     page_tags(page, "</div>\n");
 }
 
-static void add_family(struct page *page, const struct sweep_set *family)
+static void add_group_row(struct page *page, const struct sweep_test_group *group)
 {
-    const struct sweep *worst = family->sweeps.at[0];
-    bool latency = sweep_is_of_latency(worst);
-    struct point spread = spread_of(family, 0);
+    const struct sweep *worst = group->sweeps.at[0];
+    bool latency = sweep_measures_latency(worst);
+    struct point spread = spread_of(group, 0);
     page_cell(page, worst->check);
-    page_cell(page, family->test);
+    page_cell(page, group->test);
     page_status(page, worst->status, status_word(worst->status));
-    page_count(page, (int64_t)family->sweeps.count);
+    page_count(page, (int64_t)group->sweeps.count);
     page_figure(page, spread.y);
     page_figure(page, latency ? spread.greatest : spread.least);
     page_figure(page, latency ? worst->expected.latency_us : worst->expected.busbw_gbs);
@@ -162,17 +159,17 @@ static void add_family(struct page *page, const struct sweep_set *family)
 
 void section_bandwidth(struct page *page, const struct result *result)
 {
-    AUTO(sweep_sets_free) sweep_set_list families = {0};
-    group_sweeps(result, &families);
-    if (!families.count)
+    AUTO(sweep_test_groups_free) sweep_test_group_list groups = {0};
+    group_sweeps(result, &groups);
+    if (!groups.count)
         return;
     page_heading(page, 2, 0, NULL, "Collectives");
-    page_paragraph(page, "Bandwidth is bus bandwidth, and is judged at the largest size.%s",
-                   page->html ? " A band spans the slowest and the fastest of several sweeps." : "");
+    page_paragraph(page, "All rates are bus bandwidth. A sweep is judged at its largest size.%s",
+                   page->html ? " A shaded band shows the range from the slowest to the fastest sweep." : "");
     if (page->html)
-        draw_all(page, &families);
+        draw_all(page, &groups);
     page_table(page, "check|test|status|>sweeps|>median|>worst|>expected|>unit");
-    for (size_t i = 0; i < MIN(families.count, MOST_FAMILIES); i++)
-        add_family(page, &families.at[i]);
-    page_more(page, families.count, MOST_FAMILIES, "tests");
+    for (size_t i = 0; i < MIN(groups.count, MOST_TABLE_ROWS); i++)
+        add_group_row(page, &groups.at[i]);
+    page_more(page, groups.count, MOST_TABLE_ROWS, "tests");
 }

@@ -1,4 +1,5 @@
 /* Sweeps of the same test, grouped so that a report can show them as one. */
+#include "base/map.h"
 #include "base/text.h"
 #include "sweep/report/report.h"
 #include <stdlib.h>
@@ -13,28 +14,26 @@ static int worst_first(const void *a, const void *b)
                                    : (first > second) - (first < second);
 }
 
-void group_sweeps(const struct result *result, sweep_set_list *families)
+void group_sweeps(const struct result *result, sweep_test_group_list *groups)
 {
-    AUTO_JSON *places = json_object();
+    AUTO_SET keys = {0};
     EACH (sweep, &result->benchmarks) {
         if (sweep->locates != UNKNOWN)
             continue;
         AUTO_FREE char *test = sweep_test(sweep), *key = xformat("%s\n%s", sweep->check ? sweep->check : "", test);
-        if (!json_object_get(places, key)) {
-            json_object_set_new_nocheck(places, key, json_integer((json_int_t)families->count));
-            PUSH(families)->test = xstrdup(test);
-        }
-        *PUSH(&families->at[json_get_int(places, key)].sweeps) = sweep;
+        if (set_add(&keys, key))
+            PUSH(groups)->test = xstrdup(test);
+        *PUSH(&groups->at[set_position(&keys, key)].sweeps) = sweep;
     }
-    EACH (family, families)
-        qsort(family->sweeps.at, family->sweeps.count, sizeof *family->sweeps.at, worst_first);
+    EACH (group, groups)
+        qsort(group->sweeps.at, group->sweeps.count, sizeof *group->sweeps.at, worst_first);
 }
 
-void sweep_sets_free(sweep_set_list *families)
+void sweep_test_groups_free(sweep_test_group_list *groups)
 {
-    EACH (family, families) {
-        free(family->test);
-        list_free(&family->sweeps);
+    EACH (group, groups) {
+        free(group->test);
+        list_free(&group->sweeps);
     }
-    list_free(families);
+    list_free(groups);
 }

@@ -30,7 +30,7 @@ void sweep_curve(const struct sweep *sweep, int_list *sizes, real_list *curve)
     }
 }
 
-/* Of the mean over the last size's iterations. */
+/* The relative standard error of the mean over the last size's iterations. */
 static double sweep_noise(const struct sweep *sweep)
 {
     const struct row *last = &sweep->rows.at[sweep->rows.count - 1];
@@ -51,7 +51,7 @@ static void add_sweep(const struct sweep *sweep, metric_list *metrics)
     if (!sweep_counts(sweep) || !sweep->complete || !sweep->rows.count || sweep->ranks == 1)
         return;
     bool by_cpu = sweep->backend == BACKEND_HOST || sweep->transport == TRANSPORT_SOCKETS;
-    if (!sweep_is_of_latency(sweep) && !isnan(sweep->busbw_gbs)) {
+    if (!sweep_measures_latency(sweep) && !isnan(sweep->busbw_gbs)) {
         struct metric *metric = add_of_sweep(metrics, sweep, METRIC_BUSBW, sweep->busbw_gbs);
         metric->expected = sweep->expected.busbw_gbs;
         metric->noise = sweep_noise(sweep);
@@ -61,11 +61,12 @@ static void add_sweep(const struct sweep *sweep, metric_list *metrics)
     if (!isnan(sweep->latency_us)) {
         struct metric *metric = add_of_sweep(metrics, sweep, METRIC_LATENCY, sweep->latency_us);
         metric->expected = sweep->expected.latency_us;
-        /* A sweep for bandwidth times its small sizes only a few times, and which they are depends on its flags. */
-        if (sweep_is_of_latency(sweep))
+        /* Only a latency sweep can show a change. A bandwidth sweep times its small sizes only a few times, and its
+         * flags decide which sizes those are. */
+        if (sweep_measures_latency(sweep))
             metric->least_change = by_cpu ? CPU_CHANGE : LATENCY_CHANGE;
     }
-    if (sweep_is_of_latency(sweep) && !isnan(sweep->tail_latency_us))
+    if (sweep_measures_latency(sweep) && !isnan(sweep->tail_latency_us))
         add_of_sweep(metrics, sweep, METRIC_TAIL_LATENCY, sweep->tail_latency_us);
 }
 

@@ -9,7 +9,7 @@
 static void add_settings(const struct sweep *sweep, struct text *out)
 {
     static const char *const blocking[] = {
-        [BLOCKING_WAIT_AND_MEET] = "each operation is waited for, and followed by a barrier",
+        [BLOCKING_WAIT_AND_BARRIER] = "each operation is waited for, and followed by a barrier",
         [BLOCKING_WAIT] = "each operation is waited for",
         [BLOCKING_EACH_ITERATION] = "each iteration is waited for, and followed by a barrier that is not timed"};
     const struct sweep_options *options = &sweep->options;
@@ -30,7 +30,7 @@ static void add_settings(const struct sweep *sweep, struct text *out)
                  options->per_iter_skip);
     if (options->parallel_init)
         text_add(out, "# Parallel Init Enabled: each thread connects its own ranks\n");
-    /* They bear on the expectation, so analyze reads them back. */
+    /* These variables affect the expected bandwidth, so `analyze` reads them back. */
     EACH (setting, &sweep->settings) {
         text_add(out, "# NCCL setting: ");
         text_add_plain(out, *setting);
@@ -38,7 +38,7 @@ static void add_settings(const struct sweep *sweep, struct text *out)
     }
 }
 
-/* Without the function's number: 0000:18:00. */
+/* The length of a PCI address without its function number, as in 0000:18:00. */
 static int slot_length(const char *pci)
 {
     return (int)strcspn(pci, ".");
@@ -111,8 +111,8 @@ void table_head(const struct sweep *sweep, const char *program, struct text *out
                out);
 }
 
-/* With as many decimals as fit, up to two, and with an exponent where none do. */
-static void add_figure(double value, int width, struct text *out)
+/* Prints as many decimals as fit, up to two. A value that is still too wide gets an exponent. */
+static void add_number(double value, int width, struct text *out)
 {
     for (int decimals = 2; decimals >= 0; decimals--) {
         if (snprintf(NULL, 0, "%.*f", decimals, value) <= width) {
@@ -139,17 +139,17 @@ void table_row(const struct sweep *sweep, const struct row *row, struct text *ou
              datatype_names[row->type], op_cell(sweep, row), row->root);
     for (int in_place = 0; in_place < 2; in_place++) {
         const struct timing *timing = in_place ? &row->in_place : &row->out_of_place;
-        add_figure(shown_time_us(sweep, timing), 7, out);
-        add_figure(timing->algbw_gbs, 6, out);
-        add_figure(timing->busbw_gbs, 6, out);
+        add_number(shown_time_us(sweep, timing), 7, out);
+        add_number(timing->algbw_gbs, 6, out);
+        add_number(timing->busbw_gbs, 6, out);
         if (timing->wrong == UNKNOWN)
             text_add(out, "  %5s", "N/A");
         else
             text_add(out, "  %6g", (double)timing->wrong);
         const struct spread *spread = &timing->iterations;
-        const double figures[] = {spread->min_us, spread->max_us, spread->p99_us, spread->cv_percent};
-        for (size_t i = 0; sweep->options.per_iter && i < COUNT_OF(figures); i++)
-            add_figure(figures[i], 7, out);
+        const double values[] = {spread->min_us, spread->max_us, spread->p99_us, spread->cv_percent};
+        for (size_t i = 0; sweep->options.per_iter && i < COUNT_OF(values); i++)
+            add_number(values[i], 7, out);
     }
     if (sweep->options.report_timestamps)
         text_add(out, "%21s", clock_label("%Y-%m-%d %H:%M:%S").text);
@@ -190,7 +190,7 @@ void table_foot(const struct sweep *sweep, const char *program, struct text *out
     text_add(out, "#\n\n");
 }
 
-static json_t *figure_json(double value)
+static json_t *number_json(double value)
 {
     return isfinite(value) ? json_real(value) : json_null();
 }
@@ -205,9 +205,9 @@ static json_t *row_json(const struct sweep *sweep, const struct row *row)
         const struct spread *spread = &timing->iterations;
         json_object_set_new(object, in_place ? "in_place" : "out_of_place",
                             json_pack("{so so so so}", sweep->options.report_cputime ? "cpu_time" : "time",
-                                      figure_json(shown_time_us(sweep, timing)), "alg_bw",
-                                      figure_json(timing->algbw_gbs), "bus_bw", figure_json(timing->busbw_gbs),
-                                      "nwrong", figure_json(timing->wrong == UNKNOWN ? NAN : (double)timing->wrong)));
+                                      number_json(shown_time_us(sweep, timing)), "alg_bw",
+                                      number_json(timing->algbw_gbs), "bus_bw", number_json(timing->busbw_gbs),
+                                      "nwrong", number_json(timing->wrong == UNKNOWN ? NAN : (double)timing->wrong)));
         if (sweep->options.per_iter)
             json_object_set_new(object, in_place ? "in_place_per_iter" : "out_of_place_per_iter",
                                 json_pack("{sI sf sf sf sf sf sf sf sf}", "skipped_iterations",
@@ -280,7 +280,7 @@ json_t *table_json(const struct sweep *sweep, const string_list *arguments, cons
         file, "out_of_bounds",
         json_pack("{sI ss}", "count", (json_int_t)sweep->out_of_bounds, "okay", truth(!sweep->out_of_bounds)));
     json_object_set_new(file, "average_bus_bandwidth",
-                        json_pack("{so ss}", "bandwidth", figure_json(sweep->avg_busbw_gbs), "okay",
+                        json_pack("{so ss}", "bandwidth", number_json(sweep->avg_busbw_gbs), "okay",
                                   *average ? truth(streq(average, "OK")) : "unchecked"));
     return file;
 }

@@ -16,9 +16,9 @@ static char *sweep_progress(const struct sweep *sweep, bool has_new_row)
             text_add(&line, "%s%s", device == sweep->devices.at ? ", locating the fault with " : " and ", device->name);
     if (has_new_row) {
         const struct row *row = &sweep->rows.at[sweep->rows.count - 1];
-        text_add(&line, ": %s of %s, %s us, %s GB/s%s", bytes_label(row->bytes).text,
-                 bytes_label(sweep_last_asked_bytes(sweep)).text, figure_label(row->out_of_place.time_us).text,
-                 figure_label(row->out_of_place.busbw_gbs).text, row_wrong(row) ? ", wrong results" : "");
+        text_add(&line, ": size %s of %s, %s, %s%s", bytes_label(row->bytes).text,
+                 bytes_label(sweep_last_asked_bytes(sweep)).text, latency_label(row->out_of_place.time_us).text,
+                 byte_rate_label(row->out_of_place.busbw_gbs).text, row_wrong(row) ? ", wrong results" : "");
     }
     return text_take(&line);
 }
@@ -30,7 +30,7 @@ char *sweeps_progress(const struct facts *facts, const json_t *record)
         return last ? sweep_progress(last, last->rows.count) : NULL;
     int kind = fact_kind(record);
     int64_t id = json_get_int(record, "id");
-    /* Of sweeps that run side by side, only the last is shown. Only a sweep's first record has its options. */
+    /* If several sweeps run at the same time, only the last is shown. Only a sweep's first record has its options. */
     if (kind == FACT_ROW ? id + 1 == (int64_t)facts->sweeps.count
                          : kind == FACT_SWEEP && json_object_get(record, "options") &&
                                (facts->request.nodes.count == 1 || facts->sweeps.at[id].node_count > 2))

@@ -8,7 +8,7 @@
 /* summary.c */
 /* Sets each sweep's `summary`. */
 void sweeps_finish_result(struct judge *judge);
-/* Adds the sweeps of one check to its line. */
+/* Writes a check's line: one short statement about its sweeps. */
 void sweeps_summarize(struct text *line, const struct result *result, const char *check);
 void sweeps_note_scope(const struct result *result, struct run_scope *scope);
 
@@ -26,14 +26,14 @@ void section_bandwidth(struct page *page, const struct result *result);
 void section_sweeps(struct page *page, const struct result *result);
 
 /* grouping.c */
-/* The sweeps of one check and test, from the worst status and the least bandwidth up. */
-struct sweep_set {
+/* The sweeps of one check and test. The worst status comes first, and within a status the lowest bandwidth. */
+struct sweep_test_group {
     char *test;
     LIST(const struct sweep *) sweeps;
 };
 
-typedef LIST(struct sweep_set) sweep_set_list;
+typedef LIST(struct sweep_test_group) sweep_test_group_list;
 
-/* Without the pairs that locate a fault. */
-void group_sweeps(const struct result *result, sweep_set_list *families);
-void sweep_sets_free(sweep_set_list *families);
+/* Leaves out the sweeps that only locate a fault. */
+void group_sweeps(const struct result *result, sweep_test_group_list *groups);
+void sweep_test_groups_free(sweep_test_group_list *groups);

@@ -1,7 +1,7 @@
-/* The table of each sweep, size by size. */
+/* The report's appendix, with a table of each sweep's sizes. */
 #include "sweep/report/report.h"
 
-/* A ticket holds about 64K characters. */
+/* These keep a report short enough for a support ticket, which holds about 64K characters. */
 enum { MOST_TABLES = 16, MOST_ROWS = 40, MOST_PAIRS = 40 };
 
 static void add_fixed(struct page *page, double value)
@@ -29,11 +29,11 @@ static void add_rows(struct page *page, const struct sweep *sweep)
     page_more(page, sweep->rows.count, MOST_ROWS, "rows before these");
 }
 
-static void add_basis(struct page *page, const char *what, double expected, const char *unit, const char *basis)
+static void add_basis(struct page *page, const char *what, double expected, struct label (*label)(double),
+                      const char *basis)
 {
     if (basis)
-        page_item(page, "Expected %s: %s%s%s. Basis: %s.", what, isnan(expected) ? "none" : figure_label(expected).text,
-                  isnan(expected) ? "" : " ", isnan(expected) ? "" : unit, basis);
+        page_item(page, "Expected %s: %s. Basis: %s.", what, isnan(expected) ? "none" : label(expected).text, basis);
 }
 
 static void add_pairs(struct page *page, const struct result *result, const struct sweep *sweep)
@@ -62,16 +62,16 @@ static void add_pairs(struct page *page, const struct result *result, const stru
 
 static void add_sweep(struct page *page, const struct result *result, const struct sweep *sweep)
 {
-    AUTO_FREE char *label = sweep_label(sweep), *path = sweep->source ? NULL : routes_describe(&sweep->routes);
+    AUTO_FREE char *label = sweep_label(sweep), *path = sweep->source ? NULL : nccl_paths_describe(&sweep->routes);
     page_tags(page, "<div class=\"rows\">");
     page_heading(page, 3, sweep->status, status_word(sweep->status), "%s", label);
     page_item(page, "Measured by %s%s%s%s%s: %s.", sweep->program ? sweep->program : "", sweep->library ? " with " : "",
               sweep->library ? sweep->library : "", sweep->nodes.count == 1 ? " on " : "",
               sweep->nodes.count == 1 ? sweep->nodes.at[0] : "", sweep->summary ? sweep->summary : "");
     if (path)
-        page_item(page, "NCCL went over %s.", path);
-    add_basis(page, "bus bandwidth", sweep->expected.busbw_gbs, "GB/s", sweep->expected.basis);
-    add_basis(page, "latency", sweep->expected.latency_us, "us", sweep->expected.latency_basis);
+        page_item(page, "NCCL used %s.", path);
+    add_basis(page, "bus bandwidth", sweep->expected.busbw_gbs, byte_rate_label, sweep->expected.basis);
+    add_basis(page, "latency", sweep->expected.latency_us, latency_label, sweep->expected.latency_basis);
     if (sweep->rows.count)
         add_rows(page, sweep);
     if (sweep->pairs.count)
@@ -81,21 +81,21 @@ static void add_sweep(struct page *page, const struct result *result, const stru
 
 void section_sweeps(struct page *page, const struct result *result)
 {
-    AUTO(sweep_sets_free) sweep_set_list families = {0};
+    AUTO(sweep_test_groups_free) sweep_test_group_list groups = {0};
     size_t count = 0, shown = 0;
-    group_sweeps(result, &families);
-    EACH (family, &families)
-        count += family->sweeps.count;
+    group_sweeps(result, &groups);
+    EACH (group, &groups)
+        count += group->sweeps.count;
     if (!count)
         return;
     page_heading(page, 2, 0, NULL, "Measurements");
     if (count > MOST_TABLES)
-        page_paragraph(page, "These are the worst sweep of each test.");
+        page_paragraph(page, "Only the worst sweep of each test is shown.");
     for (int status = STATUS_FAIL; status >= STATUS_SKIP; status--)
-        EACH (family, &families)
-            for (size_t i = 0; i < (count > MOST_TABLES ? 1 : family->sweeps.count); i++)
-                if (family->sweeps.at[i]->status == status && shown < MOST_TABLES) {
-                    add_sweep(page, result, family->sweeps.at[i]);
+        EACH (group, &groups)
+            for (size_t i = 0; i < (count > MOST_TABLES ? 1 : group->sweeps.count); i++)
+                if (group->sweeps.at[i]->status == status && shown < MOST_TABLES) {
+                    add_sweep(page, result, group->sweeps.at[i]);
                     shown++;
                 }
     page_more(page, count, shown, "sweeps");
