@@ -183,7 +183,7 @@ def test_the_thresholds(shakedown, share, log, verdict):
         ({"gpus": 4, "gpu": A100}, None, 230),
     ],
 )
-def test_a_derived_figure_fails_only_at_half_and_does_not_exit_0_under_four_fifths(shakedown, log, expect, expected):
+def test_a_derived_bandwidth_fails_under_50_percent_and_is_incomplete_under_80(shakedown, log, expect, expected):
     verdicts = {0.91: "pass", 0.89: "warn", 0.81: "warn", 0.79: "incomplete", 0.51: "incomplete", 0.49: "fail"}
     for share, verdict in verdicts.items():
         outcome = judge(shakedown, make_log(share * expected, **log), expect=expect)
@@ -192,7 +192,7 @@ def test_a_derived_figure_fails_only_at_half_and_does_not_exit_0_under_four_fift
         assert "derived" in outcome.sweep["expected"]["basis"]
 
 
-def test_two_gpus_of_a_model_with_no_such_result_lose_as_much_as_those_of_another(shakedown):
+def test_two_gpus_without_a_published_result_are_corrected_by_another_models(shakedown):
     outcome = judge(shakedown, make_log(270, gpus=2, collective="all_gather"))
     assert outcome.json["verdict"] == "pass"
     assert outcome.sweep["expected"]["busbw_gbs"] == pytest.approx(370 * 482.71 / 680)
@@ -221,7 +221,7 @@ def test_a_ring_on_thousands_of_ranks_is_allowed_its_latency(shakedown, collecti
     assert outcome(lambda size: 0.45 * healthy(size)).code == 1
 
 
-def test_all_reduce_on_thousands_of_ranks_is_held_to_the_tree_unless_the_ring_is_forced(shakedown):
+def test_all_reduce_on_thousands_of_ranks_is_expected_to_use_the_tree_unless_the_ring_is_forced(shakedown):
     def expected(**log):
         return judge(shakedown, make_log(300, nodes=512, **log), expect=fabric(8, 400)).sweep["expected"]["busbw_gbs"]
 
@@ -229,7 +229,7 @@ def test_all_reduce_on_thousands_of_ranks_is_held_to_the_tree_unless_the_ring_is
     assert expected(before="export NCCL_ALGO=Ring") == pytest.approx(ring_with_latency(512)(8 * G))
 
 
-def test_a_curve_on_many_ranks_that_still_rises_towards_the_line_does_not_fail(shakedown):
+def test_a_curve_on_many_ranks_that_still_rises_towards_the_threshold_does_not_fail(shakedown):
     def causes(curve):
         return judge(shakedown, make_log(curve, nodes=64, last=2 * G), expect=fabric(8, 400)).causes
 
@@ -292,7 +292,7 @@ def test_a_gpu_sends_no_more_than_its_pcie_link_carries(shakedown):
     assert outcome.sweep["expected"]["busbw_gbs"] == 8 * 24
 
 
-def test_the_figures_of_the_operators_own_file_are_not_changed_by_published_results(shakedown):
+def test_the_values_in_the_operators_own_file_are_not_changed_by_published_results(shakedown):
     shakedown.write("data/hardware.yaml", "gpus: [{name: B200, match: B200, ring_busbw_gbs: 600, source: our node}]")
     shakedown.env["SHAKEDOWN_DATA"] = "data"
     outcome = judge(shakedown, make_log(481, gpu="NVIDIA B200", gpus=2, collective="all_gather"))
@@ -300,7 +300,7 @@ def test_the_figures_of_the_operators_own_file_are_not_changed_by_published_resu
     assert "our node" in outcome.evidence
 
 
-def test_a_hard_line_has_no_margin_and_the_narrowest_one_holds(shakedown):
+def test_a_minimum_has_no_margin_and_the_most_specific_one_applies(shakedown):
     log = make_log(300)
     assert judge(shakedown, log, "--min-busbw", "300").code == 0
     assert judge(shakedown, log, "--min-busbw", "300.01").code == 1
@@ -311,8 +311,8 @@ def test_a_hard_line_has_no_margin_and_the_narrowest_one_holds(shakedown):
     assert judge(shakedown, log, "--min-busbw", "290", expect=limits).code == 0
 
 
-def test_the_out_of_place_figure_is_the_one_that_is_judged(shakedown):
-    slow, fast = (next(filter(is_row, make_log(figure, first=8 * G).splitlines())) for figure in (300, 480))
+def test_the_out_of_place_bandwidth_is_the_one_that_is_judged(shakedown):
+    slow, fast = (next(filter(is_row, make_log(busbw, first=8 * G).splitlines())) for busbw in (300, 480))
     half = len(fast) - 32
     assert judge(shakedown, make_log(480, first=8 * G).replace(fast, slow[:half] + fast[half:])).causes == [
         "bandwidth-low"
@@ -322,11 +322,11 @@ def test_the_out_of_place_figure_is_the_one_that_is_judged(shakedown):
 def test_without_nic_rates_it_says_what_fabric_would_fit_and_does_not_pass(shakedown):
     outcome = judge(shakedown, make_log(190, nodes=4, gpu=A100))
     assert (outcome.code, outcome.causes) == (3, ["no-expectation"])
-    assert "about 1600 Gb/s a node, or 200 for each GPU" in outcome.evidence
+    assert "about 1600 Gb/s for each node, or 200 Gb/s for each GPU" in outcome.evidence
     assert "--platform" in outcome.json["findings"][0]["fix"]
 
 
-def test_a_figure_that_the_links_can_not_carry_does_not_pass(shakedown):
+def test_a_bandwidth_that_the_links_cannot_carry_does_not_pass(shakedown):
     assert judge(shakedown, make_log(360, nodes=4, collective="all_gather"), expect=fabric(8, 200)).causes == [
         "bandwidth-impossible"
     ]
@@ -339,7 +339,7 @@ def test_a_table_that_fits_two_collectives_is_decided_only_where_both_agree(shak
     assert (outcome.sweep["collective"], outcome.json["verdict"]) == (None, verdict)
 
 
-def test_an_unknown_gpu_can_meet_the_fabrics_figure_but_is_not_failed_by_it(shakedown):
+def test_an_unknown_gpu_passes_at_the_fabrics_rate_and_does_not_fail_under_it(shakedown):
     assert judge(shakedown, make_log(11.5, nodes=4, gpu="NVIDIA L40S"), expect=fabric(1, 100)).code == 0
     assert judge(shakedown, make_log(20, nodes=4, gpu="NVIDIA L40S"), expect=fabric(8, 400)).causes == [
         "no-expectation"
@@ -363,7 +363,7 @@ def test_a_sweep_too_small_for_its_peak(shakedown, busbw, last, causes):
 def test_a_dip_in_the_middle_fails(shakedown):
     outcome = judge(shakedown, make_log(lambda size: 480 if size == 8 * G else 40))
     assert (outcome.json["verdict"], outcome.causes) == ("fail", ["bandwidth-unsteady"])
-    assert "falls to 40.0 GB/s at 512M, though it reaches 480. 4 rows are too slow" in outcome.evidence
+    assert "dropped to 40.0 GB/s at 512M, 8% of its peak of 480 GB/s. 4 rows are too slow" in outcome.evidence
 
 
 @pytest.mark.parametrize("nodes, peak", [(1, 478), (1, 440), (2, 470), (4, 360), (64, 350)])
@@ -380,7 +380,7 @@ def test_any_collapse_at_a_size_that_should_be_at_its_peak_fails(shakedown, node
 
 
 def test_a_collapse_in_place_fails_too(shakedown):
-    slow, fast = (next(filter(is_row, make_log(figure, first=8 * G).splitlines())) for figure in (100, 480))
+    slow, fast = (next(filter(is_row, make_log(busbw, first=8 * G).splitlines())) for busbw in (100, 480))
     half = len(fast) - 32
     outcome = judge(shakedown, make_log(480).replace(fast, fast[:half] + slow[half:]))
     assert (outcome.code, outcome.causes) == (1, ["bandwidth-unsteady"])
@@ -427,14 +427,14 @@ def test_what_a_table_shows_besides_bandwidth(shakedown, log, verdict, causes):
     assert (outcome.json["verdict"], outcome.causes) == (verdict, causes)
 
 
-def test_a_log_is_held_against_the_order(shakedown):
+def test_a_log_is_compared_with_the_plan(shakedown):
     assert "gpu-model-wrong" in judge(shakedown, make_log(235, gpu=A100), expect="gpu: H100 SXM").causes
     assert judge(shakedown, make_log(), expect="nodes: 64").causes == ["coverage-short"]
     assert judge(shakedown, make_log(370, gpus=4), expect="gpus: 8").causes == ["coverage-short"]
     assert judge(shakedown, make_log(), expect="max_latency_us: 30").causes == ["latency-unmeasured"]
 
 
-def test_a_log_is_held_to_the_extent_of_the_order(shakedown):
+def test_a_log_must_cover_the_gpus_and_nodes_of_the_plan(shakedown):
     few_gpus = make_log(95, nodes=2, gpus=2, collective="all_gather")
     assert judge(shakedown, few_gpus, expect="gpus: 8, " + fabric(8, 400)).causes == ["coverage-short"]
     assert judge(shakedown, make_log(370, gpus=4), "--platform", "nebius").json["verdict"] == "warn"
@@ -446,7 +446,7 @@ def test_a_gpu_that_the_platform_does_not_have_fails(shakedown):
     assert judge(shakedown, make_log(235, gpu=A100), "--platform", "nebius").causes == ["gpu-model-wrong"]
 
 
-def test_limits_that_no_table_met_do_not_pass_in_silence(shakedown):
+def test_limits_that_no_table_was_compared_with_give_a_warning(shakedown):
     outcome = judge(shakedown, make_log(480), expect="multi-node: {alltoall: {min_busbw_gbs: 40}}")
     assert (outcome.json["verdict"], outcome.causes) == ("warn", ["coverage-short"])
 
@@ -466,16 +466,16 @@ def test_a_node_is_not_blamed_for_the_operators_setting(shakedown, setting):
     assert outcome.causes == ["no-expectation"] and setting.split("=")[0] in outcome.evidence
 
 
-def test_between_nvlink_domains_a_figure_far_under_the_derived_one_fails(shakedown):
-    order = "gpus: 4, nvlink_domain: 8, " + fabric(4, 400)
-    logs = [make_log(figure, gpu="NVIDIA GB200", gpus=4, nodes=8, last=16 * G) for figure in (200, 5)]
-    assert [judge(shakedown, log, expect=order).json["verdict"] for log in logs] == ["incomplete", "fail"]
+def test_between_nvlink_domains_a_bandwidth_far_under_the_derived_one_fails(shakedown):
+    expect = "gpus: 4, nvlink_domain: 8, " + fabric(4, 400)
+    logs = [make_log(busbw, gpu="NVIDIA GB200", gpus=4, nodes=8, last=16 * G) for busbw in (200, 5)]
+    assert [judge(shakedown, log, expect=expect).json["verdict"] for log in logs] == ["incomplete", "fail"]
 
 
 @pytest.mark.parametrize("collective", ["all_reduce", "all_gather", "alltoall", "broadcast"])
 def test_two_gb200_racks_at_a_quarter_fail(shakedown, collective):
-    def outcome(figure):
-        log = make_log(figure, gpu="NVIDIA GB200", gpus=4, nodes=36, collective=collective, last=16 * G, year=2026)
+    def outcome(busbw):
+        log = make_log(busbw, gpu="NVIDIA GB200", gpus=4, nodes=36, collective=collective, last=16 * G, year=2026)
         return judge(shakedown, log, expect="gpus: 4, nvlink_domain: 72, " + fabric(4, 400))
 
     slow = outcome(outcome(1).sweep["expected"]["busbw_gbs"] / 4)
@@ -484,15 +484,15 @@ def test_two_gb200_racks_at_a_quarter_fail(shakedown, collective):
 
 @pytest.mark.parametrize("collective", ["all_gather", "reduce_scatter"])
 @pytest.mark.parametrize("nodes", [3, 4, 8])
-def test_the_lower_of_two_results_that_disagree_excuses_no_other_number_of_gpus(shakedown, collective, nodes):
-    def verdict(figure):
-        log = make_log(figure, gpu="NVIDIA GB200", gpus=4, nodes=nodes, collective=collective, first=8 * G, year=2026)
+def test_the_lower_of_two_published_results_that_disagree_applies_only_at_its_own_scale(shakedown, collective, nodes):
+    def verdict(busbw):
+        log = make_log(busbw, gpu="NVIDIA GB200", gpus=4, nodes=nodes, collective=collective, first=8 * G, year=2026)
         return judge(shakedown, log, expect="nvlink_domain: 72").json["verdict"]
 
     assert [verdict(share * 651) for share in (1, 0.7, 0.45)] == ["pass", "incomplete", "fail"]
 
 
-def test_two_nodes_with_nvls_are_told_that_the_network_was_barely_tested(shakedown):
+def test_two_nodes_with_nvls_get_a_note_that_the_network_was_barely_tested(shakedown):
     def notes(log):
         return [f["cause"] for f in shakedown("analyze - --json --platform nebius", stdin=log).json["findings"]]
 
@@ -501,7 +501,7 @@ def test_two_nodes_with_nvls_are_told_that_the_network_was_barely_tested(shakedo
 
 
 def test_a_log_without_devices_is_judged_as_the_plans_gpu_and_says_so(shakedown):
-    plan = shakedown.write("order.yaml", "expect: {gpu: H100 SXM, gpus: 8}")
+    plan = shakedown.write("plan.yaml", "expect: {gpu: H100 SXM, gpus: 8}")
     bare = "".join(line for line in make_log().splitlines(keepends=True) if "Rank" not in line)
     for log, unconfirmed in ((bare, True), (make_log(), False)):
         findings = shakedown("analyze - --json --plan", plan, stdin=log).json["findings"]

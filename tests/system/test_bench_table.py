@@ -81,7 +81,7 @@ def test_long_names_cycles_and_roots(shakedown):
 @pytest.mark.parametrize(
     "mode, pick", [(0, lambda times: times[0]), (1, lambda times: sum(times) / 3), (2, min), (3, max)]
 )
-def test_the_time_over_ranks(shakedown, mode, pick):
+def test_the_average_flag_chooses_how_the_ranks_times_are_combined(shakedown, mode, pick):
     timing = shakedown(f"bench broadcast -b 4M -e 4M --ranks 3 -z 3 -a {mode} --json").sweep["rows"][0]["out_of_place"]
     assert len(set(timing["rank_time_us"])) == 3
     assert timing["time_us"] == pytest.approx(pick(timing["rank_time_us"]))
@@ -104,7 +104,7 @@ def test_columns_that_flags_add(shakedown):
     assert re.fullmatch(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", " ".join(row[21:]))
 
 
-def test_without_checking_the_host_has_nothing_to_be_judged_on(shakedown):
+def test_a_sweep_in_host_memory_without_checked_results_is_incomplete(shakedown):
     outcome = shakedown("bench all_reduce -b 1K -e 1K --ranks 2 -c 0")
     assert outcome.rows[0][8] == outcome.rows[0][12] == "N/A"
     assert outcome.code == 3 and "results-unchecked" in outcome.err
@@ -116,7 +116,7 @@ def test_one_rank_tests_nothing(shakedown):
 
 
 @pytest.mark.parametrize("name", [f"{collective}_perf" for collective in COLLECTIVES] + ["all_reduce_perf_mpi"])
-def test_a_link_runs_its_collective(shakedown, name):
+def test_a_symlink_named_after_a_collective_runs_it(shakedown, name):
     (shakedown.folder / name).symlink_to(BINARY)
     outcome = shakedown("-b 1K -e 1K -g 2 --json", program=shakedown.folder / name)
     assert outcome.code == 0
@@ -124,7 +124,7 @@ def test_a_link_runs_its_collective(shakedown, name):
     assert f"# Collective test concluded: {name}\n" in outcome.err
 
 
-def test_a_link_exits_as_nccl_tests_does_where_only_a_verdict_is_lacking(gpus):
+def test_a_symlink_exits_0_like_nccl_tests_if_the_bandwidth_cannot_be_judged(gpus):
     link = gpus.folder / "all_reduce_perf"
     link.symlink_to(BINARY)
     assert gpus("bench all_reduce -b 1K -e 1K -g 2").code == 3
@@ -153,7 +153,7 @@ def test_split_groups_run_side_by_side(shakedown, variable, value, groups):
 
 
 @pytest.mark.parametrize("least, code, word", [("0.000001", 0, "OK"), ("100000", 1, "FAILED")])
-def test_the_least_average_bandwidth(shakedown, least, code, word):
+def test_nccl_tests_min_bw_is_a_minimum_for_the_average(shakedown, least, code, word):
     outcome = shakedown("bench all_reduce -b 1M -e 1M --ranks 2", NCCL_TESTS_MIN_BW=least)
     assert outcome.code == code
     assert re.search(rf"# Avg bus bandwidth    : \S+ {word}\n", outcome.out)
@@ -184,7 +184,7 @@ def test_the_json_file_of_nccl_tests_never_replaces_another(shakedown):
         ("all_reduce -G 2 -I 1", "-I (per_iter_timing)"),
         ("all_reduce -G 2 -z 1", "-z (blocking)"),
         ("all_reduce -K 2", "-K (per_iter_skip) needs -I 1"),
-        ("all_reduce -I 1 -K 20", "leaves none of the 20"),
+        ("all_reduce -I 1 -K 20", "skips all 20 iterations"),
         ("all_reduce -b 64M", "-b (minbytes) 64M is more than -e (maxbytes) 32M"),
         ("all_reduce -b 0 -f 2", "never grows"),
         ("all_reduce -i 0", "-i (stepbytes): must be at least 1"),
@@ -201,14 +201,14 @@ def test_the_json_file_of_nccl_tests_never_replaces_another(shakedown):
         ("all_reduce --on nomad", "'nomad' is not a launcher"),
         ("all_reduce --env NCCL_TESTS_SPLIT=XOR1", "NCCL_TESTS_SPLIT: 'XOR1'"),
         ("all_reduce --env NCCL_TESTS_SPLIT=MOD0", "divides by 0"),
-        ("all_gather -o max", "all_gather reduces nothing"),
+        ("all_gather -o max", "all_gather is not a reduction"),
         ("reduce -r 2 -g 2", "the ranks are 0 to 1"),
         ("hypercube -g 3", "power of two"),
         ("allreduce", "did you mean 'all_reduce'?"),
         ("", "bench needs a collective"),
     ],
 )
-def test_what_can_not_be_honoured_is_refused_by_name(shakedown, words, said):
+def test_an_unsupported_flag_is_refused_by_name(shakedown, words, said):
     outcome = shakedown(f"bench {words}")
     assert (outcome.code, outcome.out) == (2, "")
     assert said in outcome.err

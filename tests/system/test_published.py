@@ -22,14 +22,14 @@ def rows(state):
     return pytest.mark.parametrize("row", [row for row in ROWS if row.get("state", "healthy") == state], ids=name)
 
 
-def figures(row):
+def bandwidths(row):
     largest = int(row["bytes"].removesuffix("G")) * G
-    return {largest >> steps: figure for steps, figure in enumerate(reversed(row["busbw_gbs"]))}
+    return {largest >> steps: busbw for steps, busbw in enumerate(reversed(row["busbw_gbs"]))}
 
 
 def judge_each_size(shakedown, row, share=1):
-    """The status of a sweep that ends at each of the row's sizes, with every figure scaled by `share`."""
-    curve = figures(row)
+    """The status of a sweep that ends at each of the row's sizes, with every bandwidth scaled by `share`."""
+    curve = bandwidths(row)
     logs = [
         make_log(
             lambda size: share * curve[size],
@@ -52,10 +52,10 @@ def judge_each_size(shakedown, row, share=1):
     return dict(zip(curve, (sweep["status"] for sweep in outcome.json["benchmarks"]), strict=True))
 
 
-def is_within_a_healthy_result(row, size, figure):
-    """Whether a healthy system of the very same layout has been published with about as little, or less."""
+def is_within_a_healthy_result(row, size, busbw):
+    """Whether a healthy system of the very same layout has been published with about the same bandwidth, or less."""
     alike = [other for other in ROWS if "state" not in other and all(other.get(key) == row.get(key) for key in LAYOUT)]
-    return any(figure > 0.85 * figures(other).get(size, float("inf")) for other in alike)
+    return any(busbw > 0.85 * bandwidths(other).get(size, float("inf")) for other in alike)
 
 
 @plain_only
@@ -63,17 +63,17 @@ def is_within_a_healthy_result(row, size, figure):
 def test_a_healthy_result_passes_at_each_size_and_70_percent_of_it_does_not(shakedown, row):
     assert set(judge_each_size(shakedown, row).values()) == {"pass"}
     for size, status in judge_each_size(shakedown, row, 0.7).items():
-        if not is_within_a_healthy_result(row, size, 0.7 * figures(row)[size]):
+        if not is_within_a_healthy_result(row, size, 0.7 * bandwidths(row)[size]):
             assert status in ("fail", "incomplete"), size
 
 
-def test_only_one_row_is_let_off_at_70_percent():
+def test_only_one_row_still_passes_at_70_percent():
     """Google publishes both 454 and 651 GB/s for the same test on A4X, and both must pass."""
     assert {
         name(row)
         for row in ROWS
-        for size, figure in figures(row).items()
-        if "state" not in row and is_within_a_healthy_result(row, size, 0.7 * figure)
+        for size, busbw in bandwidths(row).items()
+        if "state" not in row and is_within_a_healthy_result(row, size, 0.7 * busbw)
     } == {"GB200-4-2-all_gather-651.28"}
 
 

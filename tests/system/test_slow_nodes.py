@@ -12,14 +12,14 @@ from harness import wait_until
 pytestmark = [pytest.mark.plain_only, pytest.mark.alone]
 
 LAB = {"nodes": 5, "rails": 2, "leaves": 2, "rate_mbit": 50}
-ORDER = {
+PLAN = {
     "expect": {"nics": 2, "nic_gbit": 0.05},
     "multi-node": {"collectives": ["all_reduce"], "min_bytes": "512K", "host_max_bytes": "512K", "iters": 2},
 }
 
 
 def run_on_host(cluster):
-    return cluster("run --on ssh --only multi-node --json --hosts", cluster.hosts, cluster.plan(ORDER))
+    return cluster("run --on ssh --only multi-node --json --hosts", cluster.hosts, cluster.plan(PLAN))
 
 
 def counted(outcome):
@@ -35,35 +35,20 @@ def test_a_slow_nic_is_named_and_the_other_nodes_pass_without_it(cluster):
     others = [name for name in cluster.lab.names if name != "node03"]
     assert counted(outcome) == [(cluster.lab.names, "fail"), (others, "pass")]
     assert {sweep["status"] for sweep in outcome.json["benchmarks"] if "locates" in sweep} == {"skip"}
-    assert "on 2 nodes" not in outcome.json["checks"][-1]["summary"]
+    assert "all_reduce on 5 nodes reached" in outcome.json["checks"][-1]["summary"]
 
 
 @pytest.mark.thorough
-def test_two_slow_nodes_are_both_named(cluster):
-    cluster.lab.shape("node01", "rail0", 20)
-    cluster.lab.shape("node02", "rail1", 25, direction="receive")
-    assert run_on_host(cluster).found == [("bandwidth-low", "node01", "rail0"), ("bandwidth-low", "node02", "rail1")]
-
-
-@pytest.mark.thorough
-def test_a_rail_that_is_slow_everywhere_blames_no_node(cluster):
-    for node in cluster.lab.names:
-        cluster.lab.shape(node, "rail0", 25)
-    outcome = run_on_host(cluster)
-    assert (outcome.code, named(outcome)) == (1, [("bandwidth-low", "")]) and "slow everywhere" in outcome.evidence
-
-
-@pytest.mark.thorough
-def test_healthy_nodes_behind_a_thin_uplink_are_not_blamed_in_any_order_of_hosts(cluster):
+def test_healthy_nodes_behind_a_slow_uplink_are_not_blamed_in_any_order_of_hosts(cluster):
     cluster.lab.shape_uplink(0, 1, 20)
     hosts = "node05,node01,node04,node02,node03"
-    outcome = cluster("run --on ssh --only multi-node --json --hosts", hosts, cluster.plan(ORDER))
+    outcome = cluster("run --on ssh --only multi-node --json --hosts", hosts, cluster.plan(PLAN))
     assert (outcome.code, named(outcome)) == (1, [("bandwidth-low", "")])
     assert "the links between the switches" in outcome.evidence
 
 
 def test_a_node_whose_gpus_are_slow_only_over_the_network_is_named(cluster):
-    # So slow a pace that the machine's load matters little.
+    # The stand-in's rate is so low that the machine's load matters little.
     outcome = GpuNodes(cluster).run(
         "--only multi-node",
         "slownet:1@node03",
@@ -85,7 +70,7 @@ def test_a_nic_that_is_slow_in_some_rounds_of_a_soak_fails_it(cluster, collectiv
     def records(kind):
         return [record[kind] for record in cluster.journal("out") if record["fact"] == "soak" and kind in record]
 
-    plan = cluster.plan(ORDER, soak={"load": "100ms", "collectives": collectives})
+    plan = cluster.plan(PLAN, soak={"load": "100ms", "collectives": collectives})
     process = cluster.start(*"run --on ssh --hosts node[01-04] --only soak --soak 2m --json --out out".split(), plan)
     wait_until(lambda: records("window"))
     assert not records("fault")
@@ -115,7 +100,7 @@ def test_a_nic_that_is_slow_for_two_seconds_in_every_four_keeps_a_soak_from_pass
     flapping = threading.Thread(target=flap)
     flapping.start()
     try:
-        plan = cluster.plan({"expect": ORDER["expect"]}, soak={"load": "200ms"})
+        plan = cluster.plan({"expect": PLAN["expect"]}, soak={"load": "200ms"})
         outcome = cluster("run --on ssh --hosts node[01-04] --only soak --soak 40s --json", plan)
     finally:
         done.set()

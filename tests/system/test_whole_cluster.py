@@ -11,7 +11,7 @@ LAB = {"nodes": 8, "rails": 2, "rate_mbit": 100, "slurm": True}
 
 # 1,448 bytes of each frame of 1,514.
 PAYLOAD_GBS = 0.1 / 8 * 1448 / 1514
-ORDER = {"expect": {"nodes": 8, "nics": 2, "nic_gbit": 0.1}}
+PLAN = {"expect": {"nodes": 8, "nics": 2, "nic_gbit": 0.1}}
 ONE_COLLECTIVE = {"single_node": {"host_max_bytes": "128K"}, "multi_node": {"collectives": ["all_reduce"]}}
 
 
@@ -20,15 +20,13 @@ def bandwidths(outcome):
 
 
 def test_the_quick_suite_passes_and_measures_what_tcp_allows(cluster):
-    outcome = cluster("run --on ssh --json --hosts", cluster.hosts, cluster.plan(ORDER))
+    outcome = cluster("run --on ssh --json --hosts", cluster.hosts, cluster.plan(PLAN))
     assert (outcome.code, named(outcome)) == (0, [])
-    figures = bandwidths(outcome)
-    # A pause of the machine lowers one figure once, and a fault in the measurement lowers it every time.
-    for _ in range(2):
-        if low := [name for name, gbs in figures.items() if gbs < 0.95 * PAYLOAD_GBS]:
-            plan = cluster.plan(ORDER, multi_node={"collectives": low})
-            figures |= bandwidths(cluster("run --on ssh --only multi-node --json --hosts", cluster.hosts, plan))
-    assert figures == dict.fromkeys(
+    again = ("run --on ssh --only multi-node --json --hosts", cluster.hosts, cluster.plan(PLAN))
+    runs = [bandwidths(outcome), bandwidths(cluster(*again)), bandwidths(cluster(*again))]
+    # A pause of the machine can only lower a rate, so the highest of a fixed number of runs estimates the true one.
+    # An error in the measurement would show in all of them.
+    assert {name: max(run[name] for run in runs) for name in runs[0]} == dict.fromkeys(
         ("all_reduce", "all_gather", "reduce_scatter", "alltoall"), pytest.approx(PAYLOAD_GBS, rel=0.05)
     )
 
@@ -37,7 +35,7 @@ def test_the_quick_suite_passes_and_measures_what_tcp_allows(cluster):
     "launcher", ["srun", *(pytest.param(name, marks=pytest.mark.thorough) for name in ("sbatch", "mpirun"))]
 )
 def test_every_other_launcher_passes_too(cluster, launcher):
-    plan = cluster.plan(ORDER, **ONE_COLLECTIVE)
+    plan = cluster.plan(PLAN, **ONE_COLLECTIVE)
     if launcher == "mpirun":
         outcome = cluster(
             "run --json",
@@ -56,7 +54,7 @@ def test_every_other_launcher_passes_too(cluster, launcher):
 def test_one_slow_link_on_one_rail_is_named_by_the_collective_alone(cluster):
     cluster.lab.shape("node05", "rail1", 50)
     outcome = cluster(
-        "run --on ssh --only multi-node --json --hosts", cluster.hosts, cluster.plan(ORDER, **ONE_COLLECTIVE)
+        "run --on ssh --only multi-node --json --hosts", cluster.hosts, cluster.plan(PLAN, **ONE_COLLECTIVE)
     )
     assert (outcome.code, outcome.found) == (1, [("bandwidth-low", "node05", "rail1")])
     assert outcome.sweep["busbw_gbs"] < 0.6 * PAYLOAD_GBS

@@ -92,15 +92,15 @@ static int64_t add_sweep(struct world *world, int node, const int *gpus, int cou
 
 static const int all_gpus[] = {0, 1, 2, 3, 4, 5, 6, 7};
 
-/* Measures the pairs that the locator asks for, as the lead does. Returns how many. */
+/* Measures the pairs that locate_gpus asks for, as the lead does. Returns their number. */
 static int run_node(struct world *world, int node, double whole_gbs, double (*pair_gbs)(int a, int b, int turn))
 {
     int64_t id = add_sweep(world, node, all_gpus, 8, whole_gbs, UNKNOWN);
     for (int turn = 0;; turn++) {
-        AUTO_LOCATION location = locate_gpus(&world->facts, &world->catalog, &world->facts.sweeps.at[id]);
-        if (!location.next[0])
+        AUTO_GPU_SEARCH search = locate_gpus(&world->facts, &world->catalog, &world->facts.sweeps.at[id]);
+        if (!search.next[0])
             return turn;
-        int pair[] = {(int)location.next[0]->ordinal, (int)location.next[1]->ordinal};
+        int pair[] = {(int)search.next[0]->ordinal, (int)search.next[1]->ordinal};
         assert_true(turn < 16);
         add_sweep(world, node, pair, 2, pair_gbs(pair[0], pair[1], turn), id);
     }
@@ -132,14 +132,14 @@ static double with_slow_gpus(int a, int b, int turn)
     return slow_gpus >> a & 1 || slow_gpus >> b & 1 ? 300 : 355 + turn % 3 * 4;
 }
 
-static void every_set_of_slow_gpus_is_named_or_nobody_is(void **state)
+static void every_slow_gpu_is_named_if_a_good_pair_exists(void **state)
 {
     for (slow_gpus = 1; slow_gpus < 256; slow_gpus++) {
         struct world world;
         begin(&world, 1);
         run_node(&world, 0, 390, with_slow_gpus);
         judge(&world, true);
-        /* It takes two good neighbours to know what good is. */
+        /* A GPU is blamed only if some pair of neighbours is good, to compare it with. */
         unsigned good = ~slow_gpus & 0xff;
         bool has_good_pair = good & (good << 1 | good >> 7);
         AUTO_TEXT wanted = {0};
@@ -200,18 +200,18 @@ static void every_faulty_gpu_of_a_node_is_named_for_its_own_fault(void **state)
         struct gpu_faults faults = {0};
         for (int fault = 0; fault < 3; fault++)
             *(unsigned *[]){&faults.slow, &faults.wrong, &faults.hung}[rand_r(&seed) % 3] |= 1U << rand_r(&seed) % 8;
-        /* A GPU that hangs gives no figure and no result. */
+        /* A GPU that hangs gives no bandwidth and no result. */
         faults.slow &= ~faults.hung;
         faults.wrong &= ~faults.hung;
         struct world world;
         begin(&world, 1);
         int64_t id = add_faulty_sweep(&world, all_gpus, 8, faults, UNKNOWN);
         for (int pairs = 0;; pairs++) {
-            AUTO_LOCATION location = locate_gpus(&world.facts, &world.catalog, &world.facts.sweeps.at[id]);
-            if (!location.next[0])
+            AUTO_GPU_SEARCH search = locate_gpus(&world.facts, &world.catalog, &world.facts.sweeps.at[id]);
+            if (!search.next[0])
                 break;
             assert_true(pairs < 24);
-            add_faulty_sweep(&world, (int[]){(int)location.next[0]->ordinal, (int)location.next[1]->ordinal}, 2, faults,
+            add_faulty_sweep(&world, (int[]){(int)search.next[0]->ordinal, (int)search.next[1]->ordinal}, 2, faults,
                              id);
         }
         judge(&world, true);
@@ -224,7 +224,7 @@ static void every_faulty_gpu_of_a_node_is_named_for_its_own_fault(void **state)
     }
 }
 
-static double with_a_passing_dip(int a, int b, int turn)
+static double with_a_short_dip(int a, int b, int turn)
 {
     return turn == 2 || turn == 3 ? 200 : 360;
 }
@@ -241,7 +241,7 @@ static double with_a_gpu_slightly_behind(int a, int b, int turn)
 
 static void a_gpu_is_not_blamed_on_weak_evidence(void **state)
 {
-    double (*const cases[])(int, int, int) = {with_a_passing_dip, with_one_slow_link, with_a_gpu_slightly_behind};
+    double (*const cases[])(int, int, int) = {with_a_short_dip, with_one_slow_link, with_a_gpu_slightly_behind};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct world world;
         begin(&world, 1);
@@ -300,7 +300,8 @@ static void one_slow_gpu_is_found_among_4096_nodes(void **state)
     assert_int_equal(world.result.coverage.nodes.good.count, 4095);
     assert_int_equal(world.result.coverage.gpus.bad.count, 1);
     assert_string_equal(world.result.coverage.gpus.bad.at[0], "node03000/gpu6");
-    assert_non_null(strstr(world.result.checks.at[1].summary, "slowest 390"));
+    assert_non_null(strstr(world.result.checks.at[1].summary,
+                           "reached 390 GB/s on the slowest of 4096 nodes, 81% of the expected 480 GB/s"));
     end(&world);
 }
 
@@ -357,7 +358,7 @@ static struct layout random_layout(const struct catalog *catalog, const string_l
                                        .nvlink_domain = gpu->nvlink_spans_nodes ? 72 : UNKNOWN}};
 }
 
-static void the_lines_of_any_layout_are_in_order_and_within_the_links(void **state)
+static void the_thresholds_of_any_layout_are_in_order_and_within_the_physical_limit(void **state)
 {
     struct catalog catalog = {0};
     struct error err;
@@ -374,9 +375,9 @@ static void the_lines_of_any_layout_are_in_order_and_within_the_links(void **sta
               it.pass_gbs < it.busbw_gbs && it.busbw_gbs <= it.bound_gbs))
             fail_msg("%g, %g, %g, %g and %g for %s", it.fail_gbs, it.least_gbs, it.pass_gbs, it.busbw_gbs, it.bound_gbs,
                      it.basis);
-        /* Only racks have been published as healthy with less. */
+        /* Only for racks are there published healthy results under this share. */
         if (!layout.gpu->nvlink_spans_nodes && it.least_gbs <= 0.65 * it.busbw_gbs)
-            fail_msg("%g exits 0, where %g is expected from %s", it.least_gbs, it.busbw_gbs, it.basis);
+            fail_msg("%g exits 0, but %g is expected. Basis: %s", it.least_gbs, it.busbw_gbs, it.basis);
     }
     assert_true(expected > 10000);
     catalog_free(&catalog);
@@ -385,7 +386,7 @@ static void the_lines_of_any_layout_are_in_order_and_within_the_links(void **sta
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_set_of_slow_gpus_is_named_or_nobody_is),
+        cmocka_unit_test(every_slow_gpu_is_named_if_a_good_pair_exists),
         cmocka_unit_test(every_faulty_gpu_of_a_node_is_named_for_its_own_fault),
         cmocka_unit_test(a_gpu_is_not_blamed_on_weak_evidence),
         cmocka_unit_test(a_healthy_node_gets_no_pairs_and_passes),
@@ -394,7 +395,7 @@ int main(void)
         cmocka_unit_test(one_slow_gpu_is_found_among_4096_nodes),
         cmocka_unit_test(an_xid_under_load_is_judged_by_its_number),
         cmocka_unit_test(a_first_alltoall_gets_time_to_connect_each_peer),
-        cmocka_unit_test(the_lines_of_any_layout_are_in_order_and_within_the_links),
+        cmocka_unit_test(the_thresholds_of_any_layout_are_in_order_and_within_the_physical_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

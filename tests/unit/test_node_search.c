@@ -4,17 +4,17 @@
 #include "sweep/judge/node_search.h"
 #include "unit.h"
 
-/* Rates are shares of a healthy node's. */
-static const double LINE = 0.8;
+/* All rates are shares of a healthy node's rate. */
+static const double THRESHOLD = 0.8;
 
 struct cluster {
     unsigned seed;
     size_t nodes, leaves;
     double *rates;
     size_t *leaf_of;
-    double *uplinks;    /* of each leaf, in nodes' worth */
+    double *uplinks;    /* of each leaf, as a multiple of one node's rate */
     size_t widest_fast; /* a group of more nodes gives half */
-    double noise;       /* the most that a figure is off */
+    double noise;       /* the largest error of a measurement */
     int slow_rounds;    /* the percentage of rounds in which all traffic gives half */
     int64_t flapping;   /* a node that gives a third in half of the rounds, or -1 */
     group_test_list tests;
@@ -54,7 +54,7 @@ static void cluster_free(struct cluster *it)
 
 static bool is_slow(const struct cluster *it, int64_t node)
 {
-    return it->rates[node] < LINE;
+    return it->rates[node] < THRESHOLD;
 }
 
 static void slow_down(struct cluster *it, size_t count)
@@ -119,7 +119,7 @@ static void run_round(struct cluster *it, const struct node_search *search)
             *PUSH(&test->nodes) = node;
         }
         test->round = search->rounds;
-        test->line_gbs = LINE;
+        test->threshold_gbs = THRESHOLD;
         test->busbw_gbs = rate * of_round * draw_between(it, 1 - it->noise, 1 + it->noise);
     }
 }
@@ -199,7 +199,7 @@ static void a_fabric_that_is_slow_only_in_large_groups_blames_no_node(void **sta
     }
 }
 
-static void a_slowness_that_has_passed_blames_no_node(void **state)
+static void a_slowdown_that_has_ended_blames_no_node(void **state)
 {
     for (unsigned seed = 0; seed < 200; seed++) {
         AUTO(cluster_free) struct cluster it = healthy_cluster(seed, 200);
@@ -208,7 +208,7 @@ static void a_slowness_that_has_passed_blames_no_node(void **state)
     }
 }
 
-/* A healthy node with no healthy neighbour behind a thin uplink can't be told from a slow one by any test. */
+/* No test can tell a slow node from a healthy one that is the only healthy node behind a slow uplink. */
 static bool has_stranded_node(const struct cluster *it)
 {
     AUTO_FREE int *healthy = xcalloc(it->leaves, sizeof *healthy);
@@ -242,7 +242,7 @@ static void no_healthy_node_is_named_whatever_else_is_wrong(void **state)
 
 /* With only two cleared nodes, no pair can run beside a suspect's. A load that happens to come and go in step with
  * the rounds then looks just like a slow node. */
-static void a_load_that_comes_and_goes_blames_no_node(void **state)
+static void an_intermittent_load_blames_no_node(void **state)
 {
     size_t with_two_cleared = 0, misled = 0;
     for (unsigned seed = 0; seed < 10000; seed++) {
@@ -262,7 +262,7 @@ static void a_load_that_comes_and_goes_blames_no_node(void **state)
     assert_true(misled * 50 < with_two_cleared);
 }
 
-static void a_test_that_breaks_off_ends_the_search(void **state)
+static void a_test_that_does_not_finish_ends_the_search(void **state)
 {
     AUTO(cluster_free) struct cluster it = healthy_cluster(1, 12);
     slow_down(&it, 1);
@@ -280,10 +280,10 @@ int main(void)
         cmocka_unit_test(the_rounds_grow_with_the_logarithm_of_the_nodes),
         cmocka_unit_test(a_fabric_that_is_slow_everywhere_blames_no_node),
         cmocka_unit_test(a_fabric_that_is_slow_only_in_large_groups_blames_no_node),
-        cmocka_unit_test(a_slowness_that_has_passed_blames_no_node),
+        cmocka_unit_test(a_slowdown_that_has_ended_blames_no_node),
         cmocka_unit_test(no_healthy_node_is_named_whatever_else_is_wrong),
-        cmocka_unit_test(a_load_that_comes_and_goes_blames_no_node),
-        cmocka_unit_test(a_test_that_breaks_off_ends_the_search),
+        cmocka_unit_test(an_intermittent_load_blames_no_node),
+        cmocka_unit_test(a_test_that_does_not_finish_ends_the_search),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

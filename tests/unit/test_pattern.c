@@ -1,4 +1,5 @@
-/* The check's data, at rank counts that no test machine can run: right in any order, and wrong after any mistake. */
+/* The test data of collectives, at rank counts that no test machine can run. The result must be correct in any order of
+ * the ranks, and wrong after any mistake. */
 #include <stdlib.h>
 
 #include "backend/host/reduce.h"
@@ -71,7 +72,7 @@ static void results_are_exact_in_any_order(void **state)
     each_pattern(test_any_order);
 }
 
-/* An average of so many in so few bits is 0, or nearly always so, whatever goes in. */
+/* The average of that many ranks in so few bits is nearly always 0, whatever the input. */
 static bool is_blind(const struct pattern *pattern)
 {
     bool integer = pattern->type == TYPE_INT8 || pattern->type == TYPE_UINT8;
@@ -79,7 +80,7 @@ static bool is_blind(const struct pattern *pattern)
            (integer ? pattern->ranks > 64 : pattern->type == TYPE_F8E4M3 && pattern->ranks >= 1024);
 }
 
-/* Tries the elements whose window has the rank: all of them, where the type has the range for everyone. */
+/* Tries the elements whose window includes the rank. With enough range for all ranks, that is every element. */
 static bool shows(const struct pattern *pattern, int64_t rank, struct mistake mistake, int turns)
 {
     for (int64_t turn = 0; turn < turns; turn++) {
@@ -106,7 +107,7 @@ static void test_mistakes(const struct pattern *pattern)
     }
 }
 
-static void lost_doubled_and_swapped_contributions_show(void **state)
+static void lost_doubled_and_swapped_contributions_are_detected(void **state)
 {
     each_pattern(test_mistakes);
 }
@@ -122,12 +123,12 @@ static void test_shifts(const struct pattern *pattern)
     }
 }
 
-static void a_result_in_the_wrong_place_shows(void **state)
+static void a_result_in_the_wrong_place_is_detected(void **state)
 {
     each_pattern(test_shifts);
 }
 
-static void every_rank_has_a_turn_within_the_period(void **state)
+static void every_rank_contributes_within_the_period(void **state)
 {
     for (int64_t ranks = 2; ranks <= 1000000; ranks = ranks * 3 / 2 + 1) {
         for (enum datatype type = 0; type < TYPE_ALL; type++) {
@@ -143,9 +144,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(results_are_exact_in_any_order),
-        cmocka_unit_test(lost_doubled_and_swapped_contributions_show),
-        cmocka_unit_test(a_result_in_the_wrong_place_shows),
-        cmocka_unit_test(every_rank_has_a_turn_within_the_period),
+        cmocka_unit_test(lost_doubled_and_swapped_contributions_are_detected),
+        cmocka_unit_test(a_result_in_the_wrong_place_is_detected),
+        cmocka_unit_test(every_rank_contributes_within_the_period),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
