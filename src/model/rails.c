@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-/* Stable, so that NICs without an address keep the order of their names. */
+/* Sorts by PCI address. If any NIC has no address, they all stay in the order of their names. */
 static void sort_by_bus(nic_list *nics)
 {
     EACH (nic, nics)
@@ -19,38 +19,40 @@ static void sort_by_bus(nic_list *nics)
     }
 }
 
-enum clue { BY_SUBNET, BY_ADDRESS, BY_NAME, BY_ORDER };
+/* The ways of matching NICs across nodes, the most reliable first. */
+enum match_by { BY_SUBNET, BY_ADDRESS, BY_NAME, BY_ORDER };
 
-static const char *clue_of(const struct nic *nic, enum clue clue)
+static const char *match_key(const struct nic *nic, enum match_by match_by)
 {
-    return clue == BY_SUBNET ? nic->subnet : clue == BY_ADDRESS ? nic->pci : nic->name;
+    return match_by == BY_SUBNET ? nic->subnet : match_by == BY_ADDRESS ? nic->pci : nic->name;
 }
 
-static size_t count_alike(const nic_list *nics, const struct nic *nic, enum clue clue)
+static size_t count_equal(const nic_list *nics, const struct nic *nic, enum match_by match_by)
 {
     size_t count = 0;
     EACH (other, nics)
-        count += streq(clue_of(*other, clue), clue_of(nic, clue));
+        count += streq(match_key(*other, match_by), match_key(nic, match_by));
     return count;
 }
 
-static void match_node(const nic_list *pattern, nic_list *nics)
+static void match_node(const nic_list *reference, nic_list *nics)
 {
     AUTO_FREE bool *placed = xcalloc(nics->count, sizeof *placed);
     nic_list matched = {0};
-    while (matched.count < pattern->count)
+    while (matched.count < reference->count)
         *PUSH(&matched) = NULL;
-    for (enum clue clue = BY_SUBNET; clue <= BY_ORDER; clue++) {
-        /* Between whole sets the order is the surer clue: names are dealt out at boot, and addresses by the BIOS. */
-        if (nics->count == pattern->count && (clue == BY_ADDRESS || clue == BY_NAME))
+    for (enum match_by match_by = BY_SUBNET; match_by <= BY_ORDER; match_by++) {
+        /* If no NIC is missing, their order is more reliable, because names are assigned at boot and addresses by the
+         * BIOS. */
+        if (nics->count == reference->count && (match_by == BY_ADDRESS || match_by == BY_NAME))
             continue;
         for (size_t i = 0; i < nics->count; i++) {
             const struct nic *nic = nics->at[i];
-            bool telling = count_alike(nics, nic, clue) == 1 && count_alike(pattern, nic, clue) == 1;
-            for (size_t rail = 0; rail < pattern->count && !placed[i]; rail++) {
-                placed[i] =
-                    !matched.at[rail] &&
-                    (clue == BY_ORDER || (telling && streq(clue_of(nic, clue), clue_of(pattern->at[rail], clue))));
+            bool unique = count_equal(nics, nic, match_by) == 1 && count_equal(reference, nic, match_by) == 1;
+            for (size_t rail = 0; rail < reference->count && !placed[i]; rail++) {
+                placed[i] = !matched.at[rail] &&
+                            (match_by == BY_ORDER ||
+                             (unique && streq(match_key(nic, match_by), match_key(reference->at[rail], match_by))));
                 matched.at[rail] = placed[i] ? nic : matched.at[rail];
             }
         }
@@ -61,17 +63,17 @@ static void match_node(const nic_list *pattern, nic_list *nics)
 
 void rails_match(nic_list *nodes, size_t count)
 {
-    const nic_list *pattern = nodes;
+    const nic_list *reference = nodes;
     for (size_t i = 0; i < count; i++) {
         sort_by_bus(&nodes[i]);
-        pattern = nodes[i].count > pattern->count ? &nodes[i] : pattern;
+        reference = nodes[i].count > reference->count ? &nodes[i] : reference;
     }
     for (size_t i = 0; i < count; i++)
-        if (&nodes[i] != pattern)
-            match_node(pattern, &nodes[i]);
+        if (&nodes[i] != reference)
+            match_node(reference, &nodes[i]);
 }
 
-/* As bits, of the first 64. */
+/* The set of GPUs that are nearest to the NIC, with one bit for each of the first 64. */
 static uint64_t nearest_gpus(const struct inventory *node, const struct nic *nic)
 {
     uint64_t nearest = 0;

@@ -3,8 +3,10 @@
 
 #include "model/inventory.h"
 
+struct map;
+
 struct switch_port {
-    char *node, *nic; /* no NIC where only the node's place is known */
+    char *node, *nic; /* `nic` is NULL if only the node's switch is known */
     char *guid;
     char *leaf, *port;
 };
@@ -13,10 +15,10 @@ typedef LIST(struct switch_port) switch_port_list;
 
 extern const struct shape switch_port_shape;
 
-/* For topology_find. */
-json_t *topology_index(const switch_port_list *plugs);
-/* By the NIC's GUID, else by its name and its node's, else by its node's. `names` are two that the node goes by, either
- * of which may be NULL or have a domain. NULL if there is none. */
-const struct switch_port *topology_find(const switch_port_list *plugs, const json_t *index, const char *const names[2],
-                                        const struct nic *nic);
-void switch_ports_free(switch_port_list *plugs);
+/* Builds the index that topology_find needs. The caller frees it. */
+struct map topology_index(const switch_port_list *ports);
+/* Looks a NIC up by its GUID, then by its node's name and its own, then by its node's name alone. `names` holds two
+ * names of the node. Either may be NULL or have a domain. Returns NULL if nothing matches. */
+const struct switch_port *topology_find(const switch_port_list *ports, const struct map *index,
+                                        const char *const names[2], const struct nic *nic);
+void switch_ports_free(switch_port_list *ports);

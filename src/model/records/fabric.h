@@ -5,18 +5,19 @@
 
 struct rail_result {
     int64_t rail, ports, leaves;
-    int64_t pairs, crossing_pairs; /* that were measured */
+    int64_t pairs, crossing_pairs; /* the pairs that were measured, and those of them across leaves */
     double line_gbit, usual_gbs, bisection_gbs;
     bool at_line_rate;
 };
 
-/* What the rounds across leaves proved of one leaf's uplink, in its worse direction. */
+/* The most that one leaf's uplink was seen to carry, in its slower direction. */
 struct uplink_result {
     int64_t rail;
     char *leaf;
     int64_t ports;
     double proved_gbs;
-    double proved_share; /* of what was ordered for these ports, or of their full rate if no ratio was ordered */
+    /* As a share of its ports' full rate, divided by the plan's oversubscription if it has one. */
+    double proved_share;
 };
 
 struct fabric {

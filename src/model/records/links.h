@@ -1,86 +1,92 @@
-/* What the links check measured: the NICs that took part, and each direction of each pair. */
+/* What the links check measured: the NICs that took part, and a reading for each direction of each pair. */
 #pragma once
 
 #include "base/shape.h"
 
-/* What a NIC's counters gained while it was tested. UNKNOWN where it has no such counter. */
+/* How much a NIC's counters increased while it was tested. A member is UNKNOWN if the NIC has no such counter. */
 struct counter_deltas {
     char *nic;
     int64_t sent_bytes, received_bytes;
     int64_t errors, discards, retries, pauses, downs;
-    int64_t partner; /* the port that it was paired with; in a sum, the last with which it counted errors */
+    /* The port that it was paired with. In a sum, it is the last partner with which the NIC counted errors. */
+    int64_t partner;
     int64_t partners_with_errors;
-    string_list risen; /* the names of the counters that rose, other than those of bytes */
+    string_list increased; /* the names of the counters that increased, except byte counters */
 };
 
-/* Between the names of a group's NICs, in the name of its port. */
+typedef LIST(struct counter_deltas) counter_deltas_list;
+
+/* This stands between the names of a group's NICs, in the name of the group's port. */
 #define GROUP_JOINER '+'
 
-/* One node's place on a rail: a NIC, or a group of them that NCCL's plugin drives as one. */
+/* One node's connection to a rail. It is a NIC, or a group of NICs that NCCL's plugin drives as one. */
 struct port {
     char *node, *nic;
-    string_list group; /* its NICs, if it is several */
+    string_list group; /* its NICs, if it is a group */
     int64_t rail;
     char *leaf, *switch_port;
-    char *gpu; /* that its traffic starts from */
+    char *gpu; /* the GPU that its traffic starts from */
     int kind;  /* enum nic_kind */
     double gbit;
-    int64_t bond_members; /* which share `gbit` */
+    int64_t bond_members; /* `gbit` is the sum of their rates */
     int64_t mtu;
-    LIST(struct counter_deltas) counters;
-    bool absent; /* not a fact: the lead has lost its node */
+    counter_deltas_list counters;
+    bool absent; /* the lead has lost its node; this is not stored */
 
-    /* By the judge. */
+    /* The judge sets the remaining members. */
     int status;
     double sends_gbs, receives_gbs;
-    double line_gbs; /* under this rate it would not have passed; NaN if it was only held to its peers, or to nothing */
-    bool cut_off;    /* it may be healthy, but lies behind a fault */
+    /* Under this rate it would not have passed. NaN if it was compared only with other ports, or with nothing. */
+    double threshold_gbs;
+    bool cut_off; /* it may be healthy, but it is behind a faulty switch or uplink */
 };
 
-/* Why two ports were paired. */
+/* Why two ports were paired. The names that are stored are in `purpose_names`, in the same order. */
 enum purpose {
-    PURPOSE_NEAR,    /* everyone, within a leaf */
-    PURPOSE_ACROSS,  /* everyone, across leaves */
-    PURPOSE_REPEAT,  /* neighbours again */
-    PURPOSE_RECHECK, /* in a split, one direction at a time, for a port that needs one more reading */
-    PURPOSE_EVERY,   /* a turn of all pairs */
-    PURPOSE_WITNESS, /* a suspect, with a port that is known to be good */
-    PURPOSE_MUTUAL,  /* two suspects */
-    PURPOSE_QUIET,   /* a few pairs, with the fabric otherwise idle */
-    PURPOSE_HOST,    /* a pair of the same round, again from host memory */
-    PURPOSE_SPLIT,   /* everyone, in both directions at once, to load uplinks that no topology names */
-    PURPOSE_DUPLEX,  /* a pair of a split, again with the fabric otherwise idle */
+    PURPOSE_NEIGHBOUR, /* every port, with another on the same leaf */
+    PURPOSE_ACROSS,    /* every port, with one on another leaf */
+    PURPOSE_REPEAT,    /* every port, with another neighbour */
+    /* a pair in a duplex round that sends one direction at a time, because a port needs one more reading */
+    PURPOSE_RECHECK,
+    PURPOSE_ALL_PAIRS,    /* a round of the test of all pairs */
+    PURPOSE_REFERENCE,    /* a suspect, with a port that is known to be good */
+    PURPOSE_TWO_SUSPECTS, /* two suspects */
+    PURPOSE_IDLE_FABRIC,  /* a few pairs, with the fabric otherwise idle */
+    PURPOSE_HOST_MEMORY,  /* a pair of the same round, repeated from host memory */
+    /* every port, in both directions at once, to load the uplinks of a rail without a topology */
+    PURPOSE_DUPLEX_LOAD,
+    PURPOSE_DUPLEX_ALONE, /* a pair of a duplex round, repeated with the fabric otherwise idle */
     PURPOSE_COUNT
 };
 
 static inline bool purpose_is_duplex(int purpose)
 {
-    return purpose == PURPOSE_SPLIT || purpose == PURPOSE_DUPLEX;
+    return purpose == PURPOSE_DUPLEX_LOAD || purpose == PURPOSE_DUPLEX_ALONE;
 }
 
 enum outcome {
     OUTCOME_MEASURED,
     OUTCOME_DEAD,        /* nothing got through */
-    OUTCOME_STALLED,     /* small messages did, and large ones did not */
+    OUTCOME_STALLED,     /* small messages got through, but large ones did not */
     OUTCOME_UNCONFIRMED, /* the NIC's byte counters do not show the traffic */
-    OUTCOME_VOID,        /* the test did not take place */
+    OUTCOME_NOT_RUN,     /* the test did not take place */
 };
 
 struct reading {
     int64_t from, to; /* indexes of ports */
     int64_t round;    /* from 1 */
     int purpose, outcome;
-    bool back;   /* the pair's second direction. All pairs of a round take their turns together */
-    bool longer; /* it lasted LONGER_FACTOR times the plan's duration */
+    bool reverse; /* it is the pair's second direction; all pairs of a round change direction together */
+    bool longer;  /* it lasted LONGER_FACTOR times the plan's duration */
     double gbs, latency_us;
-    int64_t lost;    /* small packets that had to be sent again on the idle link */
-    int64_t resent;  /* how often the sender's RDMA device sent a packet again under load */
+    int64_t lost;    /* small packets that were retransmitted on the idle link */
+    int64_t resent;  /* packets that the sender's RDMA device retransmitted under load */
     double cpu_wait; /* the share of the time for which one of the two processes waited for a CPU */
     char *detail;
 };
 
-/* Of all pairs, since each is a round. */
-enum { MOST_LINK_TURNS = 255 };
+/* The test of all pairs stops after this many rounds. */
+enum { MAX_ALL_PAIRS_ROUNDS = 255 };
 enum { LONGER_FACTOR = 4 };
 
 struct links {
@@ -91,10 +97,17 @@ struct links {
 extern const char *const purpose_names[], *const outcome_names[];
 extern const struct shape counter_deltas_shape, port_shape, reading_shape, links_shape;
 
-/* The three kinds of record. Ports that start again at index 0 replace all that went before. */
+/* These add the three kinds of record. A record of ports that starts at index 0 replaces all earlier ports and
+ * readings. */
 bool links_add_ports(struct links *links, const json_t *record, struct error *err);
 bool links_add_reading(struct links *links, const json_t *record, struct error *err);
 bool links_add_counters(struct links *links, const json_t *record, struct error *err);
+
+/* The record that adds an array of ports after those that `links` has. It takes the reference to `ports`. */
+json_t *links_ports_record(const struct links *links, json_t *ports);
+/* The record that links_add_counters reads. */
+json_t *links_counters_record(size_t port, const struct counter_deltas *deltas);
+void counter_deltas_free(counter_deltas_list *list);
 
 static inline bool mtus_differ(int64_t one, int64_t other)
 {
@@ -102,6 +115,6 @@ static inline bool mtus_differ(int64_t one, int64_t other)
 }
 
 /* Whether the counters show a fault of this NIC, and not of a partner. */
-bool counters_confirm_errors(const struct counter_deltas *tally);
+bool counters_confirm_errors(const struct counter_deltas *deltas);
 
 int64_t links_rounds(const struct links *links);

@@ -2,10 +2,21 @@
 
 #include <stdlib.h>
 
+#include "base/map.h"
 #include "base/stats.h"
+#include "checks/links/analysis/collisions.h"
+#include "checks/links/analysis/components.h"
+#include "checks/links/analysis/cpu_starvation.h"
+#include "checks/links/analysis/flows.h"
+#include "checks/links/analysis/intermittent.h"
+#include "checks/links/analysis/port_health.h"
+#include "checks/links/analysis/rates.h"
+#include "checks/links/analysis/scatter.h"
+#include "checks/links/analysis/uplink_group.h"
+#include "checks/links/analysis/uplinks.h"
 #include "checks/links/check.h"
 
-/* Leaves are numbered in the order in which their first ports come, so that the host order is kept. */
+/* Leaves are numbered in the order of their first ports, which keeps the order of the hosts. */
 static void group_ports(struct link_analysis *analysis)
 {
     const struct links *links = analysis->links;
@@ -17,7 +28,7 @@ static void group_ports(struct link_analysis *analysis)
     }
     size_t placed = 0;
     EACH (rail, &analysis->rails) {
-        AUTO_JSON *numbers = json_object();
+        AUTO_MAP numbers = {0};
         rail->first = placed;
         rail->first_leaf = analysis->leaves.count;
         for (size_t i = 0; rail->count && i < links->ports.count; i++) {
@@ -25,11 +36,11 @@ static void group_ports(struct link_analysis *analysis)
             const char *key = port->leaf ? port->leaf : "";
             if (port->rail != rail - analysis->rails.at)
                 continue;
-            if (!json_object_get(numbers, key)) {
-                json_object_set_new_nocheck(numbers, key, json_integer((json_int_t)analysis->leaves.count));
-                *PUSH(&analysis->leaves) = (struct leaf_view){.name = port->leaf, .rail = (size_t)port->rail};
+            if (!map_has(&numbers, key)) {
+                map_put(&numbers, key, (int64_t)analysis->leaves.count);
+                *PUSH(&analysis->leaves) = (struct leaf_state){.name = port->leaf, .rail = (size_t)port->rail};
             }
-            analysis->ports[i].leaf = (size_t)json_get_int(numbers, key);
+            analysis->ports[i].leaf = (size_t)map_get(&numbers, key, UNKNOWN);
             analysis_leaf(analysis, i)->count++;
         }
         rail->leaves = analysis->leaves.count - rail->first_leaf;
@@ -42,12 +53,12 @@ static void group_ports(struct link_analysis *analysis)
         leaf->count = 0;
     }
     for (size_t i = 0; i < links->ports.count; i++) {
-        struct leaf_view *leaf = analysis_leaf(analysis, i);
-        analysis->order[leaf->first + leaf->count++] = i;
+        struct leaf_state *leaf = analysis_leaf(analysis, i);
+        analysis->sorted_ports[leaf->first + leaf->count++] = i;
     }
 }
 
-int *analysis_pairs_beside(const struct link_analysis *analysis, const struct reading *reading)
+int *analysis_pairs_in_round(const struct link_analysis *analysis, const struct reading *reading)
 {
     return &analysis->pairs_in_round[(size_t)reading->round * analysis->rails.count +
                                      (size_t)analysis->links->ports.at[reading->from].rail];
@@ -58,8 +69,8 @@ static void index_readings(struct link_analysis *analysis)
     const struct links *links = analysis->links;
     analysis->pairs_in_round = xcalloc(((size_t)links_rounds(links) + 1) * analysis->rails.count, sizeof(int));
     EACH (reading, &links->readings)
-        EACH_WAY (way)
-            analysis->ports[reading_end(reading, way)].count++;
+        EACH_DIRECTION (dir)
+            analysis->ports[reading_end(reading, dir)].count++;
     size_t placed = 0;
     for (size_t i = 0; i < links->ports.count; i++) {
         analysis->ports[i].first = placed;
@@ -69,36 +80,39 @@ static void index_readings(struct link_analysis *analysis)
     AUTO_FREE int64_t *latest = xcalloc(analysis->rails.count * PURPOSE_COUNT, sizeof *latest);
     EACH (reading, &links->readings) {
         int64_t number = links->ports.at[reading->from].rail;
-        struct rail_view *rail = &analysis->rails.at[number];
-        if (reading->purpose == PURPOSE_SPLIT && latest[number * PURPOSE_COUNT + PURPOSE_SPLIT] != reading->round)
-            *PUSH(&rail->split_rounds) = reading->round;
+        struct rail_state *rail = &analysis->rails.at[number];
+        if (reading->purpose == PURPOSE_DUPLEX_LOAD &&
+            latest[number * PURPOSE_COUNT + PURPOSE_DUPLEX_LOAD] != reading->round)
+            *PUSH(&rail->duplex_rounds) = reading->round;
         rail->rounds[reading->purpose] += latest[number * PURPOSE_COUNT + reading->purpose] != reading->round;
         latest[number * PURPOSE_COUNT + reading->purpose] = reading->round;
-        if (reading->purpose == PURPOSE_ACROSS && rail->rounds[PURPOSE_ACROSS] <= MOST_ACROSS_ROUNDS)
+        if (reading->purpose == PURPOSE_ACROSS && rail->rounds[PURPOSE_ACROSS] <= MAX_ACROSS_ROUNDS)
             rail->across_rounds[rail->rounds[PURPOSE_ACROSS] - 1] = reading->round;
-        *analysis_pairs_beside(analysis, reading) +=
-            reading->from < reading->to && reading->purpose != PURPOSE_HOST && reading->purpose != PURPOSE_DUPLEX;
+        *analysis_pairs_in_round(analysis, reading) += reading->from < reading->to &&
+                                                       reading->purpose != PURPOSE_HOST_MEMORY &&
+                                                       reading->purpose != PURPOSE_DUPLEX_ALONE;
         analysis->longer_rounds +=
             reading->longer && (reading == links->readings.at || reading[-1].round != reading->round);
-        EACH_WAY (way) {
-            struct port_view *port = &analysis->ports[reading_end(reading, way)];
-            analysis->touching[port->first + port->count++] = (size_t)(reading - links->readings.at);
+        EACH_DIRECTION (dir) {
+            struct port_state *port = &analysis->ports[reading_end(reading, dir)];
+            analysis->port_readings[port->first + port->count++] = (size_t)(reading - links->readings.at);
         }
-        struct port_view *sender = &analysis->ports[reading->from];
-        if (reading->outcome < OUTCOME_UNCONFIRMED || reading->purpose == PURPOSE_HOST)
+        struct port_state *sender = &analysis->ports[reading->from];
+        if (reading->outcome < OUTCOME_UNCONFIRMED || reading->purpose == PURPOSE_HOST_MEMORY)
             sender->rounds[reading->purpose]++;
         else
-            sender->voids += reading->purpose == PURPOSE_WITNESS || reading->purpose == PURPOSE_MUTUAL;
+            sender->unmeasured_rounds +=
+                reading->purpose == PURPOSE_REFERENCE || reading->purpose == PURPOSE_TWO_SUSPECTS;
     }
 }
 
-static int64_t usual_mtu(const struct link_analysis *analysis, const struct rail_view *rail)
+static int64_t usual_mtu(const struct link_analysis *analysis, const struct rail_state *rail)
 {
     AUTO(list_free) real_list mtus = {0};
     EACH_PORT (port, analysis, rail)
         if (analysis->links->ports.at[*port].mtu > 0)
             *PUSH(&mtus) = (double)analysis->links->ports.at[*port].mtu;
-    /* What more than half share is the median. */
+    /* If more than half of the ports share a value, it is the median. */
     double middle = percentile(mtus.at, mtus.count, 50);
     size_t sharers = 0;
     EACH (mtu, &mtus)
@@ -106,7 +120,7 @@ static int64_t usual_mtu(const struct link_analysis *analysis, const struct rail
     return 2 * sharers > mtus.count ? (int64_t)middle : UNKNOWN;
 }
 
-/* Such a port can be fast with one partner and fail with the next. */
+/* A port with a wrong MTU or with errors can be fast with one partner and fail with the next. */
 static void mark_faulty_ports(struct link_analysis *analysis)
 {
     EACH (rail, &analysis->rails) {
@@ -114,8 +128,8 @@ static void mark_faulty_ports(struct link_analysis *analysis)
         EACH_PORT (index, analysis, rail) {
             const struct port *port = &analysis->links->ports.at[*index];
             analysis->ports[*index].faulty = mtus_differ(port->mtu, rail->mtu);
-            EACH (tally, &port->counters)
-                analysis->ports[*index].faulty |= counters_confirm_errors(tally);
+            EACH (deltas, &port->counters)
+                analysis->ports[*index].faulty |= counters_confirm_errors(deltas);
         }
     }
 }
@@ -123,44 +137,45 @@ static void mark_faulty_ports(struct link_analysis *analysis)
 void analysis_make(struct link_analysis *analysis, const struct facts *facts, const struct catalog *catalog)
 {
     const struct links *links = &facts->links;
-    *analysis = (struct link_analysis){.links = links,
-                                       .has_ratio = !isnan(facts->request.plan.expect.oversubscription),
-                                       .ordered_share = 1 / fmax(facts->request.plan.expect.oversubscription, 1),
-                                       .ports = xcalloc(links->ports.count, sizeof *analysis->ports),
-                                       .order = xcalloc(links->ports.count, sizeof *analysis->order),
-                                       .touching = xcalloc(2 * links->readings.count, sizeof *analysis->touching),
-                                       .scores = xcalloc(links->readings.count, sizeof *analysis->scores),
-                                       .flows = xcalloc(links->readings.count, sizeof *analysis->flows)};
+    *analysis =
+        (struct link_analysis){.links = links,
+                               .has_oversubscription = !isnan(facts->request.plan.expect.oversubscription),
+                               .planned_share = 1 / fmax(facts->request.plan.expect.oversubscription, 1),
+                               .ports = xcalloc(links->ports.count, sizeof *analysis->ports),
+                               .sorted_ports = xcalloc(links->ports.count, sizeof *analysis->sorted_ports),
+                               .port_readings = xcalloc(2 * links->readings.count, sizeof *analysis->port_readings),
+                               .scores = xcalloc(links->readings.count, sizeof *analysis->scores),
+                               .flows = xcalloc(links->readings.count, sizeof *analysis->flows)};
     group_ports(analysis);
     index_readings(analysis);
-    analysis_rates(analysis, facts, catalog);
+    analysis_compute_rates(analysis, facts, catalog);
     analysis_discard_starved(analysis);
     mark_faulty_ports(analysis);
-    analysis_open_flows(analysis);
-    analysis_screen_sides(analysis);
-    analysis_scatter(analysis);
+    analysis_init_flows(analysis);
+    analysis_screen_ports(analysis);
+    analysis_measure_scatter(analysis);
     analysis_compare_flows(analysis);
-    /* Two witnesses do only once the planner has had its chance to ask for a third. */
+    /* Two reference readings are enough only if the planner has had the chance to ask for a third. */
     bool cut_short = facts->end.reason != UNKNOWN && !facts_check_end(facts, check_id(&links_check));
-    analysis_weigh_sides(analysis, cut_short ? 3 : 2);
+    analysis_rate_ports(analysis, cut_short ? 3 : 2);
     analysis_compare_flows(analysis);
-    analysis_find_islands(analysis);
-    analysis_dips(analysis);
-    analysis_groups(analysis);
-    analysis_fabric(analysis);
-    analysis_doubt_collisions(analysis);
+    analysis_find_components(analysis);
+    analysis_find_intermittent(analysis);
+    analysis_find_uplink_groups(analysis);
+    analysis_find_slow_uplinks(analysis);
+    analysis_check_collisions(analysis);
 }
 
 void analysis_free(struct link_analysis *analysis)
 {
     free(analysis->ports);
-    free(analysis->order);
-    free(analysis->touching);
+    free(analysis->sorted_ports);
+    free(analysis->port_readings);
     free(analysis->scores);
     free(analysis->flows);
     free(analysis->pairs_in_round);
     list_free(&analysis->leaves);
     EACH (rail, &analysis->rails)
-        list_free(&rail->split_rounds);
+        list_free(&rail->duplex_rounds);
     list_free(&analysis->rails);
 }

@@ -1,28 +1,33 @@
-/* Whether dips that look like collisions are any. */
-#include "checks/links/analysis/analysis.h"
+#include "checks/links/analysis/collisions.h"
 
-bool analysis_is_stray_dip(const struct link_analysis *analysis, size_t reading)
+#include "checks/links/analysis/intermittent.h"
+#include "checks/links/analysis/port_health.h"
+#include "checks/links/analysis/uplink_group.h"
+
+bool analysis_needs_collision(const struct link_analysis *analysis, size_t index)
 {
-    if (!analysis_is_dip(analysis, reading))
+    if (!analysis_is_slowdown(analysis, index))
         return false;
-    const struct reading *read = &analysis->links->readings.at[reading];
-    bool loaded = read->purpose == PURPOSE_ACROSS || read->purpose == PURPOSE_EVERY || read->purpose == PURPOSE_SPLIT;
-    bool ordered = loaded && !analysis_is_local(analysis, read) && analysis->ordered_share < 1 &&
-                   analysis->flows[reading].score >= analysis->ordered_share / 2;
-    bool stray = !ordered && analysis_is_deep(analysis, reading);
-    EACH_WAY (way) {
-        size_t port = reading_end(read, way);
-        stray = stray && !analysis_is_at_fault(analysis, port) && !analysis_is_in_group(analysis, port) &&
-                (analysis_is_local(analysis, read) || analysis_leaf(analysis, port)->sides[way].uplink == UPLINK_FINE);
+    const struct reading *reading = analysis_reading(analysis, index);
+    bool loaded = reading->purpose == PURPOSE_ACROSS || reading->purpose == PURPOSE_ALL_PAIRS ||
+                  reading->purpose == PURPOSE_DUPLEX_LOAD;
+    bool planned = loaded && !analysis_is_within_leaf(analysis, reading) && analysis->planned_share < 1 &&
+                   analysis->flows[index].score >= analysis->planned_share / 2;
+    bool unexplained = !planned && analysis_is_severe(analysis, index);
+    EACH_DIRECTION (dir) {
+        size_t port = reading_end(reading, dir);
+        unexplained = unexplained && !analysis_is_at_fault(analysis, port) && !analysis_is_in_group(analysis, port) &&
+                      (analysis_is_within_leaf(analysis, reading) ||
+                       analysis_leaf(analysis, port)->directions[dir].health == UPLINK_FINE);
     }
-    return stray;
+    return unexplained;
 }
 
-static bool dips_in_several_rounds(const struct link_analysis *analysis, size_t port)
+static bool slows_in_several_rounds(const struct link_analysis *analysis, size_t port)
 {
     int64_t round = 0;
     EACH_READING (i, analysis, port) {
-        if (!analysis_is_stray_dip(analysis, *i))
+        if (!analysis_needs_collision(analysis, *i))
             continue;
         if (round && round != analysis->links->readings.at[*i].round)
             return true;
@@ -31,36 +36,38 @@ static bool dips_in_several_rounds(const struct link_analysis *analysis, size_t 
     return false;
 }
 
-/* Colliding routes slow other ports each time, and oversubscription slows many. */
-static bool routes_collide(const struct link_analysis *analysis, const struct rail_view *rail, bool *repeats)
+/* Colliding routes slow different ports each time, and oversubscription slows many ports. `repeats` gets, for each
+ * port, whether it had slowdowns in several rounds. */
+static bool routes_collide(const struct link_analysis *analysis, const struct rail_state *rail, bool *repeats)
 {
     AUTO_FREE int(*flows)[2] =
-        xcalloc((size_t)links_rounds(analysis->links) + 1, sizeof *flows); /* by round and turn */
+        xcalloc((size_t)links_rounds(analysis->links) + 1, sizeof *flows); /* by round and phase */
     size_t repeating = 0;
     EACH_PORT (port, analysis, rail)
-        repeating += repeats[*port] = dips_in_several_rounds(analysis, *port);
+        repeating += repeats[*port] = slows_in_several_rounds(analysis, *port);
     EACH_PORT (port, analysis, rail) {
         EACH_READING (i, analysis, *port) {
-            const struct reading *reading = &analysis->links->readings.at[*i];
+            const struct reading *reading = analysis_reading(analysis, *i);
             if (analysis->flows[*i].may_collide && reading_end(reading, SENDS) == *port && !repeats[*port] &&
-                !repeats[reading->to] && analysis_is_stray_dip(analysis, *i) && flows[reading->round][reading->back]++)
+                !repeats[reading->to] && analysis_needs_collision(analysis, *i) &&
+                flows[reading->round][reading->reverse]++)
                 return true;
         }
     }
     return repeating > 2 + rail->count / 8;
 }
 
-void analysis_doubt_collisions(struct link_analysis *analysis)
+void analysis_check_collisions(struct link_analysis *analysis)
 {
     AUTO_FREE bool *repeats = xcalloc(analysis->links->ports.count, sizeof *repeats);
     EACH (rail, &analysis->rails) {
         if (routes_collide(analysis, rail, repeats))
             continue;
         EACH_PORT (port, analysis, rail) {
-            int dips = 0;
+            int slowdowns = 0;
             EACH_READING (i, analysis, *port)
-                dips += analysis_is_stray_dip(analysis, *i);
-            analysis->ports[*port].dips.not_collisions = dips > 1;
+                slowdowns += analysis_needs_collision(analysis, *i);
+            analysis->ports[*port].slowdowns.not_collisions = slowdowns > 1;
         }
     }
 }

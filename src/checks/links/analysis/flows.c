@@ -1,21 +1,23 @@
-/* What the other flows of a turn may have done to a reading. Routes that collide and uplinks that are full slow several
- * flows at once, and a faulty NIC slows only its own. */
+#include "checks/links/analysis/flows.h"
+
 #include <stdlib.h>
 
-#include "checks/links/analysis/analysis.h"
+#include "checks/links/analysis/cpu_starvation.h"
+#include "checks/links/analysis/port_health.h"
 
-/* Flows that share a link fill it, and no link between switches is slower than a NIC. */
+/* Flows that share a link fill it, and no link between switches is slower than a NIC. So their scores add up to this or
+ * more. */
 #define FULL_LINK 0.75
-/* TCP shares a link this unevenly. */
+/* With TCP, one flow on a shared link can get this many times as much as another. */
 #define UNFAIRNESS 3
 
 static bool is_flow(const struct reading *reading)
 {
-    return purpose_is_duplex(reading->purpose) ? reading->purpose == PURPOSE_SPLIT && reading->from < reading->to
-                                               : reading->purpose != PURPOSE_HOST;
+    return purpose_is_duplex(reading->purpose) ? reading->purpose == PURPOSE_DUPLEX_LOAD && reading->from < reading->to
+                                               : reading->purpose != PURPOSE_HOST_MEMORY;
 }
 
-void analysis_open_flows(struct link_analysis *analysis)
+void analysis_init_flows(struct link_analysis *analysis)
 {
     EACH (reading, &analysis->links->readings) {
         size_t i = (size_t)(reading - analysis->links->readings.at);
@@ -24,118 +26,82 @@ void analysis_open_flows(struct link_analysis *analysis)
     }
 }
 
-/* The score that its ends have shown that they can reach. */
-static double reach_of(const struct link_analysis *analysis, const struct reading *reading)
+/* The score that both ports of the reading have shown that they can reach. */
+static double reachable_score(const struct link_analysis *analysis, const struct reading *reading)
 {
-    const struct side_view *from = analysis->ports[reading->from].sides, *to = analysis->ports[reading->to].sides;
+    const struct direction_state *from = analysis->ports[reading->from].directions,
+                                 *to = analysis->ports[reading->to].directions;
     double reach = fmin(fmin(from[SENDS].best, to[RECEIVES].best), 1);
     return purpose_is_duplex(reading->purpose) ? fmin(reach, fmin(to[SENDS].best, from[RECEIVES].best)) : reach;
 }
 
 struct slow_flow {
-    int64_t turn; /* one number for the round, the rail and the direction */
+    int64_t phase; /* one number for the round, the rail and the direction */
     double score;
-    bool unexplained; /* by a fault of one of its ends */
-    struct flow_view *view;
+    bool unexplained; /* no fault of one of its ports explains it */
+    struct flow_state *state;
 };
 
 typedef LIST(struct slow_flow) slow_flow_list;
 
-static int by_turn_and_score(const void *left, const void *right)
+static int by_phase_and_score(const void *left, const void *right)
 {
     const struct slow_flow *a = left, *b = right;
-    return a->turn != b->turn ? (a->turn > b->turn) - (a->turn < b->turn)
-                              : (a->score > b->score) - (a->score < b->score);
+    return a->phase != b->phase ? (a->phase > b->phase) - (a->phase < b->phase)
+                                : (a->score > b->score) - (a->score < b->score);
 }
 
-/* The flows of a turn that are no faster than a limit, which only rises. */
-struct sharers {
+/* Counts the flows of a phase that are no faster than a limit. The limit only rises. */
+struct slow_flow_sum {
     const struct slow_flow *next, *end;
-    bool unexplained; /* the kind that is counted */
+    bool unexplained; /* only the flows with this value of `unexplained` count */
     int count;
     double sum;
 };
 
-static void admit(struct sharers *sharers, double limit)
+static void add_up_to(struct slow_flow_sum *total, double limit)
 {
-    for (; sharers->next < sharers->end && sharers->next->score <= limit; sharers->next++) {
-        bool counts = sharers->next->unexplained == sharers->unexplained;
-        sharers->count += counts;
-        sharers->sum += counts ? sharers->next->score : 0;
+    for (; total->next < total->end && total->next->score <= limit; total->next++) {
+        bool counts = total->next->unexplained == total->unexplained;
+        total->count += counts;
+        total->sum += counts ? total->next->score : 0;
     }
 }
 
-/* The flow of a slow port keeps its rate on a full link only if the others get about as much, or more. */
-static void compare_turn(const struct slow_flow *first, const struct slow_flow *end)
+/* On a full link, the flow of a slow port keeps its rate only if the other flows get about as much, or more. */
+static void compare_phase(const struct slow_flow *first, const struct slow_flow *end)
 {
-    struct sharers slowed = {first, end, true, 0, 0}, steady = {first, end, false, 0, 0};
+    struct slow_flow_sum slowed = {first, end, true, 0, 0}, steady = {first, end, false, 0, 0};
     for (const struct slow_flow *flow = first; flow < end; flow++) {
-        admit(&slowed, UNFAIRNESS * flow->score);
-        admit(&steady, 1.5 * flow->score);
-        flow->view->crowded = end - first > 1;
-        flow->view->may_collide =
-            flow->view->slowed && slowed.count + steady.count > 1 && slowed.sum + steady.sum >= FULL_LINK;
-    }
-}
-
-static size_t island_of(const struct link_analysis *analysis, size_t port)
-{
-    while (analysis->ports[port].island != port)
-        port = analysis->ports[port].island = analysis->ports[analysis->ports[port].island].island;
-    return port;
-}
-
-static bool is_fast_both_ways(const struct link_analysis *analysis, const struct reading *reading)
-{
-    if (!(analysis->flows[reading - analysis->links->readings.at].score >= TOLERATED_SHARE))
-        return false;
-    EACH_READING (i, analysis, reading->from) {
-        const struct reading *other = &analysis->links->readings.at[*i];
-        if (other->from == reading->to && analysis->flows[*i].score >= TOLERATED_SHARE)
-            return true;
-    }
-    return reading->purpose == PURPOSE_SPLIT;
-}
-
-void analysis_find_islands(struct link_analysis *analysis)
-{
-    AUTO_FREE size_t *first_on_leaf = xcalloc(analysis->leaves.count, sizeof *first_on_leaf); /* plus 1 */
-    for (size_t i = 0; i < analysis->links->ports.count; i++) {
-        size_t *first = &first_on_leaf[analysis->ports[i].leaf];
-        *first = *first && analysis_leaf(analysis, i)->name ? *first : i + 1;
-        analysis->ports[i].island = *first - 1;
-    }
-    EACH (reading, &analysis->links->readings) {
-        size_t one = island_of(analysis, (size_t)reading->from), other = island_of(analysis, (size_t)reading->to);
-        if (one != other && is_fast_both_ways(analysis, reading))
-            analysis->ports[one].island = other;
-    }
-    for (size_t i = 0; i < analysis->links->ports.count; i++) {
-        analysis->ports[i].island = island_of(analysis, i);
-        analysis->ports[analysis->ports[i].island].island_ports++;
+        add_up_to(&slowed, UNFAIRNESS * flow->score);
+        add_up_to(&steady, 1.5 * flow->score);
+        flow->state->contended = end - first > 1;
+        flow->state->may_collide =
+            flow->state->slowed && slowed.count + steady.count > 1 && slowed.sum + steady.sum >= FULL_LINK;
     }
 }
 
 static void list_slow_flows(struct link_analysis *analysis, slow_flow_list *slow)
 {
     AUTO_FREE double(*counts)[2] = xcalloc(analysis->rails.count, sizeof *counts); /* by rail: flows, and slowed ones */
-    double bar = fmax(TOLERATED_SHARE - 4 * analysis->noise, 0.6);
+    double threshold = fmax(TOLERATED_SHARE - 4 * analysis->noise, 0.6);
     EACH (reading, &analysis->links->readings) {
-        struct flow_view *flow = &analysis->flows[reading - analysis->links->readings.at];
+        struct flow_state *flow = &analysis->flows[reading - analysis->links->readings.at];
         int64_t rail = analysis->links->ports.at[reading->from].rail;
-        flow->slowed = flow->score < bar * reach_of(analysis, reading);
-        if (analysis_is_local(analysis, reading))
+        flow->slowed = flow->score < threshold * reachable_score(analysis, reading);
+        if (analysis_is_within_leaf(analysis, reading))
             continue;
         counts[rail][0] += !isnan(flow->score);
         counts[rail][1] += flow->slowed;
-        /* A starved flow tells nothing of its ends, and still takes its part of a link. */
+        /* A starved flow says nothing about its ports, but it still uses part of a link. */
         double score = is_flow(reading) && reading_is_starved(analysis, reading)
                            ? reading->gbs / analysis->rails.at[rail].usual_gbs
                            : flow->score;
         bool explained = !flow->slowed && analysis_has_bad_end(analysis, reading);
         if (score > 0 && score < TOLERATED_SHARE)
-            *PUSH(slow) = (struct slow_flow){
-                2 * (reading->round * (int64_t)analysis->rails.count + rail) + reading->back, score, !explained, flow};
+            *PUSH(slow) =
+                (struct slow_flow){2 * (reading->round * (int64_t)analysis->rails.count + rail) + reading->reverse,
+                                   score, !explained, flow};
     }
     for (size_t rail = 0; rail < analysis->rails.count; rail++)
         analysis->rails.at[rail].slowed_share = counts[rail][1] / fmax(counts[rail][0], 1);
@@ -146,10 +112,10 @@ void analysis_compare_flows(struct link_analysis *analysis)
     AUTO(list_free) slow_flow_list slow = {0};
     list_slow_flows(analysis, &slow);
     if (slow.count)
-        qsort(slow.at, slow.count, sizeof *slow.at, by_turn_and_score);
+        qsort(slow.at, slow.count, sizeof *slow.at, by_phase_and_score);
     for (size_t first = 0, end = 0; first < slow.count; first = end) {
-        while (end < slow.count && slow.at[end].turn == slow.at[first].turn)
+        while (end < slow.count && slow.at[end].phase == slow.at[first].phase)
             end++;
-        compare_turn(slow.at + first, slow.at + end);
+        compare_phase(slow.at + first, slow.at + end);
     }
 }

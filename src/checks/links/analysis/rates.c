@@ -1,32 +1,33 @@
-/* What each rail usually does and should do, and each reading as a share of that. */
+#include "checks/links/analysis/rates.h"
+
 #include "base/stats.h"
-#include "checks/links/analysis/analysis.h"
 #include "judge/expected_hardware.h"
 #include "sweep/expected/thresholds.h"
 
-/* Ports whose best reading is this near the faster ports' best are taken for healthy ones. */
+/* A port counts as healthy if its best reading reaches this share of the best readings of the faster ports. */
 #define HEALTHY_SHARE 0.965
-/* A duplex pair shares the CPU or the PCIe link between its directions, and gets no less than this of the usual rate.
- */
-#define LEAST_DUPLEX_SHARE 0.4
-/* Rails this near each other are taken to be alike, and share one figure, which is steadier. */
+/* A duplex pair shares the CPU or the PCIe link between its directions, but gets at least this share of the usual
+ * rate. */
+#define MIN_DUPLEX_SHARE 0.4
+/* Rails whose rates are this close count as equal. They share one usual rate, which is steadier than their own. */
 #define ALIKE_SHARE 0.99
 
-static bool is_sound(const struct reading *reading)
+static bool is_lossless(const struct reading *reading)
 {
     return reading->outcome == OUTCOME_MEASURED && reading->lost <= 0;
 }
 
-/* The most that a reading counts for. */
-static double ceiling_gbs(const struct link_analysis *analysis, const struct rail_view *rail,
+/* The rate at which the rail's readings are capped. */
+static double ceiling_gbs(const struct link_analysis *analysis, const struct rail_state *rail,
                           int64_t surplus_within_line)
 {
-    /* A connection uses one member of a bond, and a hash decides how several spread. Only one member is due. */
+    /* A connection uses one member of a bond, and a hash decides how several connections spread. So only the rate of
+     * one member is expected. */
     EACH_PORT (port, analysis, rail)
         if (analysis->links->ports.at[*port].bond_members > 1)
             return rail->expected_gbs;
-    /* A reading above the line rate was mistimed, and must not make the others look slow. If most are 5% above it, the
-     * links are faster than was ordered. */
+    /* A reading above the line rate has a timing error, and must not make the others look slow. But if most readings
+     * are 5% above it, the links are faster than the plan says. */
     return surplus_within_line > 0 ? rail->line_gbit / 8 : INFINITY;
 }
 
@@ -37,78 +38,80 @@ static void find_ceilings(struct link_analysis *analysis)
         int64_t rail = analysis->links->ports.at[reading->from].rail;
         double line_gbs = analysis->rails.at[rail].line_gbit / 8;
         /* A slow port's readings say nothing of the rate that the healthy links have. */
-        if (is_sound(reading) && !purpose_is_duplex(reading->purpose) && !(reading->gbs < FAIL_SHARE * line_gbs))
+        if (is_lossless(reading) && !purpose_is_duplex(reading->purpose) && !(reading->gbs < FAIL_SHARE * line_gbs))
             surplus[rail] += TOLERATED_SHARE * reading->gbs <= line_gbs ? 1 : -1;
     }
     EACH (rail, &analysis->rails)
         rail->ceiling_gbs = ceiling_gbs(analysis, rail, surplus[rail - analysis->rails.at]);
 }
 
-static double judged_gbs(const struct link_analysis *analysis, const struct reading *reading)
+static double capped_gbs(const struct link_analysis *analysis, const struct reading *reading)
 {
     return fmin(reading->gbs, analysis->rails.at[analysis->links->ports.at[reading->from].rail].ceiling_gbs);
 }
 
 static bool is_screening(const struct reading *reading)
 {
-    return is_sound(reading) && reading->purpose <= PURPOSE_EVERY;
+    return is_lossless(reading) && reading->purpose <= PURPOSE_ALL_PAIRS;
 }
 
-static bool has_longer_readings(const struct link_analysis *analysis, const struct rail_view *rail)
+static bool has_longer_readings(const struct link_analysis *analysis, const struct rail_state *rail)
 {
     if (!analysis->longer_rounds)
         return false;
     EACH_PORT (port, analysis, rail)
         EACH_READING (i, analysis, *port)
-            if (analysis->links->readings.at[*i].longer && is_screening(&analysis->links->readings.at[*i]))
+            if (analysis->links->readings.at[*i].longer && is_screening(analysis_reading(analysis, *i)))
                 return true;
     return false;
 }
 
-/* The median of the readings that are near the faster ports' best, between ports whose best is near it too. It holds as
- * long as a quarter of the ports have met a healthy partner. `bests` is by port. */
-static void find_usual(const struct link_analysis *analysis, struct rail_view *rail, double (*bests)[2])
+/* The usual rate is the median of the readings that are near the best of the faster ports, between ports whose own best
+ * is near it too. This works as long as a quarter of the ports have met a healthy partner. `bests` is indexed by
+ * port. */
+static void find_usual(const struct link_analysis *analysis, struct rail_state *rail, double (*bests)[2])
 {
     AUTO(list_free) real_list all = {0}, kept = {0};
     bool lengthened = has_longer_readings(analysis, rail);
     EACH_PORT (port, analysis, rail) {
         EACH_READING (i, analysis, *port) {
-            const struct reading *reading = &analysis->links->readings.at[*i];
+            const struct reading *reading = analysis_reading(analysis, *i);
             double *best = &bests[*port][reading_end(reading, SENDS) == *port ? SENDS : RECEIVES];
             *best = fmax(*best,
-                         is_screening(reading) && (reading->longer || !lengthened) ? judged_gbs(analysis, reading) : 0);
+                         is_screening(reading) && (reading->longer || !lengthened) ? capped_gbs(analysis, reading) : 0);
         }
-        EACH_WAY (way)
-            if (bests[*port][way] > 0)
-                *PUSH(&all) = bests[*port][way];
+        EACH_DIRECTION (dir)
+            if (bests[*port][dir] > 0)
+                *PUSH(&all) = bests[*port][dir];
     }
     double least = HEALTHY_SHARE * percentile(all.at, all.count, 75);
     EACH_PORT (port, analysis, rail) {
         EACH_READING (i, analysis, *port) {
-            const struct reading *reading = &analysis->links->readings.at[*i];
+            const struct reading *reading = analysis_reading(analysis, *i);
             if (reading_end(reading, SENDS) == *port && is_screening(reading) && (reading->longer || !lengthened) &&
                 fmin(bests[*port][SENDS], bests[reading->to][RECEIVES]) >= least &&
-                judged_gbs(analysis, reading) >= TOLERATED_SHARE * least)
-                *PUSH(&kept) = judged_gbs(analysis, reading);
+                capped_gbs(analysis, reading) >= TOLERATED_SHARE * least)
+                *PUSH(&kept) = capped_gbs(analysis, reading);
         }
     }
     rail->usual_gbs = median(kept.at, kept.count);
     rail->samples = kept.count;
 }
 
-/* From the faster pairs of the splits, or from a pair alone if all of those were slowed. */
-static double duplex_gbs(const struct link_analysis *analysis, const struct rail_view *rail)
+/* It comes from the faster pairs of the duplex rounds. If all of those were slowed, it comes from a pair that ran
+ * alone. */
+static double duplex_gbs(const struct link_analysis *analysis, const struct rail_state *rail)
 {
     AUTO(list_free) real_list rates = {0};
     double alone_gbs = NAN;
     EACH_PORT (port, analysis, rail) {
         EACH_READING (i, analysis, *port) {
-            const struct reading *reading = &analysis->links->readings.at[*i];
-            if (!is_sound(reading) || reading_end(reading, SENDS) != *port)
+            const struct reading *reading = analysis_reading(analysis, *i);
+            if (!is_lossless(reading) || reading_end(reading, SENDS) != *port)
                 continue;
-            if (reading->purpose == PURPOSE_SPLIT)
+            if (reading->purpose == PURPOSE_DUPLEX_LOAD)
                 *PUSH(&rates) = reading->gbs;
-            if (reading->purpose == PURPOSE_DUPLEX)
+            if (reading->purpose == PURPOSE_DUPLEX_ALONE)
                 alone_gbs = fmax(alone_gbs, reading->gbs);
         }
     }
@@ -118,23 +121,23 @@ static double duplex_gbs(const struct link_analysis *analysis, const struct rail
         slower++;
     double loaded_gbs = rates.count ? median(rates.at + slower, rates.count - slower) : NAN;
     double found = SLOW_SHARE * alone_gbs > loaded_gbs ? alone_gbs : loaded_gbs;
-    return rates.count ? fmin(fmax(found, LEAST_DUPLEX_SHARE * rail->usual_gbs), rail->usual_gbs) : NAN;
+    return rates.count ? fmin(fmax(found, MIN_DUPLEX_SHARE * rail->usual_gbs), rail->usual_gbs) : NAN;
 }
 
-/* What was ordered, else what most of the rail's ports came up at. */
-static double line_gbit(const struct link_analysis *analysis, const struct rail_view *rail, double ordered_gbit)
+/* The plan's rate if it has one, and otherwise the rate that most of the rail's ports report. */
+static double line_gbit(const struct link_analysis *analysis, const struct rail_state *rail, double planned_gbit)
 {
     AUTO(list_free) real_list rates = {0};
     EACH_PORT (index, analysis, rail) {
         const struct port *port = &analysis->links->ports.at[*index];
-        double gbit = ordered_gbit > 0 ? ordered_gbit * (double)MAX(port->group.count, 1) : port->gbit;
+        double gbit = planned_gbit > 0 ? planned_gbit * (double)MAX(port->group.count, 1) : port->gbit;
         if (gbit > 0)
             *PUSH(&rates) = gbit / (double)MAX(port->bond_members, 1);
     }
     return percentile(rates.at, rates.count, 75);
 }
 
-static bool same_line(const struct rail_view *a, const struct rail_view *b)
+static bool same_line_rate(const struct rail_state *a, const struct rail_state *b)
 {
     return a->line_gbit == b->line_gbit || (isnan(a->line_gbit) && isnan(b->line_gbit));
 }
@@ -145,7 +148,7 @@ static void compare_rails(struct link_analysis *analysis)
     EACH (rail, &analysis->rails) {
         AUTO(list_free) real_list rates = {0};
         EACH (other, &analysis->rails)
-            if (same_line(rail, other) && !isnan(other->usual_gbs))
+            if (same_line_rate(rail, other) && !isnan(other->usual_gbs))
                 *PUSH(&rates) = other->usual_gbs;
         double faster = percentile(rates.at, rates.count, 75);
         size_t slower = 0;
@@ -159,27 +162,27 @@ static void compare_rails(struct link_analysis *analysis)
         rail->usual_gbs = shared[rail - analysis->rails.at];
 }
 
-static double ordered_gbit(const struct facts *facts, const struct catalog *catalog)
+static double planned_gbit(const struct facts *facts, const struct catalog *catalog)
 {
     const struct inventory *node = facts->links.ports.count ? facts_node(facts, facts->links.ports.at->node) : NULL;
     return least_ordered_machine(facts, catalog, node && node->gpus.count ? node->gpus.at->model : NULL).nic_gbit;
 }
 
-void analysis_rates(struct link_analysis *analysis, const struct facts *facts, const struct catalog *catalog)
+void analysis_compute_rates(struct link_analysis *analysis, const struct facts *facts, const struct catalog *catalog)
 {
     const struct links *links = analysis->links;
-    double ordered = ordered_gbit(facts, catalog);
+    double planned = planned_gbit(facts, catalog);
     AUTO_FREE double(*bests)[2] = xcalloc(links->ports.count, sizeof *bests);
     EACH (rail, &analysis->rails) {
-        rail->line_gbit = line_gbit(analysis, rail, ordered);
+        rail->line_gbit = line_gbit(analysis, rail, planned);
         rail->expected_gbs = PAYLOAD_SHARE * rail->line_gbit / 8;
     }
     find_ceilings(analysis);
     EACH (rail, &analysis->rails) {
         find_usual(analysis, rail, bests);
-        rail->duplex_gbs = rail->split_rounds.count ? duplex_gbs(analysis, rail) : NAN;
+        rail->duplex_gbs = rail->duplex_rounds.count ? duplex_gbs(analysis, rail) : NAN;
         rail->alone_gbs = rail->host_gbs = rail->across = NAN;
-        const struct port *port = rail->count ? &links->ports.at[analysis->order[rail->first]] : NULL;
+        const struct port *port = rail->count ? &links->ports.at[analysis->sorted_ports[rail->first]] : NULL;
         rail->cpu_bound = port && port->kind == NIC_IP &&
                           !(port->gpu && facts->request.platform.fabric == FABRIC_TCPXO) &&
                           (isnan(rail->line_gbit)
@@ -188,30 +191,39 @@ void analysis_rates(struct link_analysis *analysis, const struct facts *facts, c
     }
     compare_rails(analysis);
     EACH (reading, &links->readings) {
-        struct rail_view *rail = &analysis->rails.at[links->ports.at[reading->from].rail];
+        struct rail_state *rail = &analysis->rails.at[links->ports.at[reading->from].rail];
         double usual = isnan(rail->usual_gbs) ? fmax(rail->peers_gbs, reading->gbs) : rail->usual_gbs;
         usual = purpose_is_duplex(reading->purpose) ? rail->duplex_gbs : usual;
-        analysis->scores[reading - links->readings.at] = is_sound(reading) ? judged_gbs(analysis, reading) / usual
+        analysis->scores[reading - links->readings.at] = is_lossless(reading) ? capped_gbs(analysis, reading) / usual
                                                          : reading->outcome < OUTCOME_UNCONFIRMED ? 0
                                                                                                   : NAN;
-        if (is_sound(reading) && reading->purpose == PURPOSE_QUIET)
-            rail->alone_gbs = fmax(rail->alone_gbs, judged_gbs(analysis, reading));
-        if (is_sound(reading) && reading->purpose == PURPOSE_HOST)
-            rail->host_gbs = fmax(rail->host_gbs, judged_gbs(analysis, reading));
+        if (is_lossless(reading) && reading->purpose == PURPOSE_IDLE_FABRIC)
+            rail->alone_gbs = fmax(rail->alone_gbs, capped_gbs(analysis, reading));
+        if (is_lossless(reading) && reading->purpose == PURPOSE_HOST_MEMORY)
+            rail->host_gbs = fmax(rail->host_gbs, capped_gbs(analysis, reading));
     }
 }
 
-double rail_target_gbs(const struct rail_view *rail)
+double rail_target_gbs(const struct rail_state *rail)
 {
     return rail->cpu_bound ? rail->peers_gbs / 2 : fmax(rail->expected_gbs, rail->peers_gbs);
 }
 
-bool rail_trails_peers(const struct rail_view *rail)
+bool rail_is_slower_than_peers(const struct rail_state *rail)
 {
-    return rail->usual_gbs < (rail->cpu_bound ? SLOW_SHARE : rail->peers_line) * rail->peers_gbs;
+    return rail->usual_gbs < (rail->cpu_bound ? SLOW_SHARE : rail->peers_threshold) * rail->peers_gbs;
 }
 
-bool rail_is_low(const struct rail_view *rail)
+bool rail_is_low(const struct rail_state *rail)
 {
-    return rail->usual_gbs < SLOW_SHARE * rail_target_gbs(rail) || (!rail->cpu_bound && rail_trails_peers(rail));
+    return rail->usual_gbs < SLOW_SHARE * rail_target_gbs(rail) ||
+           (!rail->cpu_bound && rail_is_slower_than_peers(rail));
+}
+
+double analysis_uncapped_score(const struct link_analysis *analysis, size_t index)
+{
+    const struct reading *reading = analysis_reading(analysis, index);
+    const struct port *port = &analysis->links->ports.at[reading->from];
+    double cap = port->bond_members > 1 ? 1 : fmax(reading->gbs / analysis->rails.at[port->rail].ceiling_gbs, 1);
+    return analysis->scores[index] * cap;
 }

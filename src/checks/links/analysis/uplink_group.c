@@ -1,115 +1,110 @@
-/* The ports behind a thin uplink, where no topology names it. In a split that fills the uplink, a flow is low if one of
- * its ends is behind the uplink and the other is not. So the group is the set of ports that fits the flows best. The
- * planner pairs its members with outsiders, until each is shown to be low more often than colliding routes explain. */
-#include <stdlib.h>
+#include "checks/links/analysis/uplink_group.h"
 
 #include "base/stats.h"
-#include "checks/links/analysis/analysis.h"
+#include "checks/links/analysis/port_health.h"
+#include "checks/links/analysis/scatter.h"
 
-/* Of what was ordered. */
-#define LOW_SPLIT 0.88
-/* What counts against a set of ports, where a low flow between two outsiders counts 1. */
+/* A duplex flow is fast if it reaches this share of what the plan expects. */
+#define FAST_DUPLEX_SHARE 0.88
+/* The costs of a candidate group. A low flow between two outsiders costs 1. */
 #define MEMBER_COST 0.75
 #define FAST_CROSSING_COST 0.75
-/* How often a member's flow to an outsider is low, since flows do not share an uplink evenly; and the least that is
- * assumed for a flow between outsiders. */
+/* The first is how often a member's flow to an outsider is low. It is under 1 because flows do not share an uplink
+ * evenly. The second is the lowest such frequency that is assumed for flows between outsiders. */
 #define MEMBER_LOW_RATE 0.85
-#define LEAST_OUTSIDER_LOW_RATE 0.03
-/* That a port of the rail is taken for a member by chance. */
-#define MOST_CHANCE 1e-3
-/* With more of the flows low, or more of the ports in the group, the whole fabric is slow. */
-#define MOST_LOW_SHARE 0.75
-#define MOST_GROUP_SHARE 0.6
-enum { LEAST_TESTING_SPLITS = 3, LEAST_PARTNERS = 3, MOST_SWEEPS = 20 };
+#define MIN_OUTSIDER_LOW_RATE 0.03
+/* The highest accepted probability that a port of the rail is taken for a member by chance. */
+#define MAX_CHANCE 1e-3
+/* If more of the flows are low, or more of the ports are in the group, the whole fabric is slow. */
+#define MAX_LOW_SHARE 0.75
+#define MAX_GROUP_SHARE 0.6
+enum { MIN_SEARCH_ROUNDS = 3, MIN_PARTNERS = 3, MAX_PASSES = 20 };
 
-enum flow_sign { SIGN_NONE, SIGN_FAST, SIGN_LOW };
+enum flow_speed { SPEED_UNKNOWN, SPEED_FAST, SPEED_LOW };
 
 struct search {
     const struct link_analysis *analysis;
-    struct rail_view *rail;
-    enum flow_sign *signs; /* by reading */
-    bool *low_rounds;      /* by round */
+    struct rail_state *rail;
+    enum flow_speed *speeds; /* by reading */
+    bool *low_rounds;        /* by round */
 };
 
-static const struct reading *reading_at(const struct search *search, size_t index)
+/* A flow that is fast in a round with one direction says nothing, because only part of the uplink's load went that
+ * way. */
+static enum flow_speed classify_flow(const struct link_analysis *analysis, const struct reading *reading)
 {
-    return &search->analysis->links->readings.at[index];
+    const struct flow_state *flow = &analysis->flows[reading - analysis->links->readings.at];
+    const struct port_state *from = &analysis->ports[reading->from], *to = &analysis->ports[reading->to];
+    if (from->slowdowns.intermittent || to->slowdowns.intermittent || from->faulty || to->faulty || reading->lost > 0 ||
+        analysis_is_within_leaf(analysis, reading))
+        return SPEED_UNKNOWN;
+    if (flow->score >= FAST_DUPLEX_SHARE * analysis->planned_share)
+        return reading->purpose == PURPOSE_DUPLEX_LOAD ? SPEED_FAST : SPEED_UNKNOWN;
+    return flow->slowed && (reading->purpose == PURPOSE_DUPLEX_LOAD || reading->purpose == PURPOSE_ACROSS)
+               ? SPEED_LOW
+               : SPEED_UNKNOWN;
 }
 
-/* A fast flow in one direction says nothing, since only part of the uplink's load went that way. */
-static enum flow_sign sign_of(const struct link_analysis *analysis, const struct reading *reading)
+static int64_t last_screening_round(const struct rail_state *rail)
 {
-    const struct flow_view *flow = &analysis->flows[reading - analysis->links->readings.at];
-    const struct port_view *from = &analysis->ports[reading->from], *to = &analysis->ports[reading->to];
-    if (from->dips.intermittent || to->dips.intermittent || from->faulty || to->faulty || reading->lost > 0 ||
-        analysis_is_local(analysis, reading))
-        return SIGN_NONE;
-    if (flow->score >= LOW_SPLIT * analysis->ordered_share)
-        return reading->purpose == PURPOSE_SPLIT ? SIGN_FAST : SIGN_NONE;
-    return flow->slowed && (reading->purpose == PURPOSE_SPLIT || reading->purpose == PURPOSE_ACROSS) ? SIGN_LOW
-                                                                                                     : SIGN_NONE;
+    return rail->duplex_rounds.at[rail_screening_duplex_rounds(rail) - 1];
 }
 
-static int64_t last_screening_split(const struct rail_view *rail)
-{
-    return rail->split_rounds.at[rail_screening_splits(rail) - 1];
-}
-
-static void read_signs(const struct search *search)
+static void classify_flows(const struct search *search)
 {
     const struct link_analysis *analysis = search->analysis;
-    struct group_view *group = &search->rail->group;
+    struct uplink_group *group = &search->rail->group;
     AUTO(list_free) real_list scores = {0};
     double sum = 0, lows = 0;
     EACH_PORT (port, analysis, search->rail) {
         EACH_READING (i, analysis, *port) {
-            const struct reading *reading = reading_at(search, *i);
+            const struct reading *reading = analysis_reading(search->analysis, *i);
             if (reading_end(reading, SENDS) != *port)
                 continue;
-            bool low = (search->signs[*i] = sign_of(analysis, reading)) == SIGN_LOW;
+            bool low = (search->speeds[*i] = classify_flow(analysis, reading)) == SPEED_LOW;
             group->low_rounds += low && !search->low_rounds[reading->round];
             group->last_low_round = MAX(group->last_low_round, low ? reading->round : 0);
             search->low_rounds[reading->round] |= low;
             /* A slow port sets the rate of all its flows, so they do not measure the fabric. */
-            if (reading->purpose == PURPOSE_SPLIT && search->signs[*i] != SIGN_NONE &&
-                reading->round <= last_screening_split(search->rail) && !analysis_has_bad_end(analysis, reading)) {
+            if (reading->purpose == PURPOSE_DUPLEX_LOAD && search->speeds[*i] != SPEED_UNKNOWN &&
+                reading->round <= last_screening_round(search->rail) && !analysis_has_bad_end(analysis, reading)) {
                 sum += *PUSH(&scores) = analysis->flows[*i].score;
                 lows += low;
             }
         }
     }
     group->low_share = lows / fmax((double)scores.count, 1);
-    group->split_score = fmin(sum / (double)scores.count, median(scores.at, scores.count));
-    EACH (round, &search->rail->split_rounds)
-        group->splits_since += *round > group->last_low_round;
+    group->duplex_score = fmin(sum / (double)scores.count, median(scores.at, scores.count));
+    EACH (round, &search->rail->duplex_rounds)
+        group->duplex_rounds_since += *round > group->last_low_round;
 }
 
 /* A round without a low flow did not fill the uplink, so its fast flows say nothing. */
-static enum flow_sign sign_at(const struct search *search, size_t index)
+static enum flow_speed speed_at(const struct search *search, size_t index)
 {
-    return search->low_rounds[reading_at(search, index)->round] ? search->signs[index] : SIGN_NONE;
+    return search->low_rounds[analysis_reading(search->analysis, index)->round] ? search->speeds[index] : SPEED_UNKNOWN;
 }
 
-/* What a port's flows with outsiders cost, if it is a member and if it is not. Two members may be under different
- * switches, so their flow costs nothing. A fast flow with a member costs an outsider as it would cost the member. */
+/* Computes the cost of a port as a member (`in`) and as an outsider (`out`). Two members may be on different switches,
+ * so a flow between them costs nothing. A fast flow between a member and an outsider costs the same for either. */
 static void costs_of(const struct search *search, const bool *inside, size_t port, double *in, double *out)
 {
     *in = MEMBER_COST;
     *out = 0;
     EACH_READING (i, search->analysis, port) {
-        enum flow_sign sign = sign_at(search, *i);
-        bool with_member = inside[reading_partner(reading_at(search, *i), port)];
-        *(with_member ? out : in) += sign == SIGN_FAST ? FAST_CROSSING_COST : 0;
-        *out += sign == SIGN_LOW && !with_member;
+        enum flow_speed speed = speed_at(search, *i);
+        bool with_member = inside[reading_partner(analysis_reading(search->analysis, *i), port)];
+        *(with_member ? out : in) += speed == SPEED_FAST ? FAST_CROSSING_COST : 0;
+        *out += speed == SPEED_LOW && !with_member;
     }
 }
 
-/* Moves ports in and out while that lowers the cost, which it returns. */
+/* Moves ports in and out of the group for as long as that lowers the cost. Returns the cost. */
 static double improve(const struct search *search, bool *inside)
 {
     double total = 0;
     bool moved = true;
-    for (int sweep = 0; moved && sweep < MOST_SWEEPS; sweep++) {
+    for (int pass = 0; moved && pass < MAX_PASSES; pass++) {
         moved = false;
         total = 0;
         EACH_PORT (port, search->analysis, search->rail) {
@@ -117,69 +112,72 @@ static double improve(const struct search *search, bool *inside)
             costs_of(search, inside, *port, &in, &out);
             moved |= inside[*port] != (in < out);
             inside[*port] = in < out;
-            /* Each flow is met at both of its ends. */
+            /* Each flow is counted at both of its ports. */
             total += (inside[*port] ? in + MEMBER_COST : out) / 2;
         }
     }
     return total;
 }
 
-/* A first guess that suits small groups among colliding routes: the ports most of whose flows are low. */
+/* A first guess that suits a small group among colliding routes. It takes the ports that have more low flows than fast
+ * ones. */
 static void guess_by_count(const struct search *search, bool *inside)
 {
     EACH_PORT (port, search->analysis, search->rail) {
         int surplus = 0;
         EACH_READING (i, search->analysis, *port)
-            surplus += (sign_at(search, *i) == SIGN_LOW) - (sign_at(search, *i) == SIGN_FAST);
+            surplus += (speed_at(search, *i) == SPEED_LOW) - (speed_at(search, *i) == SPEED_FAST);
         inside[*port] = surplus > 0;
     }
 }
 
-/* Gives each port a side, +1 or -1: a low flow joins the two sides, and a fast one stays on its side. */
-static void spread_sides(const struct search *search, double *sides)
+/* Puts each port on one side of the uplink, +1 or -1. A low flow joins the two sides, and a fast flow stays on one
+ * side. */
+static void spread_sides(const struct search *search, double *cut)
 {
     EACH_PORT (start, search->analysis, search->rail) {
         AUTO(list_free) int_list queue = {0};
-        if (sides[*start] != 0)
+        if (cut[*start] != 0)
             continue;
         *PUSH(&queue) = (int64_t)*start;
-        sides[*start] = 1;
+        cut[*start] = 1;
         for (size_t next = 0; next < queue.count; next++) {
             size_t port = (size_t)queue.at[next];
             EACH_READING (i, search->analysis, port) {
-                size_t partner = reading_partner(reading_at(search, *i), port);
-                if (sides[partner] != 0 || sign_at(search, *i) == SIGN_NONE)
+                size_t partner = reading_partner(analysis_reading(search->analysis, *i), port);
+                if (cut[partner] != 0 || speed_at(search, *i) == SPEED_UNKNOWN)
                     continue;
-                sides[partner] = sign_at(search, *i) == SIGN_LOW ? -sides[port] : sides[port];
+                cut[partner] = speed_at(search, *i) == SPEED_LOW ? -cut[port] : cut[port];
                 *PUSH(&queue) = (int64_t)partner;
             }
         }
     }
 }
 
-/* A first guess that suits large groups, whose outsiders are low as often. One misleading flow puts many ports on the
- * wrong side, so each then takes the mean of what its flows say, many times over. The smaller side is the group. */
+/* A first guess that suits a large group, whose outsiders are low as often as its members. One misleading flow puts
+ * many ports on the wrong side, so each port repeatedly takes the mean of what its flows suggest. The smaller side is
+ * the group. */
 static void guess_by_sides(const struct search *search, bool *inside)
 {
-    AUTO_FREE double *sides = xcalloc(search->analysis->links->ports.count, sizeof *sides);
+    AUTO_FREE double *cut = xcalloc(search->analysis->links->ports.count, sizeof *cut);
     size_t negative = 0;
-    spread_sides(search, sides);
-    for (int sweep = 0; sweep < MOST_SWEEPS; sweep++) {
+    spread_sides(search, cut);
+    for (int pass = 0; pass < MAX_PASSES; pass++) {
         EACH_PORT (port, search->analysis, search->rail) {
             double sum = 0, count = 0;
             EACH_READING (i, search->analysis, *port) {
-                enum flow_sign sign = sign_at(search, *i);
-                sum +=
-                    ((sign == SIGN_FAST) - (sign == SIGN_LOW)) * sides[reading_partner(reading_at(search, *i), *port)];
-                count += sign != SIGN_NONE;
+                enum flow_speed speed = speed_at(search, *i);
+                sum += ((speed == SPEED_FAST) - (speed == SPEED_LOW)) *
+                       cut[reading_partner(analysis_reading(search->analysis, *i), *port)];
+                count += speed != SPEED_UNKNOWN;
             }
-            sides[*port] = sum / fmax(count, 1);
+            cut[*port] = sum / fmax(count, 1);
         }
     }
     EACH_PORT (port, search->analysis, search->rail)
-        negative += sides[*port] < 0;
+        negative += cut[*port] < 0;
     EACH_PORT (port, search->analysis, search->rail)
-        inside[*port] = 2 * negative > search->rail->count ? sides[*port] > 0 : sides[*port] < 0;
+        inside[*port] = 2 * negative > search->rail->count ? cut[*port] > 0 : cut[*port] < 0;
 }
 
 static double outsider_low_rate(const struct search *search, const bool *inside)
@@ -187,57 +185,57 @@ static double outsider_low_rate(const struct search *search, const bool *inside)
     double flows = 0, lows = 0;
     EACH_PORT (port, search->analysis, search->rail) {
         EACH_READING (i, search->analysis, *port) {
-            const struct reading *reading = reading_at(search, *i);
-            bool counts = reading->purpose == PURPOSE_SPLIT && !inside[reading->from] && !inside[reading->to];
-            flows += counts && sign_at(search, *i) != SIGN_NONE;
-            lows += counts && sign_at(search, *i) == SIGN_LOW;
+            const struct reading *reading = analysis_reading(search->analysis, *i);
+            bool counts = reading->purpose == PURPOSE_DUPLEX_LOAD && !inside[reading->from] && !inside[reading->to];
+            flows += counts && speed_at(search, *i) != SPEED_UNKNOWN;
+            lows += counts && speed_at(search, *i) == SPEED_LOW;
         }
     }
-    return fmin(fmax(lows / fmax(flows, 1), LEAST_OUTSIDER_LOW_RATE), MEMBER_LOW_RATE);
+    return fmin(fmax(lows / fmax(flows, 1), MIN_OUTSIDER_LOW_RATE), MEMBER_LOW_RATE);
 }
 
-/* By the ratio of the likelihoods of its flows with outsiders. The group was fitted to the screening splits, so the
- * port must also be low in later ones, which were planned to fill the uplink. */
-static bool is_shown_inside(const struct search *search, const bool *inside, size_t port, double outsider_rate)
+/* A likelihood-ratio test on the port's flows with outsiders. The group was fitted to the screening rounds, so the port
+ * must also be low in later rounds, which were planned to fill the uplink. */
+static bool is_confirmed_member(const struct search *search, const bool *inside, size_t port, double outsider_rate)
 {
-    int64_t screened = last_screening_split(search->rail);
+    int64_t screened = last_screening_round(search->rail);
     AUTO(list_free) choice_list low_with = {0};
     double evidence = 0, tested_sum = 0;
     int tested = 0, tested_lows = 0;
     EACH_READING (i, search->analysis, port) {
-        const struct reading *reading = reading_at(search, *i);
-        enum flow_sign sign = reading->round > screened ? search->signs[*i] : sign_at(search, *i);
-        if (reading->purpose != PURPOSE_SPLIT || sign == SIGN_NONE || inside[reading_partner(reading, port)])
+        const struct reading *reading = analysis_reading(search->analysis, *i);
+        enum flow_speed speed = reading->round > screened ? search->speeds[*i] : speed_at(search, *i);
+        if (reading->purpose != PURPOSE_DUPLEX_LOAD || speed == SPEED_UNKNOWN || inside[reading_partner(reading, port)])
             continue;
         evidence +=
-            log(sign == SIGN_LOW ? MEMBER_LOW_RATE / outsider_rate : (1 - MEMBER_LOW_RATE) / (1 - outsider_rate));
-        if (sign == SIGN_LOW)
+            log(speed == SPEED_LOW ? MEMBER_LOW_RATE / outsider_rate : (1 - MEMBER_LOW_RATE) / (1 - outsider_rate));
+        if (speed == SPEED_LOW)
             choices_add(&low_with, (int)reading_partner(reading, port));
         if (reading->round > screened) {
             tested++;
-            tested_lows += sign == SIGN_LOW;
+            tested_lows += speed == SPEED_LOW;
             tested_sum += search->analysis->flows[*i].score;
         }
     }
-    /* Flows that share a full uplink as ordered scatter around the ordered share. */
-    double share = search->analysis->ordered_share;
+    /* Flows that share a full uplink with the planned oversubscription scatter around the planned share. */
+    double share = search->analysis->planned_share;
     /* Flows with one partner may all be low because of that partner. */
-    size_t least_partners = MIN(LEAST_PARTNERS, search->rail->count / 2);
+    size_t least_partners = MIN(MIN_PARTNERS, search->rail->count / 2);
     return low_with.count >= least_partners && (share == 1 || tested_sum < FAIL_SHARE * share * tested) &&
-           tested_lows >= LEAST_TESTING_SPLITS && evidence >= log((double)search->rail->count / MOST_CHANCE);
+           tested_lows >= MIN_SEARCH_ROUNDS && evidence >= log((double)search->rail->count / MAX_CHANCE);
 }
 
 static void measure_group(const struct search *search)
 {
     const struct link_analysis *analysis = search->analysis;
-    struct group_view *group = &search->rail->group;
+    struct uplink_group *group = &search->rail->group;
     AUTO(list_free) real_list scores = {0};
     AUTO_FREE double *carried = xcalloc((size_t)links_rounds(analysis->links) + 1, sizeof *carried);
     EACH_PORT (port, analysis, search->rail) {
         EACH_READING (i, analysis, *port) {
-            const struct reading *reading = reading_at(search, *i);
-            if (analysis->ports[*port].membership != IN_GROUP || reading->purpose != PURPOSE_SPLIT ||
-                search->signs[*i] != SIGN_LOW)
+            const struct reading *reading = analysis_reading(search->analysis, *i);
+            if (analysis->ports[*port].membership != IN_GROUP || reading->purpose != PURPOSE_DUPLEX_LOAD ||
+                search->speeds[*i] != SPEED_LOW)
                 continue;
             carried[reading->round] += *PUSH(&scores) = analysis->flows[*i].score;
             group->carried = fmax(group->carried, carried[reading->round]);
@@ -246,18 +244,18 @@ static void measure_group(const struct search *search)
     group->score = median(scores.at, scores.count);
 }
 
-/* A member's slow readings may all be the uplink's. */
-static void withdraw_charges(struct port_view *port)
+/* The uplink may have caused all of a member's slow readings. */
+static void undo_failure(struct port_state *port)
 {
-    EACH_WAY (way)
-        if (port->sides[way].health == HEALTH_BAD)
-            port->sides[way].health = HEALTH_DOUBTFUL;
+    EACH_DIRECTION (dir)
+        if (port->directions[dir].health == HEALTH_BAD)
+            port->directions[dir].health = HEALTH_SUSPECT;
 }
 
 static void find_group(const struct search *search)
 {
     const struct link_analysis *analysis = search->analysis;
-    struct group_view *group = &search->rail->group;
+    struct uplink_group *group = &search->rail->group;
     AUTO_FREE bool *by_count = xcalloc(analysis->links->ports.count, sizeof *by_count),
                    *by_sides = xcalloc(analysis->links->ports.count, sizeof *by_sides);
     guess_by_count(search, by_count);
@@ -267,26 +265,26 @@ static void find_group(const struct search *search)
     EACH_PORT (port, analysis, search->rail)
         size += inside[*port];
     group->everywhere =
-        group->split_score < FAIL_SHARE * analysis->ordered_share &&
-        (group->low_share > MOST_LOW_SHARE || (double)size > MOST_GROUP_SHARE * (double)search->rail->count);
+        group->duplex_score < FAIL_SHARE * analysis->planned_share &&
+        (group->low_share > MAX_LOW_SHARE || (double)size > MAX_GROUP_SHARE * (double)search->rail->count);
     if (group->everywhere)
         return;
     double outsider_rate = outsider_low_rate(search, inside);
     EACH_PORT (port, analysis, search->rail) {
         if (!inside[*port])
             continue;
-        bool shown = is_shown_inside(search, inside, *port, outsider_rate);
+        bool shown = is_confirmed_member(search, inside, *port, outsider_rate);
         analysis->ports[*port].membership = shown ? IN_GROUP : LIKELY_IN_GROUP;
         ++*(shown ? &group->members : &group->likely);
     }
     EACH_PORT (port, analysis, search->rail)
         if (analysis_is_in_group(analysis, *port))
-            withdraw_charges(&analysis->ports[*port]);
+            undo_failure(&analysis->ports[*port]);
     measure_group(search);
 }
 
-/* Four ports of which one is bad make one healthy pair at a time, and that congests nothing. */
-static bool has_one_healthy_pair(const struct link_analysis *analysis, const struct rail_view *rail)
+/* With four ports of which one is bad, only one healthy pair runs at a time. That congests nothing. */
+static bool has_one_healthy_pair(const struct link_analysis *analysis, const struct rail_state *rail)
 {
     size_t bad = 0;
     EACH_PORT (port, analysis, rail)
@@ -294,17 +292,17 @@ static bool has_one_healthy_pair(const struct link_analysis *analysis, const str
     return rail->count == 4 && bad == 1;
 }
 
-void analysis_groups(struct link_analysis *analysis)
+void analysis_find_uplink_groups(struct link_analysis *analysis)
 {
-    AUTO_FREE enum flow_sign *signs = xcalloc(analysis->links->readings.count, sizeof *signs);
+    AUTO_FREE enum flow_speed *speeds = xcalloc(analysis->links->readings.count, sizeof *speeds);
     EACH (rail, &analysis->rails) {
         AUTO_FREE bool *low_rounds = xcalloc((size_t)links_rounds(analysis->links) + 1, sizeof *low_rounds);
-        struct search search = {analysis, rail, signs, low_rounds};
-        rail->group.split_score = NAN;
-        if (!rail_screening_splits(rail) || rail->split_rounds.count < rail_screening_splits(rail) ||
+        struct search search = {analysis, rail, speeds, low_rounds};
+        rail->group.duplex_score = NAN;
+        if (!rail_screening_duplex_rounds(rail) || rail->duplex_rounds.count < rail_screening_duplex_rounds(rail) ||
             rail_is_unsteady(analysis, rail) || has_one_healthy_pair(analysis, rail))
             continue;
-        read_signs(&search);
+        classify_flows(&search);
         if (rail->group.low_rounds)
             find_group(&search);
     }

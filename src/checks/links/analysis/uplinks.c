@@ -1,394 +1,405 @@
-/* The uplinks, from the rounds in which every pair crosses leaves. Only flows between good ports are judged, each as a
- * share of what healthy uplinks would have given it under the load that it met. */
+#include "checks/links/analysis/uplinks.h"
+
 #include <stdlib.h>
 
 #include "base/stats.h"
-#include "checks/links/analysis/analysis.h"
+#include "checks/links/analysis/cpu_starvation.h"
+#include "checks/links/analysis/port_health.h"
+#include "checks/links/analysis/slow_paths.h"
 
-/* A leaf is judged by the rounds that loaded it at least this nearly as much as any did. */
+/* A leaf is judged by the rounds that reached this share of its highest load. */
 #define FULL_LOAD 0.9
 /* A full uplink slows nearly all of its flows, and colliding routes slow a few. */
-#define LEAST_LOW_FLOWS 0.6
-#define GROSS_SHARE 0.6
-#define LEAST_LOW_RATE 0.01
-/* That colliding routes make some healthy uplink look slow. */
-#define MOST_CHANCE 1e-4
+#define MIN_LOW_FLOWS 0.6
+#define FAR_UNDER_SHARE 0.6
+#define MIN_LOW_RATE 0.01
+/* The highest accepted probability that colliding routes make a healthy uplink look slow. */
+#define MAX_CHANCE 1e-4
 
-/* The flows through one side of an uplink at one time. */
+/* The flows through one direction of an uplink at one time. */
 struct load {
     int flows;
     double carried;
 };
 
-struct fabric_view {
+struct uplink_model {
     const struct link_analysis *analysis;
-    struct load (*loads)[2][MOST_ACROSS_ROUNDS][2]; /* by leaf, way, round and turn */
-    double flow, capacity; /* what the better leaves give one flow (as a share of the order, if there is one), and all
-                              together */
-    double low_rate;       /* of the flows between leaves that are not low, as routes collide */
-    double spread;         /* of the flows of one leaf, which routing scatters */
+    struct load (*loads)[2][MAX_ACROSS_ROUNDS][2]; /* by leaf, direction, round and phase */
+    /* What the better leaves give one flow, and all their flows together. If the plan has an oversubscription, `flow`
+     * is a share of what the plan expects. */
+    double flow, capacity;
+    double low_rate; /* how often colliding routes make a flow between healthy leaves low */
+    double spread;   /* how much routing scatters the flows of one leaf */
 };
 
-/* By round. */
-struct flows {
-    double sum[MOST_ACROSS_ROUNDS];
-    int count[MOST_ACROSS_ROUNDS], low[MOST_ACROSS_ROUNDS];
+/* Sums and counts of flows, for each round across leaves. */
+struct flow_sums {
+    double sum[MAX_ACROSS_ROUNDS];
+    int count[MAX_ACROSS_ROUNDS], low[MAX_ACROSS_ROUNDS];
 };
-
-static const struct reading *reading_at(const struct link_analysis *analysis, int64_t index)
-{
-    return &analysis->links->readings.at[index];
-}
 
 static int across_index(const struct link_analysis *analysis, const struct reading *reading)
 {
-    const struct rail_view *rail = &analysis->rails.at[analysis->links->ports.at[reading->from].rail];
+    const struct rail_state *rail = &analysis->rails.at[analysis->links->ports.at[reading->from].rail];
     int index = 0;
-    while (index + 1 < MOST_ACROSS_ROUNDS && rail->across_rounds[index] != reading->round)
+    while (index + 1 < MAX_ACROSS_ROUNDS && rail->across_rounds[index] != reading->round)
         index++;
     return index;
 }
 
-static void add_flow(const struct link_analysis *analysis, int64_t index, double value, struct flows *flows)
+static void add_flow(const struct link_analysis *analysis, int64_t index, double value, struct flow_sums *flows)
 {
-    int round = across_index(analysis, reading_at(analysis, index));
+    int round = across_index(analysis, analysis_reading(analysis, (size_t)index));
     flows->sum[round] += value;
     flows->count[round]++;
-    flows->low[round] += value < analysis_slow_bar(analysis);
+    flows->low[round] += value < analysis_slow_path_threshold(analysis);
 }
 
-/* The best round's, so that what passes does not count. NaN of no flows. */
-static double mean_of(const struct flows *flows)
+/* The mean of the best round, so that a brief slowdown does not count. NaN if there are no flows. */
+static double mean_of(const struct flow_sums *flows)
 {
     double best = NAN;
-    for (int round = 0; round < MOST_ACROSS_ROUNDS; round++)
+    for (int round = 0; round < MAX_ACROSS_ROUNDS; round++)
         best = flows->count[round] ? fmax(best, flows->sum[round] / flows->count[round]) : best;
     return best;
 }
 
-static int total_of(const int counts[MOST_ACROSS_ROUNDS])
+static int total_of(const int counts[MAX_ACROSS_ROUNDS])
 {
     int total = 0;
-    for (int round = 0; round < MOST_ACROSS_ROUNDS; round++)
+    for (int round = 0; round < MAX_ACROSS_ROUNDS; round++)
         total += counts[round];
     return total;
 }
 
-static struct leaf_view *leaf_at(const struct link_analysis *analysis, const struct reading *reading, enum way way)
+static struct leaf_state *leaf_at(const struct link_analysis *analysis, const struct reading *reading,
+                                  enum direction dir)
 {
-    return analysis_leaf(analysis, reading_end(reading, way));
+    return analysis_leaf(analysis, reading_end(reading, dir));
 }
 
-static struct load *load_of(const struct fabric_view *view, const struct reading *reading, enum way way)
+static struct load *load_of(const struct uplink_model *model, const struct reading *reading, enum direction dir)
 {
-    return &view->loads[view->analysis->ports[reading_end(reading, way)].leaf][way]
-                       [across_index(view->analysis, reading)][reading->back];
+    return &model->loads[model->analysis->ports[reading_end(reading, dir)].leaf][dir]
+                        [across_index(model->analysis, reading)][reading->reverse];
 }
 
 /* Where no switch is known, any pair may cross. */
 static bool crosses(const struct link_analysis *analysis, const struct reading *reading)
 {
-    const struct leaf_view *from = leaf_at(analysis, reading, SENDS);
+    const struct leaf_state *from = leaf_at(analysis, reading, SENDS);
     return reading->purpose == PURPOSE_ACROSS &&
            (from != leaf_at(analysis, reading, RECEIVES) || analysis->rails.at[from->rail].leaves == 1);
 }
 
-static void weigh_loads(const struct fabric_view *view)
+static void count_loads(const struct uplink_model *model)
 {
-    const struct link_analysis *analysis = view->analysis;
+    const struct link_analysis *analysis = model->analysis;
     EACH (reading, &analysis->links->readings) {
         double score = analysis->scores[reading - analysis->links->readings.at];
         if (!crosses(analysis, reading))
             continue;
-        EACH_WAY (way) {
-            struct load *load = load_of(view, reading, way);
-            struct leaf_side *side = &leaf_at(analysis, reading, way)->sides[way];
-            side->missed += isnan(score) && analysis_ends_are_good(analysis, reading);
+        EACH_DIRECTION (dir) {
+            struct load *load = load_of(model, reading, dir);
+            struct uplink_state *state = &leaf_at(analysis, reading, dir)->directions[dir];
+            state->missed += isnan(score) && analysis_ends_are_good(analysis, reading);
             load->flows += !isnan(score) || reading_is_starved(analysis, reading);
             load->carried += isnan(score) ? 0 : score;
-            side->load = MAX(side->load, load->flows);
-            side->carried = fmax(side->carried, load->carried);
+            state->load = MAX(state->load, load->flows);
+            state->carried = fmax(state->carried, load->carried);
         }
     }
 }
 
-static void crossing_flows(const struct fabric_view *view, const struct leaf_view *leaf, enum way way, int_list *flows)
+static void crossing_flows(const struct uplink_model *model, const struct leaf_state *leaf, enum direction dir,
+                           int_list *flows)
 {
-    const struct link_analysis *analysis = view->analysis;
+    const struct link_analysis *analysis = model->analysis;
     EACH_PORT (port, analysis, leaf) {
         EACH_READING (i, analysis, *port) {
-            const struct reading *reading = &analysis->links->readings.at[*i];
-            if (reading_end(reading, way) == *port && crosses(analysis, reading) && !isnan(analysis->scores[*i]) &&
+            const struct reading *reading = analysis_reading(analysis, *i);
+            if (reading_end(reading, dir) == *port && crosses(analysis, reading) && !isnan(analysis->scores[*i]) &&
                 analysis_ends_are_good(analysis, reading) &&
-                load_of(view, reading, way)->flows >= FULL_LOAD * leaf->sides[way].load)
+                load_of(model, reading, dir)->flows >= FULL_LOAD * leaf->directions[dir].load)
                 *PUSH(flows) = (int64_t)*i;
         }
     }
 }
 
-/* What the order promises a flow, under the load that it met. */
-static double ordered_for(const struct fabric_view *view, int64_t index)
+/* The score that the plan expects of a flow, under the load that the flow met. */
+static double planned_score(const struct uplink_model *model, int64_t index)
 {
-    const struct reading *reading = reading_at(view->analysis, index);
-    double due = 1;
-    EACH_WAY (way)
-        due = fmin(due, (double)leaf_at(view->analysis, reading, way)->count * view->analysis->ordered_share /
-                            load_of(view, reading, way)->flows);
-    return due;
+    const struct reading *reading = analysis_reading(model->analysis, (size_t)index);
+    double share = 1;
+    EACH_DIRECTION (dir)
+        share = fmin(share, (double)leaf_at(model->analysis, reading, dir)->count * model->analysis->planned_share /
+                                load_of(model, reading, dir)->flows);
+    return share;
 }
 
-static void find_norm(struct fabric_view *view)
+/* Learns from the better leaves what a healthy uplink gives. */
+static void fit_model(struct uplink_model *model)
 {
-    const struct link_analysis *analysis = view->analysis;
+    const struct link_analysis *analysis = model->analysis;
     AUTO(list_free) real_list means = {0}, totals = {0}, spreads = {0};
     EACH (leaf, &analysis->leaves) {
-        EACH_WAY (way) {
+        EACH_DIRECTION (dir) {
             AUTO(list_free) int_list crossing = {0};
-            struct flows flows = {0}, against_order = {0};
+            struct flow_sums flows = {0}, relative_to_plan = {0};
             double squares = 0, carried = 0;
-            crossing_flows(view, leaf, way, &crossing);
+            crossing_flows(model, leaf, dir, &crossing);
             EACH (i, &crossing) {
                 add_flow(analysis, *i, analysis->scores[*i], &flows);
-                add_flow(analysis, *i, analysis->scores[*i] / ordered_for(view, *i), &against_order);
+                add_flow(analysis, *i, analysis->scores[*i] / planned_score(model, *i), &relative_to_plan);
             }
-            double mean = leaf->sides[way].share = mean_of(&flows);
-            for (int round = 0; round < MOST_ACROSS_ROUNDS; round++)
-                leaf->sides[way].full_rounds += flows.count[round] > 0;
+            double mean = leaf->directions[dir].share = mean_of(&flows);
+            for (int round = 0; round < MAX_ACROSS_ROUNDS; round++)
+                leaf->directions[dir].full_rounds += flows.count[round] > 0;
             if (!(mean > 0) || !leaf->name)
                 continue;
             EACH (i, &crossing) {
                 squares += pow(analysis->scores[*i] / mean - 1, 2);
-                carried = fmax(carried, load_of(view, reading_at(analysis, *i), way)->carried);
+                carried = fmax(carried, load_of(model, analysis_reading(analysis, (size_t)*i), dir)->carried);
             }
-            *PUSH(&means) = view->analysis->has_ratio ? mean_of(&against_order) : mean;
+            *PUSH(&means) = model->analysis->has_oversubscription ? mean_of(&relative_to_plan) : mean;
             *PUSH(&totals) = carried;
             if (crossing.count > 1)
                 *PUSH(&spreads) = sqrt(squares / (double)(crossing.count - 1));
         }
     }
-    view->flow = fmin(percentile(means.at, means.count, 90), 1);
-    view->capacity = percentile(totals.at, totals.count, 90);
-    view->spread = fmax(percentile(spreads.at, spreads.count, 25), analysis->noise);
+    model->flow = fmin(percentile(means.at, means.count, 90), 1);
+    model->capacity = percentile(totals.at, totals.count, 90);
+    model->spread = fmax(percentile(spreads.at, spreads.count, 25), analysis->noise);
 }
 
-static double due_to(const struct fabric_view *view, int64_t index)
+/* The score that the flow should have had with healthy uplinks. */
+static double expected_score(const struct uplink_model *model, int64_t index)
 {
-    const struct reading *reading = reading_at(view->analysis, index);
-    if (view->analysis->has_ratio)
-        return view->flow * ordered_for(view, index);
-    return fmin(view->flow,
-                view->capacity / MAX(load_of(view, reading, SENDS)->flows, load_of(view, reading, RECEIVES)->flows));
+    const struct reading *reading = analysis_reading(model->analysis, (size_t)index);
+    if (model->analysis->has_oversubscription)
+        return model->flow * planned_score(model, index);
+    return fmin(model->flow,
+                model->capacity / MAX(load_of(model, reading, SENDS)->flows, load_of(model, reading, RECEIVES)->flows));
 }
 
-static double merit_of(const struct fabric_view *view, int64_t index)
+/* The flow's score as a share of that. */
+static double relative_score(const struct uplink_model *model, int64_t index)
 {
-    return view->analysis->scores[index] / due_to(view, index);
+    return model->analysis->scores[index] / expected_score(model, index);
 }
 
-static bool is_low(const struct fabric_view *view, const struct leaf_view *leaf, const struct flows *merits)
+static bool is_low(const struct uplink_model *model, const struct leaf_state *leaf, const struct flow_sums *relative)
 {
-    int count = total_of(merits->count);
+    int count = total_of(relative->count);
     /* However unevenly the flows share an uplink, their sum is its rate. */
-    double bar = fmax(fmin(analysis_slow_bar(view->analysis), 1 - 5 * view->spread / sqrt(count)), GROSS_SHARE);
-    return mean_of(merits) < (view->analysis->rails.at[leaf->rail].cpu_bound ? FAILING_SHARE : bar) &&
-           total_of(merits->low) >= LEAST_LOW_FLOWS * count;
+    double threshold =
+        fmax(fmin(analysis_slow_path_threshold(model->analysis), 1 - 5 * model->spread / sqrt(count)), FAR_UNDER_SHARE);
+    return mean_of(relative) < (model->analysis->rails.at[leaf->rail].cpu_bound ? VERY_SLOW_SHARE : threshold) &&
+           total_of(relative->low) >= MIN_LOW_FLOWS * count;
 }
 
-/* By Chernoff's bound on the chance that colliding routes make so many of the flows low. */
-static bool is_beyond_chance(const struct fabric_view *view, int low, int count)
+/* Uses Chernoff's bound on the probability that colliding routes make that many of the flows low. */
+static bool is_beyond_chance(const struct uplink_model *model, int low, int count)
 {
-    double share = low / fmax(count, 1), rate = view->low_rate;
+    double share = low / fmax(count, 1), rate = model->low_rate;
     double divergence = share * log(share / rate) + (share < 1 ? (1 - share) * log((1 - share) / (1 - rate)) : 0);
-    return share >= LEAST_LOW_FLOWS && share > rate &&
-           count * divergence >= log(2 * (double)view->analysis->leaves.count / MOST_CHANCE);
+    return share >= MIN_LOW_FLOWS && share > rate &&
+           count * divergence >= log(2 * (double)model->analysis->leaves.count / MAX_CHANCE);
 }
 
-/* How a leaf does with leaves other than `suspect`, under any load. */
-static double shown_by_others(const struct fabric_view *view, const struct leaf_view *leaf, enum way way,
-                              const struct leaf_view *suspect)
+/* The relative score of a leaf with the leaves other than `suspect`, under any load. */
+static double score_with_others(const struct uplink_model *model, const struct leaf_state *leaf, enum direction dir,
+                                const struct leaf_state *suspect)
 {
-    const struct link_analysis *analysis = view->analysis;
-    AUTO(list_free) real_list merits = {0};
+    const struct link_analysis *analysis = model->analysis;
+    AUTO(list_free) real_list relative = {0};
     EACH_PORT (port, analysis, leaf) {
         EACH_READING (i, analysis, *port) {
-            const struct reading *reading = &analysis->links->readings.at[*i];
-            if (reading_end(reading, way) == *port && crosses(analysis, reading) && !isnan(analysis->scores[*i]) &&
-                analysis_ends_are_good(analysis, reading) && leaf_at(analysis, reading, opposite(way)) != suspect)
-                *PUSH(&merits) = merit_of(view, (int64_t)*i);
+            const struct reading *reading = analysis_reading(analysis, *i);
+            if (reading_end(reading, dir) == *port && crosses(analysis, reading) && !isnan(analysis->scores[*i]) &&
+                analysis_ends_are_good(analysis, reading) && leaf_at(analysis, reading, opposite(dir)) != suspect)
+                *PUSH(&relative) = relative_score(model, (int64_t)*i);
         }
     }
-    return percentile(merits.at, merits.count, 75);
+    return percentile(relative.at, relative.count, 75);
 }
 
-/* Slow even towards leaves that a third leaf shows to be healthy, and that are not slower under their own load. */
-static bool is_slow_by_itself(const struct fabric_view *view, const struct leaf_view *leaf, enum way way)
+/* Whether the leaf is slow even towards healthy leaves. A leaf is healthy here if it is fast with a third leaf, and is
+ * not slower than this one under its own load. */
+static bool is_slow_by_itself(const struct uplink_model *model, const struct leaf_state *leaf, enum direction dir)
 {
-    const struct link_analysis *analysis = view->analysis;
-    const struct rail_view *rail = &analysis->rails.at[leaf->rail];
-    AUTO_FREE double *shown = xcalloc(rail->leaves, sizeof *shown); /* plus 1, once it is known */
+    const struct link_analysis *analysis = model->analysis;
+    const struct rail_state *rail = &analysis->rails.at[leaf->rail];
+    /* by leaf: its score plus 1, or 0 until it is computed */
+    AUTO_FREE double *shown = xcalloc(rail->leaves, sizeof *shown);
     AUTO(list_free) int_list crossing = {0};
-    struct flows merits = {0};
+    struct flow_sums relative = {0};
     int count = 0;
-    crossing_flows(view, leaf, way, &crossing);
+    crossing_flows(model, leaf, dir, &crossing);
     EACH (i, &crossing) {
-        const struct leaf_view *far = leaf_at(analysis, reading_at(analysis, *i), opposite(way));
+        const struct leaf_state *far = leaf_at(analysis, analysis_reading(analysis, (size_t)*i), opposite(dir));
         double *known = &shown[(size_t)(far - analysis->leaves.at) - rail->first_leaf];
         if (*known == 0)
-            *known = 1 + shown_by_others(view, far, opposite(way), leaf);
-        const struct leaf_side *beyond = &far->sides[opposite(way)];
-        if (*known - 1 >= SLOW_SHARE && (beyond->uplink == UPLINK_FINE || !(beyond->share < leaf->sides[way].share))) {
-            add_flow(analysis, *i, merit_of(view, *i), &merits);
+            *known = 1 + score_with_others(model, far, opposite(dir), leaf);
+        const struct uplink_state *beyond = &far->directions[opposite(dir)];
+        if (*known - 1 >= SLOW_SHARE &&
+            (beyond->health == UPLINK_FINE || !(beyond->share < leaf->directions[dir].share))) {
+            add_flow(analysis, *i, relative_score(model, *i), &relative);
             count++;
         }
     }
-    return count > 1 && is_low(view, leaf, &merits);
+    return count > 1 && is_low(model, leaf, &relative);
 }
 
-/* Marks a side low, going by its flows to leaves that are not known to be slow. */
-static void screen_leaf(const struct fabric_view *view, struct leaf_view *leaf, enum way way)
+/* Decides whether one direction of an uplink is low, from its flows to leaves that are not known to be slow. */
+static void screen_leaf(const struct uplink_model *model, struct leaf_state *leaf, enum direction dir)
 {
-    const struct link_analysis *analysis = view->analysis;
+    const struct link_analysis *analysis = model->analysis;
     AUTO(list_free) int_list crossing = {0};
-    struct flows merits = {0}, dues = {0};
-    crossing_flows(view, leaf, way, &crossing);
+    struct flow_sums relative = {0}, expected = {0};
+    crossing_flows(model, leaf, dir, &crossing);
     EACH (i, &crossing) {
-        add_flow(analysis, *i, due_to(view, *i), &dues);
-        if (leaf_at(analysis, reading_at(analysis, *i), opposite(way))->sides[opposite(way)].uplink != UPLINK_SLOW)
-            add_flow(analysis, *i, merit_of(view, *i), &merits);
+        add_flow(analysis, *i, expected_score(model, *i), &expected);
+        if (leaf_at(analysis, analysis_reading(analysis, (size_t)*i), opposite(dir))
+                ->directions[opposite(dir)]
+                .health != UPLINK_SLOW)
+            add_flow(analysis, *i, relative_score(model, *i), &relative);
     }
-    struct leaf_side *side = &leaf->sides[way];
-    side->usual = mean_of(&dues);
-    side->uplink = is_low(view, leaf, &merits) ? UPLINK_LOW : UPLINK_FINE;
-    side->confirmed =
-        side->full_rounds > 1 && (analysis->rails.at[leaf->rail].rounds[PURPOSE_ACROSS] >= MOST_ACROSS_ROUNDS ||
-                                  is_beyond_chance(view, total_of(merits.low), total_of(merits.count)));
+    struct uplink_state *state = &leaf->directions[dir];
+    state->expected = mean_of(&expected);
+    state->health = is_low(model, leaf, &relative) ? UPLINK_LOW : UPLINK_FINE;
+    state->confirmed =
+        state->full_rounds > 1 && (analysis->rails.at[leaf->rail].rounds[PURPOSE_ACROSS] >= MAX_ACROSS_ROUNDS ||
+                                   is_beyond_chance(model, total_of(relative.low), total_of(relative.count)));
 }
 
-/* A good round does not erase one in which nearly all of a leaf's flows to healthy leaves were slow. */
-static void find_worst_round(const struct fabric_view *view, struct leaf_view *leaf, enum way way)
+/* Keeps a round in which nearly all of a leaf's flows to healthy leaves were slow, even if a later round was good. */
+static void find_worst_round(const struct uplink_model *model, struct leaf_state *leaf, enum direction dir)
 {
-    const struct link_analysis *analysis = view->analysis;
+    const struct link_analysis *analysis = model->analysis;
     AUTO(list_free) int_list crossing = {0};
-    struct flows merits = {0};
-    crossing_flows(view, leaf, way, &crossing);
+    struct flow_sums relative = {0};
+    crossing_flows(model, leaf, dir, &crossing);
     EACH (i, &crossing)
-        if (leaf_at(analysis, reading_at(analysis, *i), opposite(way))->sides[opposite(way)].uplink == UPLINK_FINE)
-            add_flow(analysis, *i, merit_of(view, *i), &merits);
-    for (int round = 0; round < MOST_ACROSS_ROUNDS; round++) {
-        double mean = merits.sum[round] / merits.count[round];
-        if (mean < GROSS_SHARE && is_beyond_chance(view, merits.low[round], merits.count[round]))
-            leaf->sides[way].worst_share = fmin(leaf->sides[way].worst_share, mean);
+        if (leaf_at(analysis, analysis_reading(analysis, (size_t)*i), opposite(dir))
+                ->directions[opposite(dir)]
+                .health == UPLINK_FINE)
+            add_flow(analysis, *i, relative_score(model, *i), &relative);
+    for (int round = 0; round < MAX_ACROSS_ROUNDS; round++) {
+        double mean = relative.sum[round] / relative.count[round];
+        if (mean < FAR_UNDER_SHARE && is_beyond_chance(model, relative.low[round], relative.count[round]))
+            leaf->directions[dir].worst_share = fmin(leaf->directions[dir].worst_share, mean);
     }
 }
 
-static double low_rate(const struct fabric_view *view)
+static double low_rate(const struct uplink_model *model)
 {
-    const struct link_analysis *analysis = view->analysis;
+    const struct link_analysis *analysis = model->analysis;
     double flows = 0, lows = 0;
     EACH (reading, &analysis->links->readings) {
         int64_t index = reading - analysis->links->readings.at;
         bool counts =
             crosses(analysis, reading) && !isnan(analysis->scores[index]) && analysis_ends_are_good(analysis, reading);
-        EACH_WAY (way)
-            counts = counts && leaf_at(analysis, reading, way)->sides[way].uplink == UPLINK_FINE;
+        EACH_DIRECTION (dir)
+            counts = counts && leaf_at(analysis, reading, dir)->directions[dir].health == UPLINK_FINE;
         flows += counts;
-        lows += counts && merit_of(view, index) < analysis_slow_bar(analysis);
+        lows += counts && relative_score(model, index) < analysis_slow_path_threshold(analysis);
     }
-    return fmax(lows / fmax(flows, 1), LEAST_LOW_RATE);
+    return fmax(lows / fmax(flows, 1), MIN_LOW_RATE);
 }
 
-static bool has_uplink(const struct link_analysis *analysis, const struct leaf_view *leaf)
+static bool has_uplink(const struct link_analysis *analysis, const struct leaf_state *leaf)
 {
     return leaf->name && analysis->rails.at[leaf->rail].leaves > 1;
 }
 
-static bool is_surely_low(const struct leaf_side *side)
+static bool is_confirmed_low(const struct uplink_state *state)
 {
-    return (side->uplink == UPLINK_LOW || side->uplink == UPLINK_SUSPECT) && side->confirmed;
+    return (state->health == UPLINK_LOW || state->health == UPLINK_SUSPECT) && state->confirmed;
 }
 
-static void find_slow_uplinks(struct fabric_view *view)
+static void classify_uplinks(struct uplink_model *model)
 {
-    const struct link_analysis *analysis = view->analysis;
+    const struct link_analysis *analysis = model->analysis;
     /* The first pass finds the leaves whose flows must not count as collisions. */
     for (int pass = 0; pass < 2; pass++) {
-        view->low_rate = pass ? low_rate(view) : LEAST_LOW_RATE;
+        model->low_rate = pass ? low_rate(model) : MIN_LOW_RATE;
         EACH (leaf, &analysis->leaves)
-            EACH_WAY (way)
+            EACH_DIRECTION (dir)
                 if (has_uplink(analysis, leaf))
-                    screen_leaf(view, leaf, way);
+                    screen_leaf(model, leaf, dir);
     }
     EACH (leaf, &analysis->leaves)
-        EACH_WAY (way)
-            if (is_surely_low(&leaf->sides[way]) && is_slow_by_itself(view, leaf, way))
-                leaf->sides[way].uplink = UPLINK_SLOW;
+        EACH_DIRECTION (dir)
+            if (is_confirmed_low(&leaf->directions[dir]) && is_slow_by_itself(model, leaf, dir))
+                leaf->directions[dir].health = UPLINK_SLOW;
     EACH (leaf, &analysis->leaves)
-        EACH_WAY (way)
-            if (leaf->sides[way].uplink == UPLINK_LOW)
-                screen_leaf(view, leaf, way);
-    /* Low leaves that send to each other can't be told apart. */
+        EACH_DIRECTION (dir)
+            if (leaf->directions[dir].health == UPLINK_LOW)
+                screen_leaf(model, leaf, dir);
+    /* If two low leaves send to each other, either may be the cause. */
     EACH (reading, &analysis->links->readings) {
-        struct leaf_side *up = &leaf_at(analysis, reading, SENDS)->sides[SENDS],
-                         *down = &leaf_at(analysis, reading, RECEIVES)->sides[RECEIVES];
-        if (crosses(analysis, reading) && analysis_ends_are_good(analysis, reading) && is_surely_low(up) &&
-            is_surely_low(down))
-            up->uplink = down->uplink = UPLINK_SUSPECT;
+        struct uplink_state *up = &leaf_at(analysis, reading, SENDS)->directions[SENDS],
+                            *down = &leaf_at(analysis, reading, RECEIVES)->directions[RECEIVES];
+        if (crosses(analysis, reading) && analysis_ends_are_good(analysis, reading) && is_confirmed_low(up) &&
+            is_confirmed_low(down))
+            up->health = down->health = UPLINK_SUSPECT;
     }
     EACH (leaf, &analysis->leaves) {
-        EACH_WAY (way) {
-            struct leaf_side *side = &leaf->sides[way];
-            side->worst_share = NAN;
-            if (is_surely_low(side) && analysis->rails.at[leaf->rail].rounds[PURPOSE_ACROSS] >= MOST_ACROSS_ROUNDS)
-                side->uplink = UPLINK_SUSPECT;
-            if (has_uplink(analysis, leaf) && side->uplink == UPLINK_FINE && !analysis->rails.at[leaf->rail].cpu_bound)
-                find_worst_round(view, leaf, way);
+        EACH_DIRECTION (dir) {
+            struct uplink_state *state = &leaf->directions[dir];
+            state->worst_share = NAN;
+            if (is_confirmed_low(state) && analysis->rails.at[leaf->rail].rounds[PURPOSE_ACROSS] >= MAX_ACROSS_ROUNDS)
+                state->health = UPLINK_SUSPECT;
+            if (has_uplink(analysis, leaf) && state->health == UPLINK_FINE && !analysis->rails.at[leaf->rail].cpu_bound)
+                find_worst_round(model, leaf, dir);
         }
     }
 }
 
-/* It runs between good ports in a round across leaves, and is far under what was ordered. */
-static bool is_low_flow(const struct link_analysis *analysis, size_t reading)
+/* Whether the reading is between good ports, in a round across leaves, and far under what the plan expects. */
+static bool is_low_flow(const struct link_analysis *analysis, size_t index)
 {
-    const struct reading *read = &analysis->links->readings.at[reading];
-    bool cpu_bound = analysis->rails.at[analysis->links->ports.at[read->from].rail].cpu_bound;
-    return crosses(analysis, read) && analysis_is_open_path(analysis, reading) &&
-           analysis->scores[reading] <
-               (cpu_bound ? FAILING_SHARE : fmin(LOW_FLOW, 1 - 4 * analysis->noise)) * analysis->ordered_share;
+    const struct reading *reading = analysis_reading(analysis, index);
+    bool cpu_bound = analysis->rails.at[analysis->links->ports.at[reading->from].rail].cpu_bound;
+    return crosses(analysis, reading) && analysis_is_on_clean_path(analysis, index) &&
+           analysis->scores[index] <
+               (cpu_bound ? VERY_SLOW_SHARE : fmin(LOW_FLOW_SHARE, 1 - 4 * analysis->noise)) * analysis->planned_share;
 }
 
-void analysis_fabric(struct link_analysis *analysis)
+void analysis_find_slow_uplinks(struct link_analysis *analysis)
 {
-    struct fabric_view view = {.analysis = analysis, .loads = xcalloc(analysis->leaves.count, sizeof *view.loads)};
-    weigh_loads(&view);
-    find_norm(&view);
-    find_slow_uplinks(&view);
-    free(view.loads);
-    AUTO_FREE struct flows *flows = xcalloc(analysis->rails.count, sizeof *flows);
+    struct uplink_model model = {.analysis = analysis, .loads = xcalloc(analysis->leaves.count, sizeof *model.loads)};
+    count_loads(&model);
+    fit_model(&model);
+    classify_uplinks(&model);
+    free(model.loads);
+    AUTO_FREE struct flow_sums *flows = xcalloc(analysis->rails.count, sizeof *flows);
     EACH (reading, &analysis->links->readings) {
         size_t index = (size_t)(reading - analysis->links->readings.at);
-        const struct leaf_view *from = leaf_at(analysis, reading, SENDS);
+        const struct leaf_state *from = leaf_at(analysis, reading, SENDS);
         bool in_group = analysis->ports[reading->from].membership == IN_GROUP ||
                         analysis->ports[reading->to].membership == IN_GROUP;
-        if (crosses(analysis, reading) && analysis_is_open_path(analysis, index) && !in_group)
+        if (crosses(analysis, reading) && analysis_is_on_clean_path(analysis, index) && !in_group)
             add_flow(analysis, (int64_t)index, analysis->scores[index], &flows[from->rail]);
         analysis->rails.at[from->rail].unplaced_low_flows += !from->name && is_low_flow(analysis, index);
     }
     EACH (rail, &analysis->rails) {
         rail->across = mean_of(&flows[rail - analysis->rails.at]);
-        /* The halves of a shuffled host list put half the load on the uplinks that a split does. A collision in either
-         * direction slows a duplex pair, so only a large shortfall of the splits counts. */
-        if (!rail->group.members && rail->group.split_score < FAIL_SHARE * analysis->ordered_share)
-            rail->across = fmin(rail->across, rail->group.split_score);
+        /* The halves of a shuffled host list load the uplinks half as much as a duplex round does. But a collision in
+         * either direction slows a duplex pair, so the duplex rounds count only if they are much too slow. */
+        if (!rail->group.members && rail->group.duplex_score < FAIL_SHARE * analysis->planned_share)
+            rail->across = fmin(rail->across, rail->group.duplex_score);
     }
 }
 
-bool leaf_is_underloaded(const struct link_analysis *analysis, const struct leaf_view *leaf)
+bool leaf_is_underloaded(const struct link_analysis *analysis, const struct leaf_state *leaf)
 {
     size_t most = MIN(leaf->count, analysis->rails.at[leaf->rail].count - leaf->count);
-    return leaf->name && leaf->sides[SENDS].load < FULL_LOAD * (double)most;
+    return leaf->name && leaf->directions[SENDS].load < FULL_LOAD * (double)most;
 }
 
-bool leaf_was_missed(const struct leaf_view *leaf)
+bool leaf_was_missed(const struct leaf_state *leaf)
 {
-    return leaf->sides[SENDS].missed && isnan(leaf->sides[SENDS].share);
+    return leaf->directions[SENDS].missed && isnan(leaf->directions[SENDS].share);
 }

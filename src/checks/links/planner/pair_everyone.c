@@ -1,7 +1,9 @@
-/* The rounds in which every port of a rail takes part. */
+/* Plans the rounds in which every port of a rail takes part, and sends in one direction at a time. */
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/round_robin.h"
+#include "checks/links/analysis/uplinks.h"
 #include "checks/links/planner/pairing.h"
 
 /* SplitMix64. The seed is the rail and the round, so that a run can be repeated. */
@@ -26,50 +28,52 @@ void planner_shuffle(int64_t *items, size_t count, uint64_t *state)
         swap(&items[i - 1], &items[draw(state, i)]);
 }
 
-/* Pairs the ports of a line with their neighbours. In each further round, the odd seats move on by one. */
-static void pair_line(const struct planner *planner, const int_list *line, enum purpose purpose)
+/* Pairs each port of the list with its neighbour. In each further round, the ports at odd positions move on by one
+ * pair. */
+static void pair_adjacent(const struct planner *planner, const int_list *list, enum purpose purpose)
 {
-    size_t turn = (size_t)planner->rail->rounds[PURPOSE_NEAR] + (size_t)planner->rail->rounds[PURPOSE_REPEAT];
-    size_t pairs = line->count / 2, odd = line->count % 2;
+    size_t turn = (size_t)planner->rail->rounds[PURPOSE_NEIGHBOUR] + (size_t)planner->rail->rounds[PURPOSE_REPEAT];
+    size_t pairs = list->count / 2, odd = list->count % 2;
     for (size_t i = 0; i < pairs; i++) {
-        /* With an odd count, the whole line moves, so that another port is left over. */
+        /* With an odd count, the whole list rotates, so that a different port is left over. */
         size_t first = odd ? 2 * i + turn : 2 * i, second = odd ? first + 1 : 2 * (i + turn) + 1;
-        planner_pair(planner, (size_t)line->at[first % line->count], (size_t)line->at[second % line->count], purpose);
+        planner_pair(planner, (size_t)list->at[first % list->count], (size_t)list->at[second % list->count], purpose);
     }
 }
 
 static void pair_within(const struct planner *planner, size_t first, size_t count, enum purpose purpose)
 {
-    AUTO(list_free) int_list line = {0};
-    for (const size_t *port = planner->analysis->order + first; port < planner->analysis->order + first + count; port++)
+    AUTO(list_free) int_list list = {0};
+    for (const size_t *port = planner->analysis->sorted_ports + first;
+         port < planner->analysis->sorted_ports + first + count; port++)
         if (planner_can_screen(planner, *port))
-            *PUSH(&line) = (int64_t)*port;
-    pair_line(planner, &line, purpose);
+            *PUSH(&list) = (int64_t)*port;
+    pair_adjacent(planner, &list, purpose);
 }
 
-void pair_near(const struct planner *planner, enum purpose purpose)
+void pair_neighbours(const struct planner *planner, enum purpose purpose)
 {
-    const struct rail_view *rail = planner->rail;
+    const struct rail_state *rail = planner->rail;
     for (size_t i = 0; i < rail->leaves; i++) {
-        const struct leaf_view *leaf = &planner->analysis->leaves.at[rail->first_leaf + i];
+        const struct leaf_state *leaf = &planner->analysis->leaves.at[rail->first_leaf + i];
         pair_within(planner, leaf->first, leaf->count, purpose);
     }
-    /* What is left over in the leaves. */
+    /* Pair the ports that are left over in the leaves. */
     pair_within(planner, rail->first, rail->count, purpose);
 }
 
-/* How much it matters that the leaf in the middle of this order lies in both halves, and so meets only part of its
- * load. */
+/* The leaf in the middle of this order may lie in both halves, and then gets only part of its load. This returns how
+ * much that matters. */
 static double cost_of_order(const struct planner *planner, const int_list *leaves)
 {
     size_t before = 0, half = planner->rail->count / 2;
     EACH (index, leaves) {
-        const struct leaf_view *leaf = &planner->analysis->leaves.at[*index];
+        const struct leaf_state *leaf = &planner->analysis->leaves.at[*index];
         if (before < half && before + leaf->count > half) {
-            const struct leaf_side *sides = leaf->sides;
-            bool low = sides[SENDS].uplink != UPLINK_FINE || sides[RECEIVES].uplink != UPLINK_FINE;
+            const struct uplink_state *directions = leaf->directions;
+            bool low = directions[SENDS].health != UPLINK_FINE || directions[RECEIVES].health != UPLINK_FINE;
             return 1 + 4 * leaf_is_underloaded(planner->analysis, leaf) +
-                   (low ? 2 - fmin(sides[SENDS].share, sides[RECEIVES].share) : 0);
+                   (low ? 2 - fmin(directions[SENDS].share, directions[RECEIVES].share) : 0);
         }
         before += leaf->count;
     }
@@ -85,7 +89,7 @@ static void order_leaves(const struct planner *planner, uint64_t *state, int_lis
     double least = INFINITY;
     for (int tries = 0; tries < TRIES && least > 0 && trial.count; tries++) {
         planner_shuffle(trial.at, trial.count, state);
-        /* A leaf with over half of the ports meets its full load only if all the others lie in the other half. */
+        /* A leaf with over half of the ports gets its full load only if all the other leaves are in the other half. */
         EACH (leaf, &trial)
             if (2 * planner->analysis->leaves.at[*leaf].count > planner->rail->count)
                 swap(leaf, trial.at);
@@ -96,8 +100,9 @@ static void order_leaves(const struct planner *planner, uint64_t *state, int_lis
     }
 }
 
-/* The ports, leaf by leaf in a shuffled order of leaves, less one that has been measured if their number is odd. */
-static void line_up(const struct planner *planner, uint64_t *state, int_list *line)
+/* Lists the ports leaf by leaf, with the leaves shuffled. If their number is odd, it leaves out one that has been
+ * measured. */
+static void list_by_leaf(const struct planner *planner, uint64_t *state, int_list *list)
 {
     const struct link_analysis *analysis = planner->analysis;
     AUTO(list_free) int_list leaves = {0};
@@ -106,17 +111,17 @@ static void line_up(const struct planner *planner, uint64_t *state, int_list *li
     EACH (leaf, &leaves)
         EACH_PORT (port, analysis, &analysis->leaves.at[*leaf])
             if (!planner->taken[*port])
-                *PUSH(line) = (int64_t)*port;
-    if (line->count % 2 == 0)
+                *PUSH(list) = (int64_t)*port;
+    if (list->count % 2 == 0)
         return;
-    /* From the middle, where a leaf is short of its full load anyway. */
-    size_t spare = line->count / 2;
-    spare += spare + 1 < line->count && !analysis->ports[line->at[spare]].count;
-    memmove(line->at + spare, line->at + spare + 1, (--line->count - spare) * sizeof *line->at);
+    /* Take it from the middle, where a leaf does not get its full load anyway. */
+    size_t spare = list->count / 2;
+    spare += spare + 1 < list->count && !analysis->ports[list->at[spare]].count;
+    memmove(list->at + spare, list->at + spare + 1, (--list->count - spare) * sizeof *list->at);
 }
 
-/* Deals the ports out, one of each leaf in turn, so that a leaf of the other half meets many leaves. */
-static void interleave(const struct link_analysis *analysis, const int64_t *ports, size_t count, int_list *dealt)
+/* Takes one port from each leaf in turn, so that a leaf of the other half meets many leaves. */
+static void interleave(const struct link_analysis *analysis, const int64_t *ports, size_t count, int_list *mixed)
 {
     AUTO(list_free) int_list next = {0};
     for (size_t i = 0; i < count; i++)
@@ -125,7 +130,7 @@ static void interleave(const struct link_analysis *analysis, const int64_t *port
     while (next.count) {
         size_t kept = 0;
         EACH (i, &next) {
-            *PUSH(dealt) = ports[*i];
+            *PUSH(mixed) = ports[*i];
             if ((size_t)*i + 1 < count && analysis->ports[ports[*i + 1]].leaf == analysis->ports[ports[*i]].leaf)
                 next.at[kept++] = *i + 1;
         }
@@ -135,7 +140,7 @@ static void interleave(const struct link_analysis *analysis, const int64_t *port
 
 static bool is_poor_match(const struct planner *planner, int64_t first, int64_t second)
 {
-    const struct port_view *ports = planner->analysis->ports;
+    const struct port_state *ports = planner->analysis->ports;
     if (planner->rail->leaves > 1)
         return ports[first].leaf == ports[second].leaf;
     /* Nodes that are near in the list of hosts are likely to share a switch. */
@@ -148,16 +153,16 @@ void pair_across(const struct planner *planner)
 {
     uint64_t state =
         (uint64_t)(planner->rail - planner->analysis->rails.at) << 32 | (uint64_t)planner->rail->rounds[PURPOSE_ACROSS];
-    AUTO(list_free) int_list line = {0}, senders = {0};
-    line_up(planner, &state, &line);
-    size_t half = line.count / 2, spare = 0;
+    AUTO(list_free) int_list list = {0}, senders = {0};
+    list_by_leaf(planner, &state, &list);
+    size_t half = list.count / 2, spare = 0;
     if (!half)
         return;
-    int64_t *receivers = line.at + half;
-    interleave(planner->analysis, line.at, half, &senders);
+    int64_t *receivers = list.at + half;
+    interleave(planner->analysis, list.at, half, &senders);
     if (planner->rail->leaves == 1)
         planner_shuffle(receivers, half, &state);
-    /* Poor matches lie where the halves meet, so a seat that does not fit one swap is not tried for another. */
+    /* Poor matches lie where the halves meet, so a position that does not suit one swap is not tried for another. */
     for (size_t i = 0; i < senders.count; i++)
         for (; spare < senders.count && is_poor_match(planner, senders.at[i], receivers[i]); spare++)
             if (!is_poor_match(planner, senders.at[i], receivers[spare]) &&
@@ -167,12 +172,12 @@ void pair_across(const struct planner *planner)
         planner_pair(planner, (size_t)senders.at[i], (size_t)receivers[i], PURPOSE_ACROSS);
 }
 
-void pair_in_turn(const struct planner *planner, size_t turn)
+void pair_round_robin(const struct planner *planner, size_t turn)
 {
-    const size_t *ports = planner->analysis->order + planner->rail->first;
+    const size_t *ports = planner->analysis->sorted_ports + planner->rail->first;
     size_t count = planner->rail->count, first, second;
-    for (size_t seat = 0; seat < (count + 1) / 2; seat++)
-        if (round_robin(count, turn, seat, &first, &second) && !planner->taken[ports[first]] &&
+    for (size_t position = 0; position < (count + 1) / 2; position++)
+        if (round_robin(count, turn, position, &first, &second) && !planner->taken[ports[first]] &&
             !planner->taken[ports[second]] && !planner_meetings(planner, ports[first], ports[second]))
-            planner_pair(planner, ports[first], ports[second], PURPOSE_EVERY);
+            planner_pair(planner, ports[first], ports[second], PURPOSE_ALL_PAIRS);
 }

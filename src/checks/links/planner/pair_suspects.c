@@ -1,142 +1,150 @@
-/* The rounds in which ports that have not been cleared meet ports that have. */
+/* Plans the rounds in which suspects meet reference ports, which are known to be good, or other suspects. */
 #include <limits.h>
 
+#include "checks/links/analysis/port_health.h"
+#include "checks/links/analysis/scatter.h"
 #include "checks/links/planner/pairing.h"
 
 enum {
-    MOST_TRIES = 3,           /* that bring no evidence */
-    MOST_WITNESS_ROUNDS = 24, /* by when the lines for passing and failing have met */
-    CLEAN_ROUNDS = 5,         /* after a deep dip, before the search for its cause is given up */
-    MOST_DIP_ROUNDS = 12,
-    SMALL_GROUP = 4, /* so few ports may be low together because each has a fault of its own */
-    MOST_ISLANDS = 8,
-    NEAR_SEATS = 64,
+    MAX_TRIES = 3,             /* rounds that bring no evidence */
+    MAX_REFERENCE_ROUNDS = 24, /* by then, the thresholds for passing and for failing have met */
+    CLEAN_ROUNDS = 5,          /* this many good rounds after a severe slowdown end the search */
+    MAX_SLOWDOWN_ROUNDS = 12,
+    SMALL_GROUP = 4, /* this few ports may all be low because each has its own fault */
+    MAX_COMPONENTS = 8,
+    SEARCH_DISTANCE = 64,
 };
 
 static bool wants_steady_reading(const struct link_analysis *analysis, size_t index)
 {
-    const struct port_view *port = &analysis->ports[index];
-    int tries = port->rounds[PURPOSE_WITNESS];
-    bool named = analysis_health(analysis, index) == HEALTH_BAD;
-    EACH_WAY (way) {
-        const struct side_view *side = &port->sides[way];
-        if (side->health == HEALTH_BAD && side->witnesses < MOST_TRIES && tries < MOST_TRIES &&
-            !port->dips.intermittent)
+    const struct port_state *port = &analysis->ports[index];
+    int tries = port->rounds[PURPOSE_REFERENCE];
+    bool failed = analysis_health(analysis, index) == HEALTH_BAD;
+    EACH_DIRECTION (dir) {
+        const struct direction_state *state = &port->directions[dir];
+        if (state->health == HEALTH_BAD && state->reference_readings < MAX_TRIES && tries < MAX_TRIES &&
+            !port->slowdowns.intermittent)
             return true;
-        /* A port that is named in one direction is not tested further for the other. */
-        if (side->health <= HEALTH_DOUBTFUL && !named &&
+        /* A port that has failed in one direction gets no more tests for the other. */
+        if (state->health <= HEALTH_SUSPECT && !failed &&
             tries < (analysis_is_noisy(analysis)
-                         ? MOST_TRIES
-                         : MIN(MOST_TRIES * (1 + side->needs_quiet) + side->asked, MOST_WITNESS_ROUNDS)))
+                         ? MAX_TRIES
+                         : MIN(MAX_TRIES * (1 + state->needs_idle_fabric) + state->requested_readings,
+                               MAX_REFERENCE_ROUNDS)))
             return true;
     }
     return false;
 }
 
-/* Its first tries are made beside the other suspects', since that is quicker and often enough. */
-static bool needs_quiet(const struct port_view *port)
+/* A suspect's first tries run together with those of the other suspects, because that is quicker and often enough. */
+static bool needs_idle_fabric(const struct port_state *port)
 {
-    return (port->sides[SENDS].needs_quiet || port->sides[RECEIVES].needs_quiet) &&
-           port->rounds[PURPOSE_WITNESS] >= MOST_TRIES;
+    return (port->directions[SENDS].needs_idle_fabric || port->directions[RECEIVES].needs_idle_fabric) &&
+           port->rounds[PURPOSE_REFERENCE] >= MAX_TRIES;
 }
 
 static bool is_in_small_group(const struct link_analysis *analysis, size_t port)
 {
-    const struct group_view *group = &analysis_rail(analysis, port)->group;
+    const struct uplink_group *group = &analysis_rail(analysis, port)->group;
     return analysis->ports[port].membership == IN_GROUP && group->members <= SMALL_GROUP;
 }
 
-/* Both ends of a dip meet other partners, until one of them dips again or both have been fast for long enough. */
-static bool wants_dip_traced(const struct link_analysis *analysis, size_t index)
+/* Both ports of a slowdown meet other partners, until one of them slows down again or both have been fast for long
+ * enough. */
+static bool wants_slowdown_traced(const struct link_analysis *analysis, size_t index)
 {
-    const struct port_view *port = &analysis->ports[index];
-    int tries = port->rounds[PURPOSE_WITNESS];
-    if (port->dips.open)
-        return tries < MOST_DIP_ROUNDS && port->dips.rounds_since < (port->dips.any_deep ? CLEAN_ROUNDS : 1);
+    const struct port_state *port = &analysis->ports[index];
+    int tries = port->rounds[PURPOSE_REFERENCE];
+    if (port->slowdowns.unresolved)
+        return tries < MAX_SLOWDOWN_ROUNDS &&
+               port->slowdowns.rounds_since < (port->slowdowns.any_severe ? CLEAN_ROUNDS : 1);
     return is_in_small_group(analysis, index) &&
-           tries < (analysis_rail(analysis, index)->group.members > 1 ? 1 : MOST_TRIES);
+           tries < (analysis_rail(analysis, index)->group.members > 1 ? 1 : MAX_TRIES);
 }
 
-static bool wants_witness(const struct link_analysis *analysis, size_t port)
+static bool wants_reference(const struct link_analysis *analysis, size_t port)
 {
-    return analysis->ports[port].voids < MOST_TRIES &&
-           (wants_steady_reading(analysis, port) || wants_dip_traced(analysis, port));
+    return analysis->ports[port].unmeasured_rounds < MAX_TRIES &&
+           (wants_steady_reading(analysis, port) || wants_slowdown_traced(analysis, port));
 }
 
-static bool is_proven(const struct leaf_view *leaf)
+static bool is_proven(const struct leaf_state *leaf)
 {
-    return leaf->sides[SENDS].proven && leaf->sides[RECEIVES].proven;
+    return leaf->directions[SENDS].proven && leaf->directions[RECEIVES].proven;
 }
 
-static bool is_free_witness(const struct planner *planner, size_t port)
+static bool is_free_reference(const struct planner *planner, size_t port)
 {
-    const struct port_view *view = &planner->analysis->ports[port];
-    return !planner->taken[port] && analysis_health(planner->analysis, port) == HEALTH_GOOD && !view->dips.open &&
-           view->membership != IN_GROUP;
+    const struct port_state *state = &planner->analysis->ports[port];
+    return !planner->taken[port] && analysis_health(planner->analysis, port) == HEALTH_GOOD &&
+           !state->slowdowns.unresolved && state->membership != IN_GROUP;
 }
 
-/* A witness is best on a path that is known to be good, and then the less often it has met the suspect. 0 is ideal. */
-static int cost_of_witness(const struct planner *planner, size_t suspect, size_t witness, bool same_leaf)
-{
-    const struct link_analysis *analysis = planner->analysis;
-    size_t island = analysis->ports[suspect].island;
-    bool good_path = (same_leaf || is_proven(analysis_leaf(analysis, witness))) &&
-                     (analysis->ports[island].island_ports < 2 || analysis->ports[witness].island == island);
-    return (good_path ? 0 : 2) + planner_meetings(planner, suspect, witness);
-}
-
-/* The best free witness near a seat of the rail's order, and the nearest of those; or NULL. */
-static const size_t *nearest_witness(const struct planner *planner, const size_t *seat, bool same_leaf)
+/* The best reference is on a path that is known to be good. Among those, it is the one that has met the suspect least
+ * often. A cost of 0 is ideal. */
+static int cost_of_reference(const struct planner *planner, size_t suspect, size_t reference, bool same_leaf)
 {
     const struct link_analysis *analysis = planner->analysis;
-    const struct leaf_view *leaf = analysis_leaf(analysis, *seat);
-    const size_t *first = analysis->order + (same_leaf ? leaf->first : planner->rail->first);
+    size_t component = analysis->ports[suspect].component;
+    bool good_path =
+        (same_leaf || is_proven(analysis_leaf(analysis, reference))) &&
+        (analysis->ports[component].component_ports < 2 || analysis->ports[reference].component == component);
+    return (good_path ? 0 : 2) + planner_meetings(planner, suspect, reference);
+}
+
+/* Finds the best free reference near a position in `sorted_ports`. Of equally good ones, it takes the nearest. Returns
+ * NULL if there is none. */
+static const size_t *nearest_reference(const struct planner *planner, const size_t *position, bool same_leaf)
+{
+    const struct link_analysis *analysis = planner->analysis;
+    const struct leaf_state *leaf = analysis_leaf(analysis, *position);
+    const size_t *first = analysis->sorted_ports + (same_leaf ? leaf->first : planner->rail->first);
     const size_t *end = first + (same_leaf ? leaf->count : planner->rail->count), *best = NULL;
     int least = INT_MAX;
-    for (ptrdiff_t distance = 1; distance <= NEAR_SEATS && least > 0; distance++) {
+    for (ptrdiff_t distance = 1; distance <= SEARCH_DISTANCE && least > 0; distance++) {
         for (ptrdiff_t offset = -distance; offset <= distance; offset += 2 * distance) {
-            if (offset < first - seat || offset >= end - seat || !is_free_witness(planner, seat[offset]))
+            if (offset < first - position || offset >= end - position || !is_free_reference(planner, position[offset]))
                 continue;
-            int cost = cost_of_witness(planner, *seat, seat[offset], same_leaf);
-            best = cost < least ? seat + offset : best;
+            int cost = cost_of_reference(planner, *position, position[offset], same_leaf);
+            best = cost < least ? position + offset : best;
             least = MIN(cost, least);
         }
     }
     return best;
 }
 
-/* `cursor` only moves on, since a port that is passed over does not come free. */
-static const size_t *any_witness(const struct planner *planner, const size_t **cursor)
+/* `cursor` only moves forward, because a port that was not free does not become free in the same round. */
+static const size_t *any_reference(const struct planner *planner, const size_t **cursor)
 {
-    const size_t *end = planner->analysis->order + planner->rail->first + planner->rail->count;
-    while (*cursor < end && !is_free_witness(planner, **cursor))
+    const size_t *end = planner->analysis->sorted_ports + planner->rail->first + planner->rail->count;
+    while (*cursor < end && !is_free_reference(planner, **cursor))
         ++*cursor;
     return *cursor < end ? *cursor : NULL;
 }
 
-/* Through an uplink that has yet to carry a fast flow goes one pair at a time, which then has all of it. So do the
- * ports that may be slow only beside each other. */
-static void find_witnesses(const struct planner *planner, bool same_leaf, bool *has_lone_pair)
+/* Only one pair at a time crosses an uplink that has not yet carried a fast flow, so that the pair has all of it. Ports
+ * that may be slow only when they run together also go one at a time. */
+static void pair_with_references(const struct planner *planner, bool same_leaf, bool *has_lone_pair)
 {
     const struct link_analysis *analysis = planner->analysis;
     AUTO_FREE bool *crossed = xcalloc(analysis->leaves.count, sizeof *crossed);
-    const size_t *cursor = analysis->order + planner->rail->first;
-    for (int tries = 0; tries <= MOST_TRIES; tries++) {
-        EACH_PORT (seat, analysis, planner->rail) {
-            const struct port_view *port = &analysis->ports[*seat];
-            if (planner->taken[*seat] || MIN(port->rounds[PURPOSE_WITNESS], MOST_TRIES) != tries ||
-                !wants_witness(analysis, *seat))
+    const size_t *cursor = analysis->sorted_ports + planner->rail->first;
+    for (int tries = 0; tries <= MAX_TRIES; tries++) {
+        EACH_PORT (position, analysis, planner->rail) {
+            const struct port_state *port = &analysis->ports[*position];
+            if (planner->taken[*position] || MIN(port->rounds[PURPOSE_REFERENCE], MAX_TRIES) != tries ||
+                !wants_reference(analysis, *position))
                 continue;
-            bool unproven = !same_leaf && planner->rail->leaves > 1 && !is_proven(analysis_leaf(analysis, *seat));
-            bool lone = is_in_small_group(analysis, *seat) || needs_quiet(port);
-            if ((lone && (*has_lone_pair || planner->rail->rounds[PURPOSE_WITNESS] >= MOST_WITNESS_ROUNDS)) ||
-                (unproven && (crossed[port->leaf] || planner->rail->rounds[PURPOSE_WITNESS] >= 2 * MOST_TRIES)))
+            bool unproven = !same_leaf && planner->rail->leaves > 1 && !is_proven(analysis_leaf(analysis, *position));
+            bool lone = is_in_small_group(analysis, *position) || needs_idle_fabric(port);
+            if ((lone && (*has_lone_pair || planner->rail->rounds[PURPOSE_REFERENCE] >= MAX_REFERENCE_ROUNDS)) ||
+                (unproven && (crossed[port->leaf] || planner->rail->rounds[PURPOSE_REFERENCE] >= 2 * MAX_TRIES)))
                 continue;
-            const size_t *witness = nearest_witness(planner, seat, same_leaf);
-            if (!witness && !same_leaf)
-                witness = any_witness(planner, &cursor);
-            if (witness) {
-                planner_pair(planner, *seat, *witness, PURPOSE_WITNESS);
+            const size_t *reference = nearest_reference(planner, position, same_leaf);
+            if (!reference && !same_leaf)
+                reference = any_reference(planner, &cursor);
+            if (reference) {
+                planner_pair(planner, *position, *reference, PURPOSE_REFERENCE);
                 crossed[port->leaf] = true;
                 *has_lone_pair |= lone;
             }
@@ -144,97 +152,99 @@ static void find_witnesses(const struct planner *planner, bool same_leaf, bool *
     }
 }
 
-/* Two suspects that are fast together are both cleared. That is how witnesses are found where there are none, and how
- * ports behind a slow switch that no topology names escape the blame. */
-static bool wants_mutual(const struct planner *planner, size_t index)
+/* Two suspects that are fast together are both cleared. This finds references where there are none. It also clears the
+ * ports behind a slow uplink on a rail without a topology. */
+static bool wants_other_suspect(const struct planner *planner, size_t index)
 {
     const struct link_analysis *analysis = planner->analysis;
-    const struct port_view *port = &analysis->ports[index];
-    int tries = port->rounds[PURPOSE_MUTUAL];
-    if (planner->taken[index] || port->voids >= MOST_TRIES || port->dips.intermittent)
+    const struct port_state *port = &analysis->ports[index];
+    int tries = port->rounds[PURPOSE_TWO_SUSPECTS];
+    if (planner->taken[index] || port->unmeasured_rounds >= MAX_TRIES || port->slowdowns.intermittent)
         return false;
     if (analysis_health(analysis, index) == HEALTH_BAD)
-        return !analysis_leaf(analysis, index)->name && tries < MOST_TRIES;
-    return tries < (port_level(port) >= SLOW_SHARE ? MOST_DIP_ROUNDS : 2) && wants_witness(analysis, index) &&
+        return !analysis_leaf(analysis, index)->name && tries < MAX_TRIES;
+    return tries < (port_score(port) >= SLOW_SHARE ? MAX_SLOWDOWN_ROUNDS : 2) && wants_reference(analysis, index) &&
            !is_in_small_group(analysis, index);
 }
 
-/* Ports behind one slow switch are equally slow, so each meets the one nearby that is most like it. */
-static void pair_mutually(const struct planner *planner)
+/* Ports behind the same slow switch are equally slow, so each meets the nearby suspect with the most similar score. */
+static void pair_with_suspects(const struct planner *planner)
 {
     const struct link_analysis *analysis = planner->analysis;
-    AUTO(list_free) int_list line = {0};
+    AUTO(list_free) int_list list = {0};
     EACH_PORT (port, analysis, planner->rail)
-        if (wants_mutual(planner, *port))
-            *PUSH(&line) = (int64_t)*port;
-    for (size_t i = 0; i < line.count; i++) {
-        size_t port = (size_t)line.at[i], best = port;
+        if (wants_other_suspect(planner, *port))
+            *PUSH(&list) = (int64_t)*port;
+    for (size_t i = 0; i < list.count; i++) {
+        size_t port = (size_t)list.at[i], best = port;
         double least = INFINITY;
-        for (size_t j = i + 1; !planner->taken[port] && j < line.count && j - i <= NEAR_SEATS; j++) {
-            size_t other = (size_t)line.at[j];
+        for (size_t j = i + 1; !planner->taken[port] && j < list.count && j - i <= SEARCH_DISTANCE; j++) {
+            size_t other = (size_t)list.at[j];
             bool have_met = planner_meetings(planner, port, other);
             double cost = 4 * have_met + 2 * (analysis->ports[port].leaf != analysis->ports[other].leaf) +
-                          fmin(fabs(port_level(&analysis->ports[port]) - port_level(&analysis->ports[other])), 1);
-            /* Two ports that are named gain nothing from meeting again. */
-            bool spent = analysis_health(analysis, port) == HEALTH_BAD &&
-                         analysis_health(analysis, other) == HEALTH_BAD && have_met;
-            if (!planner->taken[other] && !spent && cost < least) {
+                          fmin(fabs(port_score(&analysis->ports[port]) - port_score(&analysis->ports[other])), 1);
+            /* Two ports that have both failed gain nothing from meeting again. */
+            bool pointless = analysis_health(analysis, port) == HEALTH_BAD &&
+                             analysis_health(analysis, other) == HEALTH_BAD && have_met;
+            if (!planner->taken[other] && !pointless && cost < least) {
                 best = other;
                 least = cost;
             }
         }
         if (best != port)
-            planner_pair(planner, port, best, PURPOSE_MUTUAL);
+            planner_pair(planner, port, best, PURPOSE_TWO_SUSPECTS);
     }
 }
 
-static bool has_met_island(const struct link_analysis *analysis, size_t port, size_t island)
+static bool has_met_component(const struct link_analysis *analysis, size_t port, size_t component)
 {
     EACH_READING (i, analysis, port)
-        if (analysis->ports[reading_partner(&analysis->links->readings.at[*i], port)].island == island &&
+        if (analysis->ports[reading_partner(analysis_reading(analysis, *i), port)].component == component &&
             !isnan(analysis->scores[*i]))
             return true;
     return false;
 }
 
-/* Where a slow uplink divides a rail without a topology, a port that is slow with one side may belong to the other. */
-static void pair_with_other_islands(const struct planner *planner)
+/* If a slow uplink divides a rail without a topology, a port that is slow with one component may belong to another. */
+static void pair_with_other_components(const struct planner *planner)
 {
     const struct link_analysis *analysis = planner->analysis;
-    AUTO(list_free) int_list islands = {0};
+    AUTO(list_free) int_list components = {0};
     EACH_PORT (port, analysis, planner->rail)
-        if (analysis->ports[*port].island_ports > 1)
-            *PUSH(&islands) = (int64_t)*port;
-    if (!planner->rail->unplaced || islands.count < 2 || islands.count > MOST_ISLANDS ||
-        planner->rail->rounds[PURPOSE_WITNESS] >= MOST_WITNESS_ROUNDS)
+        if (analysis->ports[*port].component_ports > 1)
+            *PUSH(&components) = (int64_t)*port;
+    if (!planner->rail->unplaced || components.count < 2 || components.count > MAX_COMPONENTS ||
+        planner->rail->rounds[PURPOSE_REFERENCE] >= MAX_REFERENCE_ROUNDS)
         return;
-    EACH (island, &islands) {
-        const size_t *member = analysis->order + planner->rail->first, *end = member + planner->rail->count;
+    EACH (component, &components) {
+        const size_t *member = analysis->sorted_ports + planner->rail->first, *end = member + planner->rail->count;
         EACH_PORT (port, analysis, planner->rail) {
-            const struct port_view *view = &analysis->ports[*port];
-            if (planner->taken[*port] || analysis_health(analysis, *port) != HEALTH_BAD || view->dips.intermittent ||
-                view->voids >= MOST_TRIES || has_met_island(analysis, *port, (size_t)*island))
+            const struct port_state *state = &analysis->ports[*port];
+            if (planner->taken[*port] || analysis_health(analysis, *port) != HEALTH_BAD ||
+                state->slowdowns.intermittent || state->unmeasured_rounds >= MAX_TRIES ||
+                has_met_component(analysis, *port, (size_t)*component))
                 continue;
-            while (member < end && (planner->taken[*member] || analysis->ports[*member].island != (size_t)*island ||
-                                    analysis_health(analysis, *member) != HEALTH_GOOD))
+            while (member < end &&
+                   (planner->taken[*member] || analysis->ports[*member].component != (size_t)*component ||
+                    analysis_health(analysis, *member) != HEALTH_GOOD))
                 member++;
             if (member < end)
-                planner_pair(planner, *port, *member, PURPOSE_WITNESS);
+                planner_pair(planner, *port, *member, PURPOSE_REFERENCE);
         }
     }
 }
 
-/* On a small rail the usual rate rests on few readings, and more readings of the suspect alone would not decide. */
+/* On a small rail the usual rate comes from few readings, so more readings of the suspect alone would not decide. */
 static bool wants_more_samples(const struct planner *planner)
 {
     const struct link_analysis *analysis = planner->analysis;
-    if (planner->rail->rounds[PURPOSE_REPEAT] >= MOST_WITNESS_ROUNDS)
+    if (planner->rail->rounds[PURPOSE_REPEAT] >= MAX_REFERENCE_ROUNDS)
         return false;
     EACH_PORT (port, analysis, planner->rail) {
-        EACH_WAY (way) {
-            const struct side_view *side = &analysis->ports[*port].sides[way];
-            if (side->health == HEALTH_DOUBTFUL && side->asked >= MOST_TRIES &&
-                planner->rail->samples < 4 * (size_t)side->witnesses && wants_witness(analysis, *port))
+        EACH_DIRECTION (dir) {
+            const struct direction_state *state = &analysis->ports[*port].directions[dir];
+            if (state->health == HEALTH_SUSPECT && state->requested_readings >= MAX_TRIES &&
+                planner->rail->samples < 4 * (size_t)state->reference_readings && wants_reference(analysis, *port))
                 return true;
         }
     }
@@ -246,7 +256,7 @@ static bool pair_good_ports(const struct planner *planner)
     size_t before = planner->round->count;
     const size_t *waiting = NULL;
     EACH_PORT (port, planner->analysis, planner->rail) {
-        if (!is_free_witness(planner, *port))
+        if (!is_free_reference(planner, *port))
             continue;
         if (waiting)
             planner_pair(planner, *waiting, *port, PURPOSE_REPEAT);
@@ -260,8 +270,8 @@ void pair_suspects(const struct planner *planner)
     bool has_lone_pair = false;
     if (wants_more_samples(planner) && pair_good_ports(planner))
         return;
-    find_witnesses(planner, true, &has_lone_pair);
-    find_witnesses(planner, false, &has_lone_pair);
-    pair_mutually(planner);
-    pair_with_other_islands(planner);
+    pair_with_references(planner, true, &has_lone_pair);
+    pair_with_references(planner, false, &has_lone_pair);
+    pair_with_suspects(planner);
+    pair_with_other_components(planner);
 }
