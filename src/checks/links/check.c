@@ -1,43 +1,43 @@
 #include "checks/links/check.h"
 
 #include "base/round_robin.h"
-#include "checks/links/judge/links.h"
-#include "checks/links/worker.h"
+#include "checks/links/task.h"
+#include "model/result.h"
 #include "report/dry_run.h"
 
 static void estimate(struct dry_run *dry_run)
 {
     double start_s = dry_run_start_s(dry_run);
     const struct links_plan *plan = &dry_run->plan->links;
-    /* Each direction has its small messages and its shorter bursts first. */
+    /* Each direction starts with small messages and short bursts, which add to its duration. */
     double pair_s = 3.5 * plan->duration_s,
-           turns = (double)MIN(round_robin_turns((size_t)dry_run->nodes), MOST_LINK_TURNS);
+           turns = (double)MIN(round_robin_turns((size_t)dry_run->nodes), MAX_ALL_PAIRS_ROUNDS);
     if (!dry_run->host && dry_run->gpus > 1)
         dry_run_add_step(dry_run, start_s + (double)dry_run->gpus * pair_s / 5, "every pair of GPUs within each node");
     if (dry_run->nodes > 1)
         dry_run_add_step(dry_run, (6 + (plan->all_pairs ? turns : 0)) * (start_s + pair_s),
-                         plan->all_pairs ? "every NIC with each of its rail, and suspects again"
-                                         : "every NIC in three to six rounds, and suspects in a few more");
+                         plan->all_pairs ? "every NIC with every other NIC on its rail, then suspect NICs again"
+                                         : "every NIC in 3 to 6 rounds, then suspect NICs in a few more");
 }
 
 static char *round_progress(const struct links *links)
 {
-    static const char split[] = "every NIC in both directions at once";
-    static const char *const deeds[] = {[PURPOSE_NEAR] = "every NIC with a neighbour",
-                                        [PURPOSE_ACROSS] = "one half with the other",
-                                        [PURPOSE_EVERY] = "a turn of all pairs",
-                                        [PURPOSE_WITNESS] = "suspects with good partners",
-                                        [PURPOSE_MUTUAL] = "suspects with each other",
-                                        [PURPOSE_QUIET] = "a few pairs alone",
-                                        [PURPOSE_REPEAT] = "every NIC again",
-                                        [PURPOSE_HOST] = "suspects from host memory",
-                                        [PURPOSE_SPLIT] = split,
-                                        [PURPOSE_RECHECK] = split,
-                                        [PURPOSE_DUPLEX] = split};
+    static const char duplex[] = "every NIC in both directions at once";
+    static const char *const descriptions[] = {[PURPOSE_NEIGHBOUR] = "every NIC with a neighbour",
+                                               [PURPOSE_ACROSS] = "one half of the nodes with the other half",
+                                               [PURPOSE_ALL_PAIRS] = "every NIC with its next partner",
+                                               [PURPOSE_REFERENCE] = "suspect NICs with healthy partners",
+                                               [PURPOSE_TWO_SUSPECTS] = "suspect NICs with each other",
+                                               [PURPOSE_IDLE_FABRIC] = "a few pairs on an idle network",
+                                               [PURPOSE_REPEAT] = "every NIC again",
+                                               [PURPOSE_HOST_MEMORY] = "suspect NICs from host memory",
+                                               [PURPOSE_DUPLEX_LOAD] = duplex,
+                                               [PURPOSE_RECHECK] = duplex,
+                                               [PURPOSE_DUPLEX_ALONE] = duplex};
     if (!links->readings.count)
         return xstrdup("links: testing every NIC");
     const struct reading *last = &links->readings.at[links->readings.count - 1];
-    return xformat("links: round %lld is done: %s", (long long)last->round, deeds[last->purpose]);
+    return xformat("links: round %lld tested %s", (long long)last->round, descriptions[last->purpose]);
 }
 
 static char *progress(const struct facts *facts, const json_t *record)
@@ -53,17 +53,10 @@ static char *progress(const struct facts *facts, const json_t *record)
     return starts || ends_round ? round_progress(links) : NULL;
 }
 
-/* The training check starts this one where the network is slow. */
+/* The training check starts this check when it finds the network slow. */
 static bool has_facts(const struct facts *facts)
 {
     return facts->trainings.count && (facts->links.ports.count || facts_check_end(facts, check_id(&links_check)));
-}
-
-static void judge_all_links(struct judge *judge)
-{
-    judge_nvlinks(judge);
-    judge_set_check(judge, check_id(&links_check));
-    judge_links(judge);
 }
 
 static bool tests_some_nics(const struct plan *plan)
@@ -86,11 +79,11 @@ const struct check links_check = {
     .tasks = TASK_TYPES(&link_task_type),
     .progress = progress,
     .has_facts = has_facts,
-    .judge = judge_all_links,
-    .finish_result = judge_list_links,
+    .judge = links_judge,
+    .finish_result = links_finish_result,
     .list_tests = links_list_tests,
     .tests_some_nics = tests_some_nics,
-    .summarize = judge_add_links_summary,
+    .summarize = links_summarize,
     .if_empty = "fewer than two nodes were healthy",
     .note_scope = note_scope,
     .metrics = links_metrics,

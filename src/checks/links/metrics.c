@@ -1,20 +1,21 @@
 /* The rates of the NICs and of the links between GPUs, as metrics. */
-#include "compare/metrics.h"
+#include <inttypes.h>
+
 #include "base/stats.h"
 #include "base/text.h"
 #include "checks/links/check.h"
-#include <inttypes.h>
+#include "compare/metrics.h"
 
 static void add_ports(const struct fabric *fabric, metric_list *metrics)
 {
     EACH (port, &fabric->ports) {
         AUTO_FREE char *test = xformat("NICs on rail %" PRId64 "%s", port->rail, port->gpu ? "" : " from host memory");
         const double rates[] = {port->sends_gbs, port->receives_gbs};
-        for (size_t way = 0; way < COUNT_OF(rates); way++) {
-            if (isnan(rates[way]))
+        for (size_t dir = 0; dir < COUNT_OF(rates); dir++) {
+            if (isnan(rates[dir]))
                 continue;
-            struct metric *metric = metrics_add(metrics, way ? METRIC_NIC_RECEIVES : METRIC_NIC_SENDS, links_check.name,
-                                                test, port->node, port->nic, rates[way]);
+            struct metric *metric = metrics_add(metrics, dir ? METRIC_NIC_RECEIVES : METRIC_NIC_SENDS, links_check.name,
+                                                test, port->node, port->nic, rates[dir]);
             metric->status = port->status;
             metric->noise = fabric->noise;
             metric->least_change = DEVICE_CHANGE;

@@ -1,28 +1,29 @@
-/* A few nodes get a row each, with figures. Many are wrapped into strips, in which a node is a column; no cell is ever
- * averaged away, and the bad ones are ringed and named. */
+/* With a few nodes, each gets a row with its rates. With many, the map is wrapped into strips in which each node is a
+ * column. Cells are never averaged. Failed NICs get a ring and a name. */
 #include "checks/links/report_heat_map.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/map.h"
 #include "base/units.h"
 #include "report/page/chart.h"
 
-enum { WIDTH = 800, MOST_ROWS = 32, ROW = 17, MOST_COLUMNS = 128, STRIP_WIDTH = 768, MARGIN = 16, MOST_RAILS = 64 };
-/* The numbers of the style sheet's classes. */
+enum { WIDTH = 800, MAX_ROWS = 32, ROW = 17, MAX_COLUMNS = 128, STRIP_WIDTH = 768, MARGIN = 16, MAX_RAILS = 64 };
+/* A bin's number is that of its class in the style sheet. */
 enum { BIN_DEAD = 5, BIN_EMPTY, BIN_UNMEASURED, BIN_COUNT };
 
-static const char *const bin_words[BIN_COUNT] = {"95% or more", "90 to 95%", "75 to 90%", "50 to 75%",
-                                                 "under 50%",   "dead",      NULL,        "not measured"};
+static const char *const bin_labels[BIN_COUNT] = {"95% or more", "90 to 95%", "75 to 90%", "50 to 75%",
+                                                  "under 50%",   "dead",      NULL,        "not measured"};
 
-struct map {
+struct heat_map {
     struct text *out;
     LIST(const char *) nodes;
     size_t rails;
     const struct port **cells; /* node by node */
-    const char *rail_names[MOST_RAILS];
-    double full_gbs[MOST_RAILS];
+    const char *rail_names[MAX_RAILS];
+    double full_gbs[MAX_RAILS];
 };
 
 static double rate_of(const struct port *port)
@@ -30,12 +31,12 @@ static double rate_of(const struct port *port)
     return fmin(port->sends_gbs, port->receives_gbs);
 }
 
-static const struct port *cell_at(const struct map *map, size_t node, size_t rail)
+static const struct port *cell_at(const struct heat_map *map, size_t node, size_t rail)
 {
     return map->cells[node * map->rails + rail];
 }
 
-static int bin_at(const struct map *map, size_t node, size_t rail)
+static int bin_at(const struct heat_map *map, size_t node, size_t rail)
 {
     static const double least[] = {0.95, 0.9, 0.75, 0.5, 1e-9};
     const struct port *port = cell_at(map, node, rail);
@@ -55,26 +56,25 @@ static bool is_bad(const struct port *port)
 
 static void add_tooltip(struct text *out, const struct port *port)
 {
-    markup_add(out, "<title>%s %s: %s%s</title>", port->node, port->nic,
-               isnan(rate_of(port)) ? "not measured" : figure_label(rate_of(port)).text,
-               isnan(rate_of(port)) ? "" : " GB/s");
+    markup_add(out, "<title>%s %s: %s</title>", port->node, port->nic,
+               isnan(rate_of(port)) ? "not measured" : bit_rate_label(rate_of(port)).text);
 }
 
 static void add_legend(struct text *out)
 {
     int x = 1;
     for (int bin = 0; bin < BIN_COUNT; bin++) {
-        if (!bin_words[bin])
+        if (!bin_labels[bin])
             continue;
         markup_add(out, "<path class=\"b%d\" d=\"M%d 4h12v12h-12z\"/><text x=\"%d\" y=\"14\">%s</text>\n", bin, x,
-                   x + 16, bin_words[bin]);
-        x += 30 + 7 * (int)strlen(bin_words[bin]);
+                   x + 16, bin_labels[bin]);
+        x += 30 + 7 * (int)strlen(bin_labels[bin]);
     }
     markup_add(out, "<circle class=\"ring\" cx=\"%d\" cy=\"10\" r=\"5.5\"/><text x=\"%d\" y=\"14\">failed</text>\n",
                x + 6, x + 16);
 }
 
-static void draw_rows(const struct map *map)
+static void draw_rows(const struct heat_map *map)
 {
     struct text *out = map->out;
     double left = 150, width = fmin((WIDTH - left) / (double)map->rails, 110), top = 44;
@@ -98,7 +98,7 @@ static void draw_rows(const struct map *map)
                        width, ROW);
             add_tooltip(out, port);
             markup_add(out, "</rect><text class=\"middle%s\" x=\"%.1f\" y=\"%.0f\">%s</text>", bin >= 3 ? " light" : "",
-                       x + width / 2, y + 12, isnan(rate_of(port)) ? "" : figure_label(rate_of(port)).text);
+                       x + width / 2, y + 12, isnan(rate_of(port)) ? "" : figure_label(8 * rate_of(port)).text);
             if (is_bad(port))
                 markup_add(out, "<rect class=\"ring\" x=\"%.1f\" y=\"%.0f\" width=\"%.1f\" height=\"%d\" rx=\"7\"/>",
                            x + 1, y + 1, width - 2, ROW - 2);
@@ -116,8 +116,8 @@ struct strip {
 
 enum { STRIP_TOP = 13 };
 
-/* One path for each colour, of runs of cells. */
-static void add_cells(const struct map *map, const struct strip *strip)
+/* Draws one SVG path for each colour. Adjacent cells of one colour become one rectangle. */
+static void add_cells(const struct heat_map *map, const struct strip *strip)
 {
     struct text paths[BIN_COUNT] = {0};
     for (size_t rail = 0; rail < map->rails; rail++) {
@@ -137,8 +137,8 @@ static void add_cells(const struct map *map, const struct strip *strip)
     }
 }
 
-/* Between the rails, and after every eighth node, to count by. */
-static void add_grid(const struct map *map, const struct strip *strip)
+/* Draws lines between the rails, and after every eighth node to help with counting. */
+static void add_grid(const struct heat_map *map, const struct strip *strip)
 {
     text_add(map->out, "<path class=\"cell\" stroke-width=\".5\" d=\"");
     for (size_t rail = 1; rail < map->rails; rail++)
@@ -150,8 +150,8 @@ static void add_grid(const struct map *map, const struct strip *strip)
     text_add(map->out, "\"/>\n");
 }
 
-/* Rings the bad cells, and names their nodes below as far as there is room. Returns whether there were any. */
-static bool add_marks(const struct map *map, const struct strip *strip, struct text *marks)
+/* Draws a ring around each failed cell, and names its node below if there is room. Returns whether any cell failed. */
+static bool add_marks(const struct heat_map *map, const struct strip *strip, struct text *marks)
 {
     double taken = 0, bottom = STRIP_TOP + strip->height * (double)map->rails;
     for (size_t column = 0; column < strip->count; column++) {
@@ -183,7 +183,7 @@ static bool add_marks(const struct map *map, const struct strip *strip, struct t
     return marks->length;
 }
 
-static void draw_strip(const struct map *map, const struct strip *strip)
+static void draw_strip(const struct heat_map *map, const struct strip *strip)
 {
     AUTO_TEXT marks = {0};
     AUTO_FREE char *first = shortened(map->nodes.at[strip->first], 40),
@@ -197,50 +197,48 @@ static void draw_strip(const struct map *map, const struct strip *strip)
     text_add(map->out, "%s</svg>\n", text_string(&marks));
 }
 
-static void draw_strips(const struct map *map)
+static void draw_strips(const struct heat_map *map)
 {
-    size_t columns = map->nodes.count > 256 ? MOST_COLUMNS : MOST_COLUMNS / 2;
-    struct strip strip = {.width = (double)STRIP_WIDTH / (double)columns, .height = columns == MOST_COLUMNS ? 5 : 10};
+    size_t columns = map->nodes.count > 256 ? MAX_COLUMNS : MAX_COLUMNS / 2;
+    struct strip strip = {.width = (double)STRIP_WIDTH / (double)columns, .height = columns == MAX_COLUMNS ? 5 : 10};
     for (; strip.first < map->nodes.count; strip.first += columns) {
         strip.count = MIN(columns, map->nodes.count - strip.first);
         draw_strip(map, &strip);
     }
 }
 
-/* A rail that is slow as a whole is held against its line rate, and not against itself. */
-static void lay_out(struct map *map, const struct fabric *fabric)
+/* A rail that is slow as a whole is coloured by its line rate, and not by its own usual rate. */
+static void lay_out(struct heat_map *map, const struct fabric *fabric)
 {
-    AUTO_JSON *rows = json_object();
+    AUTO_SET rows = {0};
     EACH (port, &fabric->ports) {
-        if (port->rail < 0 || port->rail >= MOST_RAILS)
+        if (port->rail < 0 || port->rail >= MAX_RAILS)
             continue;
-        if (!json_object_get(rows, port->node)) {
-            json_object_set_new_nocheck(rows, port->node, json_integer((json_int_t)map->nodes.count));
+        if (set_add(&rows, port->node))
             *PUSH(&map->nodes) = port->node;
-        }
         map->rails = MAX(map->rails, (size_t)port->rail + 1);
         map->rail_names[port->rail] = map->rail_names[port->rail] ? map->rail_names[port->rail] : port->nic;
     }
     map->cells = xcalloc(map->nodes.count * map->rails + 1, sizeof(const struct port *));
     EACH (port, &fabric->ports)
-        if (port->rail >= 0 && port->rail < MOST_RAILS)
-            map->cells[(size_t)json_get_int(rows, port->node) * map->rails + (size_t)port->rail] = port;
+        if (port->rail >= 0 && port->rail < MAX_RAILS)
+            map->cells[(size_t)set_position(&rows, port->node) * map->rails + (size_t)port->rail] = port;
     EACH (rail, &fabric->rails)
-        if (rail->rail >= 0 && rail->rail < MOST_RAILS)
+        if (rail->rail >= 0 && rail->rail < MAX_RAILS)
             map->full_gbs[rail->rail] =
                 !rail->at_line_rate && rail->line_gbit > 0 ? rail->line_gbit / 8 : rail->usual_gbs;
 }
 
 void heat_map_draw(const struct fabric *fabric, struct text *out)
 {
-    struct map map = {.out = out};
+    struct heat_map map = {.out = out};
     lay_out(&map, fabric);
-    bool few = map.nodes.count <= MOST_ROWS && map.rails <= 16;
-    AUTO_FREE char *title =
-        few ? xstrdup("Each NIC's slower direction in GB/s, coloured by its share of the rail's healthy rate")
-            : xformat("Each NIC's slower direction, as a share of the rail's healthy rate. A column is a node, and the "
-                      "rows are the rails from %s down",
-                      map.rail_names[0] ? map.rail_names[0] : "the first");
+    bool few = map.nodes.count <= MAX_ROWS && map.rails <= 16;
+    AUTO_FREE char *title = few ? xstrdup("Each NIC's rate in its slower direction, in Gb/s. The colour is its share "
+                                          "of the rail's healthy rate")
+                                : xformat("Each NIC's rate in its slower direction, as a share of the rail's healthy "
+                                          "rate. Each column is a node and each row a rail, with %s at the top",
+                                          map.rail_names[0] ? map.rail_names[0] : "the first rail");
     if (map.nodes.count) {
         figure_open(out, "map", title, WIDTH, few ? 46 + ROW * (double)map.nodes.count : 20);
         add_legend(out);

@@ -1,4 +1,4 @@
-/* Every NIC's rate, by node and rail, in SVG. */
+/* Draws an SVG heat map of every NIC's rate, by node and rail. */
 #pragma once
 
 #include "base/text.h"

@@ -1,8 +1,9 @@
 /* Merges a retest's link measurements into a sign-off. */
+#include <inttypes.h>
+
 #include "base/text.h"
 #include "checks/links/check.h"
 #include "signoff/merge_measurements.h"
-#include <inttypes.h>
 
 static char *port_key(const void *item)
 {
@@ -20,7 +21,7 @@ void links_merge_retest(struct result *signoff, const struct result *retest)
 {
     struct fabric *fabric = &signoff->fabric;
     int64_t rounds = MAX(fabric->rounds, 0);
-    /* A few nodes prove less of an uplink than they all did. */
+    /* A retest with fewer nodes loads an uplink less, so it does not replace the earlier figures. */
     if (retest->fabric.ports.count >= fabric->ports.count)
         records_merge(&uplink_shape, &fabric->uplinks, &retest->fabric.uplinks, uplink_key);
     records_merge(&port_shape, &fabric->ports, &retest->fabric.ports, port_key);

@@ -1,4 +1,4 @@
-/* Which part took which test of the links check. */
+/* Enters which part took which test of the links check. The names of the tests are stored, so they must not change. */
 #include "judge/table.h"
 #include "base/text.h"
 #include "checks/links/check.h"
@@ -22,24 +22,24 @@ static void add_port(struct table *table, const struct port *port, const struct 
     struct test *test = table_add_test(table, check_id(&links_check), "the link");
     test->between_nodes = test->has_line = true;
     test->figure = fmin(port->sends_gbs, port->receives_gbs);
-    test->line = port->line_gbs;
+    test->line = port->threshold_gbs;
     test->expected = port->gbit / 8;
     test->unit = "GB/s";
     struct entry entry = {test, port->status, carried ? LOAD_CARRIED : LOAD_TRIED, port->status == STATUS_FAIL};
     table_enter(table, port->node, PART_NODE, NULL, (struct entry){of_gpu, entry.status, entry.load, entry.at_fault});
     table_add_node(table, port->node)->excused |= port->cut_off;
-    /* Sending through a NIC does not make up for the collectives that --ranks keeps a GPU out of. */
+    /* A GPU that --ranks keeps out of the collectives does not count as loaded just because it sent through a NIC. */
     table_enter(
         table, port->node, PART_GPU, port->gpu,
         (struct entry){of_gpu, port->status,
                        .load = carried && table->result->request.plan.ranks == UNKNOWN ? LOAD_CARRIED : LOAD_NONE});
-    /* Of a group, a finding names the NIC that is bad, if the counters tell. */
+    /* In a group, only the NIC that a finding names is at fault. The counters may show which one that is. */
     entry.at_fault &= !port->group.count;
     for (size_t i = 0; i < MAX(port->group.count, 1); i++)
         table_enter(table, port->node, PART_NIC, port->group.count ? port->group.at[i] : port->nic, entry);
-    EACH (tally, &port->counters) {
-        const char *nic = tally->nic ? tally->nic : port->nic;
-        if (tally->errors != UNKNOWN && part_device(table_node(table, port->node), PART_NIC, nic))
+    EACH (deltas, &port->counters) {
+        const char *nic = deltas->nic ? deltas->nic : port->nic;
+        if (deltas->errors != UNKNOWN && part_device(table_node(table, port->node), PART_NIC, nic))
             table_enter(table, port->node, PART_NIC, nic,
                         (struct entry){table_add_test(table, check_id(&links_check), "the error counters"),
                                        .status = port->status});

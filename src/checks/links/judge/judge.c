@@ -1,14 +1,17 @@
-#include "checks/links/judge/links.h"
+/* Judges the links check: fills the result's `fabric` and `links`, and calls the steps that add findings. */
+#include "checks/links/judge/judge.h"
 
-#include <inttypes.h>
+#include "checks/links/analysis/port_health.h"
+#include "checks/links/analysis/scatter.h"
+#include "checks/links/check.h"
+#include "checks/links/judge/labels.h"
 
-#include "base/units.h"
-
-/* A rail fails under FAIL_SHARE of what its line rate gives, and a port under the failing level of its rail. The most
- * noise that is allowed is assumed, so that the line depends on the order alone. */
-static double line_gbs(const struct rail_view *rail)
+/* A rail fails under FAIL_SHARE of its expected rate, and a port fails under the failing score of its rail. This
+ * assumes the most noise that is allowed, so that the threshold depends only on the line rate and not on the
+ * readings. */
+static double threshold_gbs(const struct rail_state *rail)
 {
-    return rail->cpu_bound ? NAN : FAIL_SHARE * LEAST_PASSING_SHARE * rail->expected_gbs;
+    return rail->cpu_bound ? NAN : FAIL_SHARE * MIN_PASSING_SHARE * rail->expected_gbs;
 }
 
 static void copy_ports(struct fabric *fabric, const struct link_analysis *analysis)
@@ -16,25 +19,26 @@ static void copy_ports(struct fabric *fabric, const struct link_analysis *analys
     EACH (measured, &analysis->links->ports) {
         size_t index = (size_t)(measured - analysis->links->ports.at);
         struct port *port = PUSH(&fabric->ports);
-        const struct side_view *sides = analysis->ports[index].sides;
+        const struct direction_state *directions = analysis->ports[index].directions;
         double usual = analysis->rails.at[measured->rail].usual_gbs;
         shape_copy(&port_shape, port, measured);
         port->status = analysis_health(analysis, index) >= HEALTH_FAIR ? STATUS_PASS : STATUS_SKIP;
         port->cut_off = false;
-        port->line_gbs = line_gbs(analysis_rail(analysis, index));
-        port->sends_gbs = usual * (sides[SENDS].health == HEALTH_BAD ? sides[SENDS].typical : sides[SENDS].best);
-        port->receives_gbs =
-            usual * (sides[RECEIVES].health == HEALTH_BAD ? sides[RECEIVES].typical : sides[RECEIVES].best);
+        port->threshold_gbs = threshold_gbs(analysis_rail(analysis, index));
+        port->sends_gbs =
+            usual * (directions[SENDS].health == HEALTH_BAD ? directions[SENDS].typical : directions[SENDS].best);
+        port->receives_gbs = usual * (directions[RECEIVES].health == HEALTH_BAD ? directions[RECEIVES].typical
+                                                                                : directions[RECEIVES].best);
     }
 }
 
 /* Each pair counts once, at its first reading from the lower port to the higher. */
-static void count_pairs(struct rail_result *listed, const struct link_analysis *analysis, const struct rail_view *rail,
+static void count_pairs(struct rail_result *listed, const struct link_analysis *analysis, const struct rail_state *rail,
                         size_t *met_by)
 {
     EACH_PORT (port, analysis, rail) {
         EACH_READING (i, analysis, *port) {
-            size_t other = reading_end(&analysis->links->readings.at[*i], RECEIVES);
+            size_t other = reading_end(analysis_reading(analysis, *i), RECEIVES);
             if (other <= *port || isnan(analysis->flows[*i].score) || met_by[other] == *port + 1)
                 continue;
             met_by[other] = *port + 1;
@@ -72,7 +76,7 @@ static void judge_topology(struct judge *judge, const struct link_analysis *anal
             *PUSH(&unplaced) = port - analysis->links->ports.at;
     add_port_names(&names, analysis, &unplaced);
     if (unplaced.count && judge->facts->request.plan.topology)
-        finding_add(judge, "topology-incomplete", NULL, NULL, "%s names no switch for %s",
+        finding_add(judge, "topology-incomplete", NULL, NULL, "the topology %s has no switch for %s",
                     judge->facts->request.plan.topology, names.data);
 }
 
@@ -91,14 +95,16 @@ static void judge_noise(struct judge *judge, const struct link_analysis *analysi
     }
     if (matters)
         finding_add(judge, "link-unmeasured", NULL, NULL,
-                    "the readings of healthy links scatter by %.1f%%%s. Above %.0f%%, a NIC that is a tenth slow can't "
-                    "be told from a healthy one%s",
+                    "the readings of healthy links vary by %.1f%%%s. Above %.0f%%, the test can't distinguish a NIC "
+                    "that is 10%% slow from a healthy one%s",
                     100 * analysis->noise, analysis->longer_rounds ? ", even when they are measured for longer" : "",
-                    100 * MOST_NOISE,
-                    unplaced ? ". If the uplinks are oversubscribed, --topology keeps pairs within a switch" : "");
+                    100 * MAX_NOISE,
+                    unplaced
+                        ? ". If the uplinks are oversubscribed, run with --topology, so that pairs stay within a switch"
+                        : "");
 }
 
-void judge_links(struct judge *judge)
+static void judge_network(struct judge *judge)
 {
     struct fabric *fabric = &judge->result->fabric;
 
@@ -112,17 +118,25 @@ void judge_links(struct judge *judge)
     list_rails(fabric, &analysis);
     judge_ports(judge, &analysis);
     EACH (rail, &analysis.rails) {
-        judge_group(judge, &analysis, rail);
+        judge_uplink_group(judge, &analysis, rail);
         judge_undecided_ports(judge, &analysis, rail);
     }
-    judge_fabric(judge, &analysis);
-    judge_open_dips(judge, &analysis);
-    judge_uplink_proof(judge, &analysis);
+    judge_rails(judge, &analysis);
+    judge_unresolved_slowdowns(judge, &analysis);
+    judge_uplink_load(judge, &analysis);
     judge_topology(judge, &analysis);
     judge_noise(judge, &analysis);
 }
 
-void judge_list_links(struct judge *judge)
+void links_judge(struct judge *judge)
+{
+    judge_nvlinks(judge);
+    judge_set_check(judge, check_id(&links_check));
+    judge_network(judge);
+}
+
+/* Copies every reading into the result's `links`. */
+void links_finish_result(struct judge *judge)
 {
     const struct links *links = &judge->facts->links;
     EACH (reading, &links->readings) {
@@ -137,61 +151,4 @@ void judge_list_links(struct judge *judge)
                                                                                                      : NAN,
                                                      .latency_us = reading->latency_us};
     }
-}
-
-static void add_network_summary(struct text *line, const struct fabric *fabric)
-{
-    int64_t nics = 0, good = 0, pairs = 0, possible = 0, crossing = 0, leaves = 0;
-    double usual_gbs = NAN;
-    bool at_line_rate = true, bonded = false;
-    EACH (port, &fabric->ports) {
-        int64_t members = (int64_t)MAX(port->group.count, 1);
-        nics += members;
-        bonded |= port->bond_members > 1;
-        good += port->status == STATUS_PASS || port->status == STATUS_WARN ? members : 0;
-    }
-    EACH (rail, &fabric->rails) {
-        pairs += rail->pairs;
-        possible += rail->ports * (rail->ports - 1) / 2;
-        crossing += rail->crossing_pairs;
-        leaves += rail->leaves;
-        usual_gbs = fmax(usual_gbs, rail->usual_gbs);
-        at_line_rate &= rail->at_line_rate || isnan(rail->usual_gbs);
-    }
-    text_add(line, "%" PRId64 " of %" PRId64 " NICs %s", good, nics,
-             at_line_rate && bonded ? "at the rate of one member of their bond"
-             : at_line_rate         ? "at line rate"
-             : good                 ? "as fast as their peers"
-                                    : "cleared");
-    if (!isnan(usual_gbs))
-        text_add(line, ", usually %s GB/s", figure_label(usual_gbs).text);
-    text_add(line, "; %" PRId64 " round%s covered %" PRId64 " of %" PRId64 " pair%s on %zu rail%s", fabric->rounds,
-             plural(fabric->rounds), pairs, possible, plural(possible), fabric->rails.count,
-             plural((int64_t)fabric->rails.count));
-    if (leaves)
-        text_add(line, ", %" PRId64 " of them across leaves", crossing);
-    else
-        text_add(line, ", with no topology");
-    double proved_share = NAN;
-    EACH (uplink, &fabric->uplinks)
-        proved_share = fmin(proved_share, uplink->proved_share);
-    if (!isnan(proved_share))
-        text_add(line, "; every uplink proved to %.0f%%%s", 100 * proved_share, proved_share < 0.995 ? " or more" : "");
-}
-
-void judge_add_links_summary(struct text *line, const struct result *result)
-{
-    size_t pairs = 0;
-    double slowest_gbs = NAN;
-    if (result->fabric.ports.count)
-        add_network_summary(line, &result->fabric);
-    EACH (node, &result->nodes) {
-        EACH (link, &node->gpu_links) {
-            pairs += link->from < link->to;
-            slowest_gbs = fmin(slowest_gbs, link->gbs);
-        }
-    }
-    if (pairs)
-        text_add_item(line, "; ", "%zu pair%s of GPUs within nodes, the slowest at %s GB/s", pairs,
-                      plural((int64_t)pairs), figure_label(slowest_gbs).text);
 }
