@@ -1,38 +1,38 @@
-/* Every pair of GPUs within each node, and then every NIC, in the rounds that the planner asks for. */
+/* Runs the links check on the lead: first every pair of GPUs within each node, then every NIC in the rounds that the
+ * planner asks for. */
 #include "checks/links/run.h"
 #include "checks/links/check.h"
 
 static bool test_network(struct lead *lead, const int_list *healthy)
 {
-    AUTO_JSON *members = json_object();
-    AUTO_JSON *troubled = json_object();
+    AUTO_MAP members = {0};
+    AUTO_SET failed = {0}; /* the nodes on which a worker of this check has failed */
     AUTO(list_free) int_list nodes = {0};
     EACH (incident, &lead->facts.incidents)
         if (incident->of_worker && incident->check == check_id(&links_check) && incident->node)
-            json_object_set_new(troubled, incident->node, json_true());
+            set_add(&failed, incident->node);
     EACH (member, healthy) {
         const char *node = lead->members.at[*member].node;
-        if (lead_usable_node(lead, (size_t)*member) && !json_object_get(members, node) &&
-            !json_object_get(troubled, node)) {
-            json_object_set_new(members, node, json_integer(*member));
+        if (lead_usable_node(lead, (size_t)*member) && !map_has(&members, node) && !set_has(&failed, node)) {
+            map_put(&members, node, *member);
             *PUSH(&nodes) = *member;
         }
     }
     if (nodes.count < 2) {
         if (lead->facts.request.nodes.count > 1)
             lead_record(lead, fact_incident(check_id(&links_check), "link-unmeasured", NULL,
-                                            "fewer than two nodes were healthy, so no NIC was tested"));
+                                            "no NIC was tested, because fewer than two nodes were healthy"));
         return true;
     }
     link_record_ports(lead, &nodes);
     for (;;) {
         AUTO(list_free) pairing_list round = {0};
         EACH (port, &lead->facts.links.ports)
-            port->absent |= !lead_usable_node(lead, (size_t)json_get_int(members, port->node));
-        rounds_plan(&lead->facts, &lead->catalog, &round);
+            port->absent |= !lead_usable_node(lead, (size_t)map_get(&members, port->node, UNKNOWN));
+        links_plan_round(&lead->facts, &lead->catalog, &round);
         if (!round.count)
             return true;
-        if (!link_run_round(lead, members, &round))
+        if (!link_run_round(lead, &members, &round))
             return false;
     }
 }

@@ -1,17 +1,19 @@
-/* The steps of the links check. Each that returns a bool returns false if the run is being stopped. */
+/* The lead's steps of the links check. Those that return a bool return false if the run is being stopped. */
 #pragma once
 
+#include "base/map.h"
 #include "checks/links/planner/planner.h"
-#include "checks/links/worker.h"
+#include "checks/links/task.h"
 #include "lead/job_reports.h"
 
 /* run_ports.c: records the ports of these members. */
 void link_record_ports(struct lead *lead, const int_list *members);
-/* run_round.c: measures and records a round. `members` has each node's index, by name. */
-bool link_run_round(struct lead *lead, const json_t *members, const pairing_list *round);
-/* run_gpus.c: every pair of GPUs within each member. */
+/* run_round.c: measures and records a round. `members` maps each node's name to its index among the lead's members. */
+bool link_run_round(struct lead *lead, const struct map *members, const pairing_list *round);
+/* run_gpus.c: measures every pair of GPUs within each member. */
 bool link_test_gpus(struct lead *lead, const int_list *members);
 
 /* run_job.c */
-/* Adds the job, whose reports and stops will be gathered in `reports`. The task's ends are borrowed. */
+/* Adds a job for the task. The reports of workers that stop early are gathered in `reports`. It borrows the task's
+ * `ends`. */
 struct job *link_job_add(struct lead *lead, struct link_task *task, json_t *reports);

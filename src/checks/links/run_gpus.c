@@ -1,18 +1,19 @@
-/* Every pair of GPUs within each node. A node that the judge would fault is measured again, and its best figures count.
- */
+/* Measures every pair of GPUs within each node. A node that would get a finding is measured again, and its best figures
+ * count. */
 #include "checks/links/run.h"
 #include "judge/judge.h"
 
-enum { MOST_PASSES = 3 };
-/* NVLink is that much faster than a NIC, and a node has many pairs. */
+enum { MAX_PASSES = 3 };
+/* Each pair runs for this share of links.duration, because NVLink is much faster than a NIC and a node has many
+ * pairs. */
 #define SHARE_OF_DURATION 0.2
 
-/* One node's pass, over the figures of its earlier ones. */
+/* One pass over the GPU pairs of a node. It starts with the figures of the earlier passes. */
 struct pass {
     size_t count;
     struct gpu_link *links; /* count x count */
     json_t *stops;
-    bool heard;
+    bool reported;
 };
 
 static void open_pass(struct pass *pass, const struct inventory *node)
@@ -25,17 +26,17 @@ static void open_pass(struct pass *pass, const struct inventory *node)
         pass->links[(size_t)link->from * count + (size_t)link->to] = *link;
 }
 
-static void take_report(void *owner, size_t process, const json_t *report)
+static void take_report(void *owner, size_t process, const json_t *record)
 {
     struct pass *pass = owner;
-    size_t from = (size_t)json_get_int(report, "from"), to = (size_t)json_get_int(report, "to");
-    const json_t *gbs = json_object_get(report, "gbs"), *latency = json_object_get(report, "latency_us");
-    pass->heard = true;
+    AUTO_LINK_REPORT report = link_report_read(record);
+    size_t from = (size_t)report.from, to = (size_t)report.to;
+    pass->reported = true;
     if (from >= pass->count || to >= pass->count)
         return;
     struct gpu_link *link = &pass->links[from * pass->count + to];
-    link->gbs = fmax(link->gbs, gbs ? json_number_value(gbs) : NAN);
-    link->latency_us = fmin(link->latency_us, latency ? json_number_value(latency) : NAN);
+    link->gbs = fmax(link->gbs, report.gbs);
+    link->latency_us = fmin(link->latency_us, report.latency_us);
 }
 
 static void record_pass(struct lead *lead, const char *node, const struct pass *pass)
@@ -48,7 +49,7 @@ static void record_pass(struct lead *lead, const char *node, const struct pass *
     lead_record(lead, record);
 }
 
-/* Leaves in `members` those whose pass went through. */
+/* Afterwards, `members` has only those whose pass completed. */
 static bool run_pass(struct lead *lead, int_list *members)
 {
     AUTO_FREE struct pass *passes = xcalloc(members->count + 1, sizeof *passes);
@@ -74,7 +75,7 @@ static bool run_pass(struct lead *lead, int_list *members)
         const json_t *stop = reports_first_stop(pass->stops);
         if (going && stop) {
             lead_record_stop(lead, stop);
-        } else if (going && pass->heard) {
+        } else if (going && pass->reported) {
             record_pass(lead, lead->members.at[*member].node, pass);
             members->at[kept++] = *member;
         }
@@ -87,18 +88,18 @@ static bool run_pass(struct lead *lead, int_list *members)
 
 bool link_test_gpus(struct lead *lead, const int_list *members)
 {
-    AUTO(list_free) int_list due = {0};
+    AUTO(list_free) int_list pending = {0};
     EACH (member, members)
-        *PUSH(&due) = *member;
-    for (int pass = 0; due.count && pass < MOST_PASSES; pass++) {
-        if (!run_pass(lead, &due))
+        *PUSH(&pending) = *member;
+    for (int pass = 0; pending.count && pass < MAX_PASSES; pass++) {
+        if (!run_pass(lead, &pending))
             return false;
         AUTO_JSON *unfit = judge_excluded_nodes(&lead->facts, &lead->catalog);
         size_t kept = 0;
-        EACH (member, &due)
+        EACH (member, &pending)
             if (json_object_get(unfit, lead->members.at[*member].node))
-                due.at[kept++] = *member;
-        due.count = kept;
+                pending.at[kept++] = *member;
+        pending.count = kept;
     }
     return true;
 }

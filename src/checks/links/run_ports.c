@@ -1,6 +1,7 @@
-/* The ports that the links check tests: each NIC on its rail, with its GPU and its switch. */
+/* Lists the ports that the links check tests: each NIC with its rail, its GPU and its switch. */
 #include <stdlib.h>
 
+#include "base/map.h"
 #include "base/text.h"
 #include "checks/links/run.h"
 #include "model/rails.h"
@@ -11,15 +12,16 @@ enum { PORTS_PER_RECORD = 256 };
 typedef LIST(struct port) port_list;
 
 static void add_port(const struct lead *lead, const struct member *member, const nic_list *nics, size_t rail,
-                     const json_t *plugs, port_list *ports)
+                     const struct map *switch_index, port_list *ports)
 {
     const struct inventory *node = facts_node(&lead->facts, member->node);
     const struct nic *nic = nics->at[rail];
     const char *gpu = lead->backend == BACKEND_NCCL && node->gpus.count
                           ? node->gpus.at[rails_nearest_gpu(node, nics, rail)].name
                           : NULL;
-    /* EFA's plugin gives a GPU all the NICs that are nearest to it, so they are one port. Where two GPUs share a PCIe
-     * switch, it would give either of them the NICs of both, so each NIC is a port and the others are hidden. */
+    /* EFA's plugin gives a GPU all the NICs that are nearest to it, so they form one port. If two GPUs share a PCIe
+     * switch, the plugin would give either GPU the NICs of both. Then each NIC is its own port, and the worker hides
+     * the others. */
     bool grouped = gpu && nic->kind == NIC_EFA && !rails_nic_is_shared(node, nic);
     for (size_t i = ports->count; grouped && i && streq(ports->at[i - 1].node, node->name); i--) {
         struct port *port = &ports->at[i - 1];
@@ -32,8 +34,9 @@ static void add_port(const struct lead *lead, const struct member *member, const
         replace_string(&port->nic, name);
         return;
     }
-    const struct switch_port *plug = topology_find(
-        &lead->facts.request.plugs, plugs, (const char *[]){member->node, json_get_text(member->join, "host")}, nic);
+    const struct switch_port *switch_port =
+        topology_find(&lead->facts.request.plugs, switch_index,
+                      (const char *[]){member->node, json_get_text(member->join, "host")}, nic);
     struct port *port = PUSH(ports);
     shape_init(&port_shape, port);
     port->node = xstrdup(node->name);
@@ -44,40 +47,42 @@ static void add_port(const struct lead *lead, const struct member *member, const
     port->gbit = nic->gbit;
     port->bond_members = nic->bond_members > 1 ? nic->bond_members : UNKNOWN;
     port->mtu = nic->mtu;
-    port->leaf = plug ? xstrdup(plug->leaf) : NULL;
-    port->switch_port = plug ? xstrdup(plug->port) : NULL;
+    port->leaf = switch_port ? xstrdup(switch_port->leaf) : NULL;
+    port->switch_port = switch_port ? xstrdup(switch_port->port) : NULL;
 }
 
-static bool is_named(const struct port *port, const json_t *parts)
+static bool is_named(const struct port *port, const struct set *parts)
 {
     for (size_t i = 0; i < MAX(port->group.count, 1); i++) {
         AUTO_FREE char *name = xformat("%s/%s", port->node, port->group.count ? port->group.at[i] : port->nic);
-        if (json_object_get(parts, name))
+        if (set_has(parts, name))
             return true;
     }
     return false;
 }
 
-/* Those of the plan's parts; all, if it has none or one of them is not here under its name. */
+/* Chooses the rails that the plan's links.parts are on. It chooses all rails if the plan names no parts, or names one
+ * that is not found. */
 static void choose_rails(const struct plan *plan, const port_list *ports, bool *wanted, size_t rails)
 {
-    AUTO_JSON *parts = json_object();
+    AUTO_SET parts = {0};
     size_t found = 0;
     EACH (part, &plan->links.parts)
-        json_object_set_new(parts, *part, json_true());
+        set_add(&parts, *part);
     EACH (port, ports) {
-        bool named = is_named(port, parts);
+        bool named = is_named(port, &parts);
         wanted[port->rail] |= named;
         found += named ? MAX(port->group.count, 1) : 0;
     }
     for (size_t rail = 0; rail < rails; rail++)
-        wanted[rail] |= !found || found < json_object_size(parts);
+        wanted[rail] |= !found || found < parts.count;
 }
 
 void link_record_ports(struct lead *lead, const int_list *members)
 {
     AUTO_FREE nic_list *nics = xcalloc(members->count, sizeof *nics);
-    AUTO_JSON *plugs = topology_index(&lead->facts.request.plugs), *batch = json_array();
+    AUTO_MAP switch_index = topology_index(&lead->facts.request.plugs);
+    AUTO_JSON *batch = json_array();
     AUTO(list_free) port_list ports = {0};
     for (size_t i = 0; i < members->count; i++)
         member_nics(lead, (size_t)members->at[i], &nics[i]);
@@ -86,7 +91,7 @@ void link_record_ports(struct lead *lead, const int_list *members)
     for (size_t i = 0; i < members->count; i++) {
         for (size_t rail = 0; rail < rails; rail++)
             if (nics[i].at[rail])
-                add_port(lead, &lead->members.at[members->at[i]], &nics[i], rail, plugs, &ports);
+                add_port(lead, &lead->members.at[members->at[i]], &nics[i], rail, &switch_index, &ports);
         list_free(&nics[i]);
     }
     AUTO_FREE bool *wanted = xcalloc(rails, sizeof *wanted);
@@ -97,9 +102,7 @@ void link_record_ports(struct lead *lead, const int_list *members)
         shape_clear(&port_shape, port);
         if (json_array_size(batch) < PORTS_PER_RECORD && port + 1 < ports.at + ports.count)
             continue;
-        lead_record(lead,
-                    fact_create(FACT_PORTS, json_pack("{sI so}", "first", (json_int_t)lead->facts.links.ports.count,
-                                                      "ports", json_copy(batch))));
+        lead_record(lead, fact_create(FACT_PORTS, links_ports_record(&lead->facts.links, json_copy(batch))));
         json_array_clear(batch);
     }
 }

@@ -1,25 +1,26 @@
-/* Keeping one end of a link on its NIC, and confirming afterwards that the traffic went through that NIC. */
+/* Binds one end of a link to its NIC, and confirms afterwards that the traffic went through that NIC. */
 #pragma once
 
 #include <stdio.h>
 
-#include "checks/links/worker.h"
+#include "checks/links/task.h"
 
-struct link_path {
+struct nic_binding {
     const char *node;
     const struct link_end_task *end;
     bool by_nccl;
-    FILE *nccl_log; /* only where the log is the evidence */
+    FILE *nccl_log; /* NULL unless the log is the only evidence */
 };
 
-/* In bytes. Negative where a counter could not be read. */
+/* Bytes in each direction. Negative if a counter could not be read. */
 struct traffic {
     double sent, received;
 };
 
 /* Sets NCCL's variables, so call it before NCCL starts. It borrows `node` and `end`. */
-void link_path_open(struct link_path *path, const char *node, const struct link_end_task *end, bool by_nccl);
-/* NULL if the traffic of the test is confirmed. Otherwise why it is not, for the caller to free. */
-char *link_path_doubt(const struct link_path *path, struct traffic tested, struct traffic counted);
-/* Accepts one that is all zeroes. */
-void link_path_close(struct link_path *path);
+void nic_binding_open(struct nic_binding *binding, const char *node, const struct link_end_task *end, bool by_nccl);
+/* Returns NULL if the test's traffic went through the NIC. Otherwise it returns why that is not certain, for the caller
+ * to free. */
+char *nic_binding_verify(const struct nic_binding *binding, struct traffic tested, struct traffic counted);
+/* It also accepts a binding that is all zeroes. */
+void nic_binding_close(struct nic_binding *binding);
