@@ -1,4 +1,4 @@
-/* Usage: simulate TRIALS MOST_NODES [FIRST_SEED]. With 0 trials, one at MOST_NODES with a quarter of them faulty.
+/* Usage: simulate TRIALS MAX_NODES [FIRST_SEED]. With 0 trials, one at MAX_NODES with a quarter of them faulty.
  * Prints the score as JSON, and each trial that went wrong on stderr. bench/links-simulated runs it. */
 #include <inttypes.h>
 #include <stdio.h>
@@ -19,7 +19,7 @@ int main(int argc, char **argv)
     struct error err;
     if (argc < 3 || !parse_int(argv[1], &trials) || !parse_int(argv[2], &most) || most < 2 ||
         (argc > 3 && !parse_int(argv[3], &first)) || !catalog_load(&catalog, &err)) {
-        fprintf(stderr, "usage: simulate TRIALS MOST_NODES [FIRST_SEED]\n");
+        fprintf(stderr, "usage: simulate TRIALS MAX_NODES [FIRST_SEED]\n");
         return 2;
     }
     struct score score = {0};
@@ -27,11 +27,11 @@ int main(int argc, char **argv)
     if (!trials)
         trial_run_largest(&catalog, (size_t)most, &score);
     for (uint64_t seed = (uint64_t)first; seed < (uint64_t)(first + trials); seed++) {
-        AUTO_TEXT story = {0};
-        if (trial_run(&catalog, trial_nodes(seed, (size_t)most), seed, &score, &story))
+        AUTO_TEXT description = {0};
+        if (trial_run(&catalog, trial_nodes(seed, (size_t)most), seed, &score, &description))
             continue;
         wrong++;
-        fprintf(stderr, "seed %" PRIu64 ", %s", seed, story.data);
+        fprintf(stderr, "seed %" PRIu64 ", %s", seed, description.data);
     }
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);

@@ -1,8 +1,8 @@
-/* Seeded trials: a drawn fabric with drawn faults, whose findings are scored against the truth. */
+/* Seeded trials. Each makes a random fabric with random faults, and scores the findings against the truth. */
 #pragma once
 
 #include "base/text.h"
-#include "world.h"
+#include "sim_fabric.h"
 
 enum trial_kind {
     TRIAL_HEALTHY,
@@ -10,13 +10,13 @@ enum trial_kind {
     TRIAL_COLLISIONS,  /* healthy, with routes that collide */
     TRIAL_STARVED,     /* healthy, with nodes that lack CPU time */
     TRIAL_SLOW_NICS,
-    TRIAL_DIPS,
-    TRIAL_THIN_UPLINKS,
-    TRIAL_MIXED, /* slow NICs, dips and a thin uplink together */
+    TRIAL_INTERMITTENT,
+    TRIAL_SLOW_UPLINKS,
+    TRIAL_MIXED, /* slow NICs, intermittent NICs and a slow uplink together */
     TRIAL_KINDS
 };
 
-/* How many of something there were, and how many of those a figure counts. */
+/* `count` cases out of `of`. */
 struct ratio {
     int64_t count, of;
 };
@@ -27,18 +27,19 @@ struct score {
     struct ratio slow_named;     /* NICs that are slower */
     struct ratio halved_passed;  /* NICs that were twice at half speed or less, with a healthy partner on a good path */
     struct ratio halved_named;
-    struct ratio thin_passed; /* trials with an uplink at 40% of its ordered load or less, that exit 0 */
+    struct ratio thin_passed; /* trials with an uplink at 40% of its planned load or less, that exit 0 */
     struct ratio group_named; /* those without a topology whose finding has exactly the nodes of one side */
     struct ratio nics_blamed, uplinks_blamed; /* that are healthy */
     struct ratio healthy_passed;              /* trials of TRIAL_HEALTHY */
     int64_t healthy_rounds, rounds;           /* the most that one of those took, and that any trial took */
-    double thinking_s;                        /* of the slowest */
+    double thinking_s;                        /* in the slowest trial */
 };
 
-/* Returns false if a part was wrongly passed or blamed, or a healthy fabric did not pass within six rounds. `story`,
- * unless it is NULL, gets the fabric and the findings in words. */
-bool trial_run(const struct catalog *catalog, size_t nodes, uint64_t seed, struct score *score, struct text *story);
+/* Returns false if a part was wrongly passed or blamed, or if a healthy fabric did not pass within six rounds. Unless
+ * `description` is NULL, it gets the fabric and the findings in words. */
+bool trial_run(const struct catalog *catalog, size_t nodes, uint64_t seed, struct score *score,
+               struct text *description);
 /* Eight rails, with a quarter of the nodes faulty. */
 void trial_run_largest(const struct catalog *catalog, size_t nodes, struct score *score);
-/* Spread evenly over the logarithm, from 2 to `most`. */
+/* A number of nodes from 2 to `most`, spread evenly on a logarithmic scale. */
 size_t trial_nodes(uint64_t seed, size_t most);

@@ -1,6 +1,11 @@
-"""The links check on shaped links, and what follows from it. bench/links has the whole scoreboard."""
+"""The links check on rate-limited lab links, and the draining and retesting that follow from its findings.
+
+A slow link here runs at half the healthy rate or less, so that timing noise can't change the verdict. The tests with
+small differences are in tests/unit/test_links*.c, and bench/links measures them on real links.
+"""
 
 import json
+import re
 
 import pytest
 from cluster import BRISK, named, sweeps
@@ -9,13 +14,13 @@ from harness import wait_until
 pytestmark = [pytest.mark.alone, pytest.mark.plain_only]
 
 LAB = {"nodes": 8, "rails": 2, "leaves": 4, "rate_mbit": 100, "slurm": True}
-ORDER = {**BRISK, "skip": [], "hang_timeout": "2s", "links": {"duration": "300ms"}, "expect": {"nic_gbit": 0.1}}
-# 1,448 bytes of each frame of 1,514.
+PLAN = {**BRISK, "skip": [], "hang_timeout": "2s", "links": {"duration": "300ms"}, "expect": {"nic_gbit": 0.1}}
+# Each frame of 1,514 bytes carries 1,448 bytes of data.
 PAYLOAD_GBS = 0.1 / 8 * 1448 / 1514
 
 
 def run(cluster, flags, **keys):
-    return cluster(f"run {flags}", cluster.plan(ORDER, **keys))
+    return cluster(f"run {flags}", cluster.plan(PLAN, **keys))
 
 
 def over_ssh(cluster, flags="", **keys):
@@ -48,8 +53,8 @@ def test_healthy_links_pass_at_what_tcp_allows_whatever_the_nics_are_called(clus
     assert "16 of 16 NICs at line rate" in outcome.json["checks"][0]["summary"]
 
 
-def test_each_kind_of_fault_is_told_apart_in_one_run(cluster, lab):
-    lab.shape("node01", "rail0", 85, "send")
+def test_each_kind_of_fault_gets_its_own_cause_in_one_run(cluster, lab):
+    lab.shape("node01", "rail0", 50, "send")
     lab.lossy("node03", "rail1", 2)
     lab.cut("node06", "rail0")
     lab.drop_large("node08", "rail1", 1000)
@@ -63,7 +68,8 @@ def test_each_kind_of_fault_is_told_apart_in_one_run(cluster, lab):
         ("mtu-mismatch", "node08", "rail1"),
     ]
     slow = outcome.json["findings"][0]["evidence"]
-    assert slow.startswith("sends 0.010") and slow.endswith("switch leaf0-0 port 1")
+    assert re.match(r"sends [45]\d\.\d Mb/s, [45]\d% of the other NICs' 9\d\.\d Mb/s\. ", slow), slow
+    assert "The other direction is healthy" in slow and slow.endswith("switch leaf0-0 port 1")
     assert (cluster.folder / "out/good-nodes.txt").read_text() == "node02\nnode04\nnode07\n"
     assert (cluster.folder / "out/bad-nodes.txt").read_text() == "node01\nnode03\nnode05\nnode06\nnode08\n"
     assert cluster("report out --json").json == outcome.json
@@ -86,10 +92,10 @@ def test_later_checks_go_on_without_the_bad_node_which_is_retested_after_its_rep
     assert "scontrol update NodeName=node03 State=DRAIN Reason='shakedown: link-slow rail1: sends" in outcome.out
     assert (outcome.code, reasons(lab)) == (1, {})
 
-    lines = {"expect": {"min_busbw_gbs": 1e-6}}
-    assert named(run(cluster, "--retest first --json", **lines)) == [("link-slow", "node03")]
+    limits = {"expect": {"min_busbw_gbs": 1e-6}}
+    assert named(run(cluster, "--retest first --json", **limits)) == [("link-slow", "node03")]
     lab.shape("node03", "rail1", 100)
-    again = run(cluster, "--retest first --json --out second", **lines)
+    again = run(cluster, "--retest first --json --out second", **limits)
     assert (again.code, ["node03" in sweep["nodes"] for sweep in sweeps(again, "multi-node")]) == (0, [True])
     assert [node["name"] for node in again.json["nodes"]] == ["node01", "node02", "node03", "node04"]
     assert {link["from"]["nic"] for link in again.json["links"]} == {"rail1"}
@@ -110,7 +116,7 @@ def test_draining_stops_at_the_cap_and_keeps_another_reason(cluster, lab):
         "node04": "drained",
         "node06": "proposed",
     }
-    ours = "shakedown: mtu-mismatch rail0: its MTU is 1400, and most on its rail have 1500"
+    ours = "shakedown: mtu-mismatch rail0: its MTU is 1400, but most NICs on its rail have 1500"
     assert reasons(lab) == {"node02": "new fans", "node04": ours}
     lab.run(None, "sh", "-c", f"{drains['node04']['undo']} && {drains['node06']['command']}", check=True)
     assert reasons(lab) == {"node02": "new fans", "node06": ours}
@@ -118,7 +124,7 @@ def test_draining_stops_at_the_cap_and_keeps_another_reason(cluster, lab):
 
 def test_a_node_that_dies_in_the_check_is_lost_and_its_partners_are_cleared(cluster, lab):
     process = cluster.start(
-        *f"run --on ssh --hosts {cluster.hosts} --only links --json --out out".split(), cluster.plan(ORDER)
+        *f"run --on ssh --hosts {cluster.hosts} --only links --json --out out".split(), cluster.plan(PLAN)
     )
     wait_until(
         lambda: any(record["fact"] == "ports" for record in cluster.journal("out")) and cluster.pids("node04", "worker")

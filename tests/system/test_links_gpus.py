@@ -1,4 +1,9 @@
-"""The links check through NCCL, on the stand-in: what holds it to a NIC, and what confirms that."""
+"""The links check through the NCCL stand-in: how NCCL is bound to one NIC, and how that is confirmed.
+
+The stand-in paces its transfers by the clock, and a weak link runs at half the rate.
+"""
+
+import re
 
 import pytest
 from cluster import named
@@ -8,7 +13,7 @@ pytestmark = pytest.mark.alone
 plain_only = pytest.mark.plain_only
 
 LAB = {"nodes": 3, "rails": 2, "rate_mbit": 100}
-# The stand-in's pace between two GPUs, 20 MB/s.
+# The line rate that matches the stand-in's 20 MB/s between two GPUs.
 GBIT = 0.168
 
 
@@ -31,7 +36,7 @@ def test_each_nic_is_tested_from_its_gpu_and_a_slow_one_is_named_with_its_guid(n
     ports = outcome.json["fabric"]["ports"]
     assert {(port["nic"], port["gpu"]) for port in ports} == {("mlx5_0", "gpu0"), ("mlx5_1", "gpu1")}
     assert all(port["counters"][0]["sent_bytes"] > 1e6 for port in ports)
-    assert "3 pairs of GPUs within nodes" in summary(outcome, "links")
+    assert "3 GPU pairs at " in summary(outcome, "links")
 
 
 @plain_only
@@ -52,7 +57,7 @@ def test_traffic_that_the_counters_do_not_show_is_unmeasured_and_errors_are_name
     nodes.add_rdma(gbit=GBIT)
     outcome = run(nodes, "stray:0@node02", nodes=2)
     assert (outcome.code, outcome.found) == (3, [("link-unmeasured", None, None)])
-    assert "so the traffic took another way" in outcome.evidence
+    assert "so the traffic took another path" in outcome.evidence
 
 
 @plain_only
@@ -63,8 +68,8 @@ def test_a_link_that_is_slow_only_from_the_gpu_is_not_the_networks_fault(nodes, 
     lab.shape("node03", "rail1", 50)
     outcome = run(nodes, "weaknet:0@node01", gbit=0.1, env={"STANDIN_LINK_MBS": "13"})
     assert outcome.found == [("gpu-nic-path-slow", "node01", "rail0"), ("link-slow", "node03", "rail1")]
-    assert "That is from gpu0; from host memory it does 0.01" in outcome.evidence
-    assert "From host memory it fails too" in outcome.evidence
+    assert re.search(r"came from gpu0\. From host memory, the NIC reaches ([89]\d\.\d|1[0-5]\d) Mb/s", outcome.evidence)
+    assert "It also fails from host memory" in outcome.evidence
 
 
 @plain_only
@@ -80,7 +85,7 @@ def test_a_group_of_efa_nics_is_narrowed_down_by_its_counters(nodes, lab):
 
 
 def share_one_switch(nodes):
-    """Both GPUs and four EFA devices of each node, as on AWS's p5en."""
+    """Puts both GPUs and four EFA devices of each node on one PCIe switch, as on AWS's p5en."""
     for node in nodes.lab.names:
         root = nodes.lab.path(node, SYSTEM) / "sys"
         links = {f"0000:a{gpu}:00.0": f"bus/pci/devices/0000:a{gpu}:00.0" for gpu in range(2)}
@@ -121,7 +126,7 @@ def test_tcpxo_is_confirmed_by_nccls_log_since_no_counter_sees_it(nodes, lab):
 
     outcome = run(nodes, "stray:1@node02,nordma:0@node01", nodes=2, env=tcpxo)
     assert (outcome.code, set(outcome.causes)) == (3, {"link-unmeasured"})
-    assert "NCCL's log on node02 shows that TCPXO used rail0, and not rail1" in outcome.evidence
+    assert "NCCL's log on node02 shows that TCPXO used rail0 instead of rail1" in outcome.evidence
     assert "NCCL's log on node01 does not show that it used TCPXO for rail0" in outcome.evidence
 
 
@@ -130,8 +135,8 @@ def test_tcpxo_is_confirmed_by_nccls_log_since_no_counter_sees_it(nodes, lab):
     ("fault", "device", "words"),
     [
         ("weak:2", "gpu2", "with 3 other GPUs"),
-        ("nvlink-down:1", "gpu1", "17 of its NVLinks are up, and its peers have 18"),
-        ("weakpair:0,weakpair:3", None, "gpu0 to gpu3 does"),
+        ("nvlink-down:1", "gpu1", "only 17 of its NVLinks are up, and the other GPUs have 18"),
+        ("weakpair:0,weakpair:3", None, "gpu0 to gpu3 reaches"),
     ],
 )
 def test_a_weak_nvlink_is_named(nodes, fault, device, words):

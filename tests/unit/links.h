@@ -5,56 +5,57 @@
 
 #include <string.h>
 
-#include "../simulator/world.h"
+#include "../simulator/sim_fabric.h"
 #include "base/text.h"
 
 static struct catalog catalog;
 
-#define WORLD(name, nodes, rails, leaves) \
-    AUTO(world_free) struct world name;   \
-    world_init(&(name), nodes, rails, leaves, 7)
+#define SIM(name, nodes, rails, leaves)    \
+    AUTO(sim_free) struct sim_fabric name; \
+    sim_init(&(name), nodes, rails, leaves, 7)
 
-static inline void slow(struct world *world, size_t node, size_t rail, double share)
+static inline void slow(struct sim_fabric *sim, size_t node, size_t rail, double share)
 {
-    world_nic(world, node, rail)->sends = world_nic(world, node, rail)->receives = share;
+    sim_nic(sim, node, rail)->sends = sim_nic(sim, node, rail)->receives = share;
 }
 
-static inline void slow_rail(struct world *world, size_t rail, double share)
+static inline void slow_rail(struct sim_fabric *sim, size_t rail, double share)
 {
-    for (size_t node = 0; node < world->nodes; node++)
-        slow(world, node, rail, share);
+    for (size_t node = 0; node < sim->nodes; node++)
+        slow(sim, node, rail, share);
 }
 
-/* Each finding as "status cause node device", between semicolons. */
-static inline void assert_findings(struct world *world, const char *wanted)
+/* Runs the check. `wanted` has each finding as "status cause node device", with semicolons between them. */
+static inline void assert_findings(struct sim_fabric *sim, const char *wanted)
 {
     AUTO_TEXT found = {0};
-    world_run(world, &catalog);
-    EACH (finding, &world->result.findings)
+    sim_run(sim, &catalog);
+    EACH (finding, &sim->result.findings)
         text_add_item(&found, "; ", "%s %s%s%s%s%s", status_names[finding->status], finding->cause,
                       finding->node ? " " : "", finding->node ? finding->node : "", finding->device ? " " : "",
                       finding->device ? finding->device : "");
     if (!streq(text_string(&found), wanted))
-        EACH (finding, &world->result.findings)
-            print_message("%zu nodes: %s\n", world->nodes, finding->evidence);
+        EACH (finding, &sim->result.findings)
+            print_message("%zu nodes: %s\n", sim->nodes, finding->evidence);
     assert_string_equal(text_string(&found), wanted);
 }
 
-static inline void assert_said(const struct world *world, const char *words)
+/* Asserts that the evidence of the first finding has these words. */
+static inline void assert_evidence(const struct sim_fabric *sim, const char *words)
 {
-    if (!strstr(world->result.findings.at->evidence, words))
-        fail_msg("'%s' lacks '%s'", world->result.findings.at->evidence, words);
+    if (!strstr(sim->result.findings.at->evidence, words))
+        fail_msg("'%s' lacks '%s'", sim->result.findings.at->evidence, words);
 }
 
-static inline void assert_unfit(const struct world *world, size_t count)
+static inline void assert_excluded(const struct sim_fabric *sim, size_t count)
 {
-    AUTO_JSON *unfit = judge_excluded_nodes(&world->facts, &catalog);
+    AUTO_JSON *unfit = judge_excluded_nodes(&sim->facts, &catalog);
     assert_int_equal(json_object_size(unfit), count);
 }
 
-/* After the facts of a run have been changed. */
-static inline void judge_again(struct world *world)
+/* Call it after changing the facts of a run. */
+static inline void judge_again(struct sim_fabric *sim)
 {
-    result_free(&world->result);
-    judge_facts(&world->facts, &catalog, &world->result);
+    result_free(&sim->result);
+    judge_facts(&sim->facts, &catalog, &sim->result);
 }
