@@ -151,6 +151,9 @@ static void a_nic_at_a_tenth_is_named_among_few_also_where_readings_scatter_by_5
         sim_run(&sim, &catalog);
         named += status_of(&sim, node) == STATUS_FAIL;
         assert_true(status_of(&sim, node) >= STATUS_INCOMPLETE);
+        EACH (finding, &sim.result.findings)
+            if (finding->node)
+                assert_string_equal(finding->cause, "link-slow");
         for (size_t other = 0; other < nodes; other++)
             assert_true(other == node || status_of(&sim, other) != STATUS_FAIL);
     }

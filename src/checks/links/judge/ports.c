@@ -36,14 +36,32 @@ struct port_fault {
 
 typedef LIST(struct port_fault) port_fault_list;
 
+static bool has_references(const struct link_analysis *analysis, size_t port, enum direction dir)
+{
+    EACH_READING (i, analysis, port)
+        if (analysis_is_reference(analysis, *i, port, dir))
+            return true;
+    return false;
+}
+
+static bool is_usable(const struct link_analysis *analysis, size_t index, size_t port, enum direction dir)
+{
+    const struct reading *reading = analysis_reading(analysis, index);
+    return reading_end(reading, dir) == port && reading->purpose != PURPOSE_HOST_MEMORY &&
+           !isnan(analysis->scores[index]) && !analysis_is_at_fault(analysis, reading_partner(reading, port));
+}
+
+/* Describes the partners that the port failed with, and counts the symptoms of those readings. With much noise, a very
+ * slow port fails without any reference reading. Its other readings then show the symptoms. */
 static void add_partners(struct text *text, const struct link_analysis *analysis, size_t port, enum direction dir,
                          struct symptoms *symptoms)
 {
     AUTO_SET partners = {0};
     int readings = 0;
+    bool by_references = has_references(analysis, port, dir);
     EACH_READING (i, analysis, port) {
         const struct reading *reading = analysis_reading(analysis, *i);
-        if (!analysis_is_reference(analysis, *i, port, dir))
+        if (by_references ? !analysis_is_reference(analysis, *i, port, dir) : !is_usable(analysis, *i, port, dir))
             continue;
         set_add(&partners, analysis->links->ports.at[reading_end(reading, opposite(dir))].node);
         symptoms_add(symptoms, reading);
