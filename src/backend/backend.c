@@ -25,7 +25,7 @@ struct transfer call_transfer(const struct call *call, int64_t step)
     return (struct transfer){call->rank, partner, partner, mine, theirs, held * share};
 }
 
-bool rank_overdue(struct error *err)
+bool rank_timed_out(struct error *err)
 {
     return FAIL_AS(err, "rank-hung", "the operation did not finish in time");
 }

@@ -1,7 +1,7 @@
-/* One interface for memory, collectives and point-to-point traffic, with `nccl` and `host` behind it.
+/* The interface for memory, collectives and point-to-point traffic. The back ends `nccl` and `host` implement it.
  *
- * A rank is one GPU, or one libfabric endpoint. It is used by one thread at a time. Its buffers are addresses that
- * only the back end may read or write. */
+ * A rank is one GPU or one libfabric endpoint. Only one thread uses it at a time, and only the back end may read or
+ * write its buffers. */
 #pragma once
 
 #include "base/json.h"
@@ -13,12 +13,12 @@ struct rank {
     int64_t index, peers; /* within its group */
     int64_t ordinal;      /* which GPU */
     const char *nic;      /* for host memory: the only NIC to use, or NULL */
-    bool one_node;        /* the whole job is */
+    bool one_node;        /* the whole job is on one node */
     bool crowded;         /* ranks outnumber cores, so waiting must not spin */
-    int64_t local_ranks;  /* on this node, which share its memory */
+    int64_t local_ranks;  /* the ranks that share this node's memory */
 
-    /* Set by the caller at any time, from any thread: when waiting ends with the cause `rank-hung`. Infinity is never.
-     */
+    /* A wait that reaches this time fails with the cause `rank-hung`. Any thread may set it at any time, also to
+     * infinity. */
     _Atomic double deadline_s;
 
     /* Filled by the back end. */
@@ -42,7 +42,7 @@ struct call {
     char *receive;
 };
 
-/* One rank's part in a point-to-point step. Either side may be absent, with a peer of -1. */
+/* One rank's part in a point-to-point step. `to` is -1 if it sends nothing, and `from` is -1 if it receives nothing. */
 struct transfer {
     struct rank *rank;
     int64_t to, from;
@@ -59,21 +59,22 @@ struct backend {
     /* Fills the device's pci and model, and the rank's library. It puts no load on anything. */
     bool (*describe)(struct rank *rank, struct device *device, struct error *err);
     bool (*open)(struct rank *rank, struct error *err);
-    /* Of each of the two buffers. */
+    /* The largest size that the send buffer and the receive buffer can each have. */
     bool (*largest_buffer)(struct rank *rank, int64_t *bytes, struct error *err);
-    /* For -M; NULL where there is no such thing. */
+    /* Optional. The free device memory, for -M. */
     bool (*free_memory)(struct rank *rank, int64_t *bytes, struct error *err);
-    /* What the others need to reach this rank: a string, or null. NULL with an error. */
+    /* What the other ranks need to reach this one, as a JSON string or JSON null. NULL with an error. */
     json_t *(*address)(struct rank *rank, struct error *err);
     /* `addresses` are the group's, in order. The ranks of a process may connect together or from their threads. */
     bool (*connect)(struct rank *ranks, size_t count, const json_t *addresses, struct error *err);
 
-    /* Zeroed, and freed by `close`. All of a thread's ranks allocate together, in the same order as their peers. */
+    /* The buffers are zeroed, and `close` frees them. All of a thread's ranks allocate together, in the same order as
+     * their peers. */
     bool (*allocate)(struct rank *ranks, size_t count, int64_t bytes, char **buffers, struct error *err);
-    /* If it is there, a buffer takes up memory only as it is used, and this makes its first `bytes` ready for timing.
-     */
+    /* Optional. Pre-faults the first `bytes` of a lazily allocated buffer, so that page faults are not timed. */
     void (*touch)(char *buffer, int64_t bytes);
-    /* These three are done when they return. `view` gives host memory that holds a copy until the next call. */
+    /* These three have finished when they return. `view` returns a copy in host memory, which lasts until the next
+     * call. */
     bool (*write)(struct rank *rank, char *to, const void *host, int64_t bytes, struct error *err);
     bool (*copy)(struct rank *rank, char *to, const char *from, int64_t bytes, struct error *err);
     const char *(*view)(struct rank *rank, const char *from, int64_t bytes, struct error *err);
@@ -83,17 +84,19 @@ struct backend {
     bool (*transfer)(const struct transfer *transfers, size_t count, struct error *err);
     bool (*wait)(struct rank *ranks, size_t count, struct error *err);
 
-    /* Marks are timestamps that are taken in order with the work. `reserve_marks` keeps their cost out of a timing. */
-    bool (*reserve_marks)(struct rank *rank, size_t count, struct error *err);
-    bool (*mark)(struct rank *rank, size_t mark, struct error *err);
-    bool (*between_marks)(struct rank *rank, size_t first, size_t second, double *time_us, struct error *err);
+    /* An event is a timestamp that is taken in order with the work. Reserve events first, so that creating them is not
+     * timed. */
+    bool (*reserve_events)(struct rank *rank, size_t count, struct error *err);
+    bool (*record_event)(struct rank *rank, size_t event, struct error *err);
+    bool (*time_between_events)(struct rank *rank, size_t first, size_t second, double *time_us, struct error *err);
 
-    /* Graphs; NULL where there are none. Work started between the first two is recorded, to be replayed. */
+    /* Optional. Work that is started between `begin_graph` and `end_graph` is recorded, and `launch_graph` replays it.
+     */
     bool (*begin_graph)(struct rank *rank, struct error *err);
     bool (*end_graph)(struct rank *rank, struct error *err);
     bool (*launch_graph)(struct rank *rank, struct error *err);
 
-    /* Also for a rank that never opened. With `abort`, work in flight is cancelled rather than finished. */
+    /* It accepts a rank that was never opened. With `abort`, it cancels unfinished work and does not wait for it. */
     void (*close)(struct rank *rank, bool abort);
 };
 
@@ -104,5 +107,5 @@ const struct backend *backend_of(enum backend_kind kind);
 /* For back ends: the steps of sendrecv and hypercube, which are made of transfers. */
 int64_t call_steps(const struct call *call);
 struct transfer call_transfer(const struct call *call, int64_t step);
-/* The error of a wait that met its deadline. Always false. */
-bool rank_overdue(struct error *err);
+/* Sets the error of a wait that reached its deadline, and returns false. */
+bool rank_timed_out(struct error *err);

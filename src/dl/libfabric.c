@@ -1,6 +1,5 @@
 #include "dl/libfabric.h"
 
-#include <rdma/fi_errno.h>
 #include <stdlib.h>
 
 static struct fabric fabric;
@@ -17,23 +16,16 @@ bool fabric_ok(long code, const char *call, struct error *err)
 
 const struct fabric *fabric_load(struct error *err)
 {
-#define NEEDED(name)                                \
-    {                                               \
-#name, offsetof(struct fabric, name), false \
-    }
-    static const struct library_call calls[] = {NEEDED(fi_version),
-                                                NEEDED(fi_getinfo),
-                                                NEEDED(fi_dupinfo),
-                                                NEEDED(fi_freeinfo),
-                                                NEEDED(fi_fabric),
-                                                NEEDED(fi_strerror),
-                                                {0}};
+#define NEEDED(name) LIBRARY_NEEDED(, name, )
+    typedef struct fabric library_table;
+    static const struct library_call calls[] = {FABRIC_CALLS(NEEDED){0}};
     static const char *const also[] = {"/opt/amazon/efa/lib", "/opt/amazon/efa/lib64", NULL};
     static const struct library_search search = {"libfabric.so.1", "SHAKEDOWN_LIBFABRIC", NULL, also,
                                                  "libfabric-missing"};
     static bool ready;
     if (!ready) {
-        /* The PSM libraries that distributions link in catch fatal signals, leave a file and exit with 1. */
+        /* Distributions link the PSM libraries into libfabric. Without these settings, those catch fatal signals, write
+         * a file and exit with 1. */
         setenv("IPATH_NO_BACKTRACE", "1", 0);
         setenv("HFI_NO_BACKTRACE", "1", 0);
         ready = library_load(&search, calls, &fabric, fabric.path, sizeof fabric.path, err);

@@ -1,25 +1,27 @@
-/* libfabric. Its API is inline functions over tables, so its own headers serve, and only these calls are loaded. */
+/* Loads libfabric. Most of its API is inline functions in its own headers, so only these few calls have to be looked
+ * up. */
 #pragma once
 
 #include <limits.h>
 #include <rdma/fabric.h>
+#include <rdma/fi_errno.h>
 
 #include "dl/library.h"
 
-/* The API that we ask for: that of the oldest libfabric that we support. */
+/* The API version that we ask for, which is that of the oldest libfabric that we support. */
 #define FABRIC_API FI_VERSION(1, 11)
 
+#define FABRIC_CALLS(X) X(fi_version) X(fi_getinfo) X(fi_dupinfo) X(fi_freeinfo) X(fi_fabric) X(fi_strerror)
+
+/* Each pointer takes its type from libfabric's header. */
+#define FABRIC_POINTER(name) __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses) */
+
 struct fabric {
-    __typeof__(fi_version) *fi_version;
-    __typeof__(fi_getinfo) *fi_getinfo;
-    __typeof__(fi_dupinfo) *fi_dupinfo;
-    __typeof__(fi_freeinfo) *fi_freeinfo;
-    __typeof__(fi_fabric) *fi_fabric;
-    const char *(*fi_strerror)(int);
+    FABRIC_CALLS(FABRIC_POINTER)
     char path[PATH_MAX];
 };
 
-/* Loads it, once, which takes a noticeable time: only workers should. Call it before starting threads. */
+/* Loads the library, once. That is slow, so only workers should do it. Call it before starting threads. */
 const struct fabric *fabric_load(struct error *err);
 /* True unless `code` is negative; otherwise an error that names `call`. */
 bool fabric_ok(long code, const char *call, struct error *err);

@@ -29,7 +29,7 @@ static void add_prefix(const struct library_search *search, const char *prefix, 
     file_glob(prefix, plain, paths);
 }
 
-/* The prefix of a Python that is named by its path, or as the user's shell would find it. */
+/* The installation prefix of a Python. A name with no slash is looked up in PATH, as the user's shell would do. */
 static char *python_prefix(const char *name)
 {
     const char *last = name ? strrchr(name, '/') : NULL, *home = getenv("HOME");
@@ -90,7 +90,7 @@ static void *open_library(const struct library_search *search, struct error *err
         if (handle)
             return handle;
         const char *reason = dlerror();
-        /* A file that is there and won't load is the one that training would trip over: don't hide it with another. */
+        /* If a file exists and does not load, training would fail on it too. So report it, and do not try the next. */
         if (strchr(*path, '/') || !starts_with(reason, search->soname)) {
             error_set(err, search->cause, "cannot load %s: %s", search->soname, reason);
             return NULL;

@@ -15,13 +15,15 @@
 #include "base/text.h"
 #include "base/units.h"
 
-/* A value can hold no space and has a greatest length, so the text goes as hex digits, in pieces, with this after. */
-#define END_MARK "."
+/* A value cannot contain a space, and its length is limited. So the text is sent as hex digits, in pieces, and ends
+ * with this. */
+#define TERMINATOR "."
 
 struct pmi {
-    /* A copy of PMI_FD. That stays open, or mpiexec would kill this rank before it could report an error. */
+    /* A duplicate of PMI_FD. The original stays open, because mpiexec would otherwise kill this rank before it could
+     * report an error. */
     FILE *replies;
-    string_list reply; /* the words of the latest */
+    string_list reply; /* the words of the latest reply */
     char *store;       /* the name of the job's key-value store */
 };
 
@@ -31,8 +33,8 @@ static const char *reply_field(const struct pmi *pmi, const char *name)
     return value ? value : "";
 }
 
-__attribute__((format(printf, 4, 5))) static bool ask(struct pmi *pmi, const char *answer, struct error *err,
-                                                      const char *format, ...)
+__attribute__((format(printf, 4, 5))) static bool request(struct pmi *pmi, const char *answer, struct error *err,
+                                                          const char *format, ...)
 {
     char line[2048];
     va_list arguments;
@@ -47,20 +49,20 @@ __attribute__((format(printf, 4, 5))) static bool ask(struct pmi *pmi, const cha
                                        : strerror(errno));
     split(line, " \n", &pmi->reply);
     return (streq(reply_field(pmi, "cmd"), answer) && strtol(reply_field(pmi, "rc"), NULL, 10) == 0) ||
-           FAIL(err, "mpiexec answered '%.*s', and %s was expected", (int)strcspn(line, "\n"), line, answer);
+           FAIL(err, "mpiexec answered '%.*s', but %s was expected", (int)strcspn(line, "\n"), line, answer);
 }
 
 static bool put_text(struct pmi *pmi, const char *key, const char *text, struct error *err)
 {
-    if (!ask(pmi, "maxes", err, "cmd=get_maxes\n"))
+    if (!request(pmi, "maxes", err, "cmd=get_maxes\n"))
         return false;
     long longest = strtol(reply_field(pmi, "vallen_max"), NULL, 10) - 1;
     size_t piece = (size_t)MAX(MIN(longest, 512), 1), size = 2 * strlen(text) + 1;
     AUTO_FREE char *digits = sodium_bin2hex(xcalloc(size, 1), size, (const unsigned char *)text, strlen(text));
-    AUTO_FREE char *value = xformat("%s" END_MARK, digits);
+    AUTO_FREE char *value = xformat("%s" TERMINATOR, digits);
     for (size_t index = 0; index * piece < size; index++)
-        if (!ask(pmi, "put_result", err, "cmd=put kvsname=%s key=%s.%zu value=%.*s\n", pmi->store, key, index,
-                 (int)piece, value + index * piece))
+        if (!request(pmi, "put_result", err, "cmd=put kvsname=%s key=%s.%zu value=%.*s\n", pmi->store, key, index,
+                     (int)piece, value + index * piece))
             return false;
     return true;
 }
@@ -68,8 +70,8 @@ static bool put_text(struct pmi *pmi, const char *key, const char *text, struct 
 static bool get_text(struct pmi *pmi, const char *key, char **text, struct error *err)
 {
     AUTO_TEXT digits = {0};
-    for (size_t index = 0; !strstr(text_string(&digits), END_MARK); index++) {
-        if (!ask(pmi, "get_result", err, "cmd=get kvsname=%s key=%s.%zu\n", pmi->store, key, index))
+    for (size_t index = 0; !strstr(text_string(&digits), TERMINATOR); index++) {
+        if (!request(pmi, "get_result", err, "cmd=get kvsname=%s key=%s.%zu\n", pmi->store, key, index))
             return false;
         if (!*reply_field(pmi, "value"))
             return FAIL(err, "mpiexec has no value for %s.%zu", key, index);
@@ -90,8 +92,8 @@ static bool join(struct pmi *pmi, double timeout_s, struct error *err)
         fcntl((int)socket, F_SETFD, FD_CLOEXEC) != 0 ||
         !(pmi->replies = fdopen(fcntl((int)socket, F_DUPFD_CLOEXEC, 0), "r")))
         return FAIL(err, "PMI_FD does not name a connection to mpiexec");
-    if (!ask(pmi, "response_to_init", err, "cmd=init pmi_version=1 pmi_subversion=1\n") ||
-        !ask(pmi, "my_kvsname", err, "cmd=get_my_kvsname\n"))
+    if (!request(pmi, "response_to_init", err, "cmd=init pmi_version=1 pmi_subversion=1\n") ||
+        !request(pmi, "my_kvsname", err, "cmd=get_my_kvsname\n"))
         return false;
     pmi->store = xformat("%.256s", reply_field(pmi, "kvsname"));
     return true;
@@ -101,10 +103,10 @@ char *pmi_broadcast(const char *key, const char *text, double timeout_s, struct 
 {
     struct pmi pmi = {0};
     AUTO_FREE char *fetched = NULL;
-    /* mpiexec takes a rank that ends without `finalize` for one that crashed. */
+    /* mpiexec treats a rank that ends without `finalize` as crashed. */
     bool shared = join(&pmi, timeout_s, err) && (!text || put_text(&pmi, key, text, err)) &&
-                  ask(&pmi, "barrier_out", err, "cmd=barrier_in\n") && (text || get_text(&pmi, key, &fetched, err)) &&
-                  ask(&pmi, "finalize_ack", err, "cmd=finalize\n");
+                  request(&pmi, "barrier_out", err, "cmd=barrier_in\n") &&
+                  (text || get_text(&pmi, key, &fetched, err)) && request(&pmi, "finalize_ack", err, "cmd=finalize\n");
     if (pmi.replies)
         fclose(pmi.replies);
     strings_free(&pmi.reply);

@@ -4,6 +4,6 @@
 
 #include "base/error.h"
 
-/* Every rank of the job calls it once, and only rank 0 with a `text`. Gives that text, for the caller to free. NULL
- * with an error, also if mpiexec or another rank is silent for `timeout_s`. */
+/* Every rank of the job calls it once, and only rank 0 passes a `text`. It returns that text, for the caller to free.
+ * It returns NULL with an error on failure, or if mpiexec or another rank is silent for `timeout_s`. */
 char *pmi_broadcast(const char *key, const char *text, double timeout_s, struct error *err);

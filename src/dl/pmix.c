@@ -11,8 +11,8 @@ static struct pmix {
 
 bool pmix_load(struct error *err)
 {
-#define NEEDED(result, name, parameters) {#name, offsetof(struct pmix, name), false},
-    static const struct library_call calls[] = {PMIX_CALLS(NEEDED){0}};
+    typedef struct pmix library_table;
+    static const struct library_call calls[] = {PMIX_CALLS(LIBRARY_NEEDED){0}};
     static const char *const also[] = {"/opt/amazon/pmix/lib", "/opt/amazon/pmix/lib64", "/opt/pmix/lib",
                                        "/opt/hpcx/ompi/lib",   "/usr/lib64/openmpi/lib", NULL};
     static const struct library_search search = {"libpmix.so.2", "SHAKEDOWN_LIBPMIX", NULL, also, "launch-failed"};
@@ -22,8 +22,9 @@ bool pmix_load(struct error *err)
 
 static bool pmix_ok(int status, const char *call, struct error *err)
 {
-    return status == 0 || FAIL(err, "%s failed: %s. SHAKEDOWN_LIBPMIX can name the launcher's own libpmix.so.2", call,
-                               pmix.PMIx_Error_string(status));
+    return status == 0 ||
+           FAIL(err, "%s failed: %s. Try setting SHAKEDOWN_LIBPMIX to the path of the launcher's own libpmix.so.2",
+                call, pmix.PMIx_Error_string(status));
 }
 
 #define PMIX(call, ...) pmix_ok(pmix.call(__VA_ARGS__), #call, err)

@@ -1,5 +1,5 @@
-/* The part of PMIx's client interface by which rank 0 tells the others where to find it. Its ABI has held since PMIx 2.
- */
+/* The part of PMIx's client interface that rank 0 uses to send its address to the other ranks. This ABI has not changed
+ * since PMIx 2. */
 #pragma once
 
 #include <stdint.h>
@@ -8,7 +8,7 @@
 
 enum { PMIX_NAMESPACE_BYTES = 256, PMIX_TYPE_STRING = 3, PMIX_SCOPE_GLOBAL = 3 };
 
-/* The test that compares the calls with PMIx's header gives its own types. */
+/* The test that compares the calls with PMIx's header puts PMIx's own types in place of these. */
 #ifndef PMIX_OPTIONS
 #define PMIX_OPTIONS void
 struct pmix_name {
@@ -35,5 +35,6 @@ struct pmix_datum {
     X(const char *, PMIx_Error_string, (int))
 
 bool pmix_load(struct error *err);
-/* After pmix_load, and by every rank of the job. Gives rank 0's `text`, for the caller to free. NULL with an error. */
+/* Every rank of the job calls it, after pmix_load. It returns rank 0's `text`, for the caller to free, or NULL with an
+ * error. */
 char *pmix_broadcast(const char *key, const char *text, struct error *err);

@@ -13,8 +13,8 @@ static struct verbs {
 
 static bool load(struct error *err)
 {
-#define NEEDED(result, name, parameters) {#name, offsetof(struct verbs, name), false},
-    static const struct library_call calls[] = {VERBS_CALLS(NEEDED){0}};
+    typedef struct verbs library_table;
+    static const struct library_call calls[] = {VERBS_CALLS(LIBRARY_NEEDED){0}};
     static const struct library_search search = {"libibverbs.so.1", "SHAKEDOWN_LIBIBVERBS", NULL, NULL,
                                                  "rdma-driver-missing"};
     static bool ready;

@@ -1,4 +1,5 @@
-/* libibverbs, only to learn whether a device opens. tests/system/test_vendor.py holds this against the real verbs.h. */
+/* The part of libibverbs that tests whether a device opens. tests/system/test_vendor.py compares this with the real
+ * verbs.h. */
 #pragma once
 
 #include "dl/library.h"

@@ -35,12 +35,12 @@ struct datatype_traits {
 
 extern const struct datatype_traits datatype_traits[TYPE_ALL];
 
-/* An element travels as its bits, in the low end of 64. */
+/* An element is passed as its bits, in the low end of a uint64_t. */
 uint64_t element_load(enum datatype type, const void *elements, int64_t index);
 void element_store(enum datatype type, void *elements, int64_t index, uint64_t bits);
 int64_t element_as_signed(enum datatype type, uint64_t bits);
-/* Floating-point types. Encoding rounds to the nearest, ties to even. Types narrower than float saturate, and have
- * no infinity or NaN here: no checked value comes near either. */
+/* These two are for floating-point types. Encoding rounds to the nearest value, and ties to even. Types narrower than
+ * float saturate, and have no infinity or NaN here, because no checked value comes near either. */
 double element_as_real(enum datatype type, uint64_t bits);
 uint64_t element_of_real(enum datatype type, double value);
 

@@ -17,8 +17,8 @@ void affinity_read(struct affinity *affinity)
     syscall(SYS_get_mempolicy, &policy, NULL, 0, NULL, 0);
     affinity->memory_bound = policy != MPOL_DEFAULT;
 
-    /* A container's cpuset is no binding. Asked for every CPU, the kernel grants just that set; if we had fewer
-     * before, somebody chose them. */
+    /* A container's cpuset does not count as a binding. When we ask for every CPU, the kernel grants exactly the
+     * cpuset. If we had fewer CPUs before, the launcher bound us. */
     cpu_set_t given, everything;
     memset(&everything, 0xff, sizeof everything);
     if (sched_getaffinity(0, sizeof given, &given) != 0 || sched_setaffinity(0, sizeof everything, &everything) != 0)
@@ -91,6 +91,6 @@ void affinity_bind(const struct affinity *affinity, const struct device *devices
     if (affinity->memory_bound || node < 0 || node >= 64 * (int64_t)COUNT_OF(nodes))
         return;
     nodes[node / 64] = 1UL << node % 64;
-    /* Preferred rather than required, so that a full node is slow and not fatal. */
+    /* The NUMA node is preferred and not required, so that running out of memory there is slow and not fatal. */
     syscall(SYS_set_mempolicy, MPOL_PREFERRED, nodes, 64 * COUNT_OF(nodes) + 1);
 }

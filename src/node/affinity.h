@@ -7,12 +7,12 @@
 
 struct affinity {
     cpu_set_t allowed;
-    bool cpus_bound, memory_bound; /* by our launcher, whose choice then stands */
+    bool cpus_bound, memory_bound; /* by the launcher, whose choice we keep */
 };
 
-/* Call it before any binding of ours. */
+/* Call it before this process binds any thread. */
 void affinity_read(struct affinity *affinity);
 /* The nearest allowed CPUs of `devices` as a list such as "0-47", for the caller to free; NULL if we would not bind. */
 char *affinity_describe(const struct affinity *affinity, const struct device *devices, size_t count);
-/* Binds the calling thread. Where sysfs does not say what is near, it does nothing. */
+/* Binds the calling thread. It does nothing if sysfs does not say which CPUs are near the devices. */
 void affinity_bind(const struct affinity *affinity, const struct device *devices, size_t count);

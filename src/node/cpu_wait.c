@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-/* The number that is that word of the file, counting from 0; or 0. */
+/* The number at position `index` among the words of the file, counting from 0. It is 0 if there is none. */
 static double read_word(const char *path, size_t index)
 {
     AUTO_FREE char *text = system_file_read("%s", path);

@@ -1,3 +1,4 @@
+/* Reads the PCIe links of the GPUs and NICs, and the ACS setting of the bridges above them. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -5,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "gpu/gpu.h"
 #include "node/health.h"
 #include "node/probe.h"
 
@@ -21,8 +23,9 @@ static struct pcie read_pcie(const char *address, const char *path)
                          probe_pci_count(address, "numa_node")};
 }
 
-/* 1 if the bridge sends traffic between its ports up to the CPU, 0 if not, UNKNOWN if only root could tell. */
-static int redirects(const char *address)
+/* 1 if ACS makes the bridge send traffic between its ports up to the CPU, and 0 if not. UNKNOWN if only root can read
+ * that. */
+static int acs_redirects(const char *address)
 {
     enum {
         EXTENDED_START = 0x100,
@@ -48,22 +51,22 @@ static int redirects(const char *address)
     return 0;
 }
 
-static void examine_bridges(struct health *health)
+static void read_bridges(struct health *health)
 {
     AUTO(strings_free) string_list addresses = {0};
-    bool hidden = false;
+    bool unreadable = false;
     health->nvswitches = 0;
     system_folder_list("/sys/bus/pci/devices", &addresses);
     EACH (address, &addresses) {
-        AUTO_FREE char *class = system_file_read(DEVICE "class", *address),
-                       *vendor = system_file_read(DEVICE "vendor", *address);
-        health->nvswitches += class && starts_with(class, "0x0680") && streq(vendor, "0x10de");
-        int state = class && starts_with(class, "0x0604") && health->gpus.count ? redirects(*address) : 0;
-        hidden |= state == UNKNOWN;
+        long class = probe_pci_id(*address, "class") >> 8;
+        const struct gpu_ops *vendor = gpu_vendor_with_pci_id(probe_pci_id(*address, "vendor"));
+        health->nvswitches += vendor && class == vendor->switch_pci_class;
+        int state = class == PCI_CLASS_PCI_BRIDGE && health->gpus.count ? acs_redirects(*address) : 0;
+        unreadable |= state == UNKNOWN;
         if (state == 1)
             strings_add(&health->redirecting_bridges, *address);
     }
-    if (hidden && !health->virtual)
+    if (unreadable && !health->virtual)
         health_add_unread(health, SOURCE_ACS,
                           "whether ACS is on, which only root can read; `sudo shakedown doctor` or `sudo "
                           "lspci -vvv | grep ACSCtl` shows it");
@@ -83,5 +86,5 @@ void health_read_pci(struct inventory *node)
     }
     EACH (nic, &node->nics)
         nic->pcie = read_pcie(nic->pci, nic->pci_path);
-    examine_bridges(&node->health);
+    read_bridges(&node->health);
 }

@@ -1,3 +1,4 @@
+/* Reads the settings of NCCL and libfabric from the environment and nccl.conf, and the topology file that they name. */
 #include <ctype.h>
 #include <expat.h>
 #include <inttypes.h>
@@ -11,14 +12,15 @@
 #include "model/plan.h"
 #include "node/health.h"
 
-/* The name may be spelled wrongly in any way, so it is only looked for. */
+/* `source` is NULL for the environment. In a file, a name may be misspelled in any way, so the prefix may be anywhere
+ * in it. */
 static void add_setting(struct health *health, const char *assignment, char *source)
 {
     AUTO_FREE char *name = xstrndup(assignment, strcspn(assignment, "="));
     const char *value = assignment + strlen(name);
-    bool ours = source ? strcasestr(name, "NCCL_") || strstr(name, "FI_")
-                       : starts_with(name, "NCCL_") || starts_with(name, "FI_");
-    if (ours && *value)
+    bool relevant = source ? strcasestr(name, "NCCL_") || strstr(name, "FI_")
+                           : starts_with(name, "NCCL_") || starts_with(name, "FI_");
+    if (relevant && *value)
         *PUSH(&health->settings) = (struct setting){
             xstrdup(name),
             xstrdup(variable_is_public(name + (starts_with(name, "export ") ? strlen("export ") : strspn(name, " \t")))
@@ -29,7 +31,7 @@ static void add_setting(struct health *health, const char *assignment, char *sou
         free(source);
 }
 
-/* NCCL takes each line as it stands: it strips no spaces, quotes or `export`. */
+/* NCCL reads each line literally: it does not strip spaces, quotes or `export`. */
 static void read_conf(struct health *health, const char *path)
 {
     AUTO_FREE char *real = system_path_resolve(path);
@@ -78,14 +80,14 @@ static void read_topology_file(struct topology_file *file, const char *path)
     XML_Parser parser = XML_ParserCreate(NULL);
     XML_SetUserData(parser, file);
     XML_SetStartElementHandler(parser, read_element);
-    bool sound = true;
-    while (sound && lines_next(&lines)) {
+    bool valid = true;
+    while (valid && lines_next(&lines)) {
         text_add(&lines.line, "\n");
-        sound = XML_Parse(parser, lines.line.data, (int)lines.line.length, false);
+        valid = XML_Parse(parser, lines.line.data, (int)lines.line.length, false);
     }
-    if (!sound || !XML_Parse(parser, "", 0, true))
+    if (!valid || !XML_Parse(parser, "", 0, true))
         file->trouble =
-            xformat("is not XML: at line %" PRId64 ", %s", lines.number, XML_ErrorString(XML_GetErrorCode(parser)));
+            xformat("is not valid XML (line %" PRId64 ": %s)", lines.number, XML_ErrorString(XML_GetErrorCode(parser)));
     XML_ParserFree(parser);
 }
 
@@ -93,7 +95,7 @@ void health_read_settings(struct health *health)
 {
     for (char **variable = environ; *variable; variable++)
         add_setting(health, *variable, NULL);
-    /* NCCL takes the home from the user database, and not from HOME. */
+    /* NCCL takes the home folder from the user database, and not from HOME. */
     const struct passwd *user = getpwuid(getuid());
     const char *chosen = getenv("NCCL_CONF_FILE");
     AUTO_FREE char *own = chosen && *chosen ? xstrdup(chosen) : user ? xformat("%s/.nccl.conf", user->pw_dir) : NULL;

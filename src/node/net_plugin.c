@@ -24,7 +24,7 @@ static bool file_contains(const char *path, const char *text)
     return found;
 }
 
-/* In the order in which the dynamic loader searches them. */
+/* Lists the folders in the order in which the dynamic loader searches them. */
 static void list_library_folders(const struct inventory *node, double timeout_s, string_list *folders)
 {
     const char *path = variable_get(&node->profile, "LD_LIBRARY_PATH");
@@ -45,8 +45,8 @@ static void list_library_folders(const struct inventory *node, double timeout_s,
     }
 }
 
-/* The path of the first file of that name that is the plugin, for the caller to free; or NULL. `hidden` says that the
- * loader would find another file first. */
+/* The path of the first file with that name that is this plugin, for the caller to free; or NULL. `hidden` is set if
+ * the loader would find another file with that name first. */
 static char *find_file(const struct net_plugin *plugin, const string_list *folders, const char *name, bool *hidden)
 {
     *hidden = false;
@@ -59,8 +59,8 @@ static char *find_file(const struct net_plugin *plugin, const string_list *folde
     return NULL;
 }
 
-/* What NCCL_NET_PLUGIN must be, for the caller to free: empty if it may stay unset, and NULL with no plugin. A suffix
- * is preferred, since older releases of NCCL take no path. */
+/* The value for NCCL_NET_PLUGIN, for the caller to free. It is empty if the variable may stay unset, and NULL if the
+ * plugin is missing. A suffix is preferred, because older releases of NCCL do not accept a path. */
 static char *find_selection(const struct net_plugin *plugin, const string_list *folders, bool may_stay_unset)
 {
     bool hidden, default_hidden;
@@ -75,7 +75,7 @@ static char *find_selection(const struct net_plugin *plugin, const string_list *
     return xstrdup(by_default);
 }
 
-/* Whether the node names the plugin's file itself, which may then be in any folder. */
+/* Whether the node's own setting is a path to the plugin, which may then be in any folder. */
 static bool names_the_file(const struct net_plugin *plugin, const char *value)
 {
     AUTO(strings_free) string_list paths = {0};
@@ -99,8 +99,7 @@ void net_plugin_select(const struct platform *platform, const char *own, double 
     if (selection || node->profile_problem.cause)
         return;
     AUTO_FREE char *detail =
-        xformat("%s is in none of the library folders, and without it NCCL can't use the fabric of "
-                "the platform %s",
+        xformat("%s was not found in any library folder. NCCL needs it to use the network of the platform %s",
                 plugin->name, platform->name);
     problem_set(&node->profile_problem, "net-plugin-missing", detail);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/map.h"
 #include "base/network.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -48,7 +49,7 @@ static const struct counter {
     {"statistics", "rx_dropped", SUM(discards), 1},
     {"statistics", "tx_dropped", SUM(discards), 1},
     {".", "carrier_down_count", SUM(downs), 1},
-    /* Pause frames are counted by the driver alone, under names of its own: see read_pauses. */
+    /* Only the driver counts pause frames, and each driver has its own names for them: see read_pauses. */
     {NULL, "pause_frames", SUM(pauses), 1},
 };
 
@@ -64,7 +65,7 @@ static void read_pauses(const char *interface, json_t *values)
     *sets = (struct ethtool_sset_info){.cmd = ETHTOOL_GSSET_INFO, .sset_mask = 1U << ETH_SS_STATS};
     if (!network_ask_driver(interface, sets) || !sets->sset_mask || sets->data[0] > MOST_DRIVER_COUNTERS)
         return;
-    /* The kernel writes as many as it has by then, whatever it is told of the room. */
+    /* The kernel writes as many counters as it has at that time, whatever size we give it. */
     size_t room = 2 * (size_t)sets->data[0] + 1024;
     AUTO_FREE struct ethtool_gstrings *names = xcalloc(1, sizeof *names + room * ETH_GSTRING_LEN);
     AUTO_FREE struct ethtool_stats *stats = xcalloc(1, sizeof *stats + room * sizeof *stats->data);
@@ -72,11 +73,14 @@ static void read_pauses(const char *interface, json_t *values)
     *stats = (struct ethtool_stats){.cmd = ETHTOOL_GSTATS, .n_stats = sets->data[0]};
     if (!network_ask_driver(interface, names) || !network_ask_driver(interface, stats))
         return;
+    int64_t pauses = UNKNOWN;
     for (size_t i = 0; i < MIN(names->len, stats->n_stats); i++) {
         AUTO_FREE char *name = xstrndup((const char *)names->data + i * ETH_GSTRING_LEN, ETH_GSTRING_LEN);
         if (counts_pause_frames(name))
-            json_count_up(values, "pause_frames", (int64_t)(stats->data[i] & (INT64_MAX >> 8)));
+            pauses = MAX(pauses, 0) + (int64_t)(stats->data[i] & (INT64_MAX >> 8));
     }
+    if (pauses != UNKNOWN)
+        json_object_set_new(values, "pause_frames", json_integer(pauses));
 }
 
 static bool is_of_bytes(const struct counter *counter)
@@ -90,7 +94,8 @@ json_t *counters_read(const char *nic, enum nic_kind kind, const char *interface
     interface = kind == NIC_IP ? nic : kind == NIC_ROCE ? interface : NULL;
     for (const struct counter *counter = counters; counter->folder; counter++) {
         bool of_device = strstr(counter->folder, "counters") != NULL;
-        /* RDMA passes an interface's own byte counters by, and some devices count it in both of their folders. */
+        /* RDMA traffic bypasses an interface's own byte counters, and some devices count it in both of their folders.
+         */
         bool wanted = of_device ? kind != NIC_IP && !(is_of_bytes(counter) && counter->unit == 1 &&
                                                       json_object_get(values, "port_xmit_data"))
                                 : interface && (kind == NIC_IP || !is_of_bytes(counter));
@@ -107,18 +112,17 @@ json_t *counters_read(const char *nic, enum nic_kind kind, const char *interface
     return values;
 }
 
-void counters_compare(const json_t *before, const json_t *after, struct counter_deltas *gain)
+void counters_compare(const json_t *before, const json_t *after, struct counter_deltas *deltas)
 {
-    AUTO_JSON *seen = json_object();
+    AUTO_SET seen = {0};
     for (const struct counter *counter = counters; counter < counters + COUNT_OF(counters); counter++) {
         int64_t first = json_get_int(before, counter->name), last = json_get_int(after, counter->name);
-        int64_t *sum = (int64_t *)((char *)gain + counter->sum);
-        /* One that fell was reset, or went round. */
-        if (first < 0 || last < first || json_object_get(seen, counter->name))
+        int64_t *sum = (int64_t *)((char *)deltas + counter->sum);
+        /* A counter that fell was reset or wrapped around. */
+        if (first < 0 || last < first || !set_add(&seen, counter->name))
             continue;
-        json_object_set_new(seen, counter->name, json_true());
         *sum = MAX(*sum, 0) + MIN(last - first, INT64_MAX / 64) * counter->unit;
         if (last > first && !is_of_bytes(counter))
-            strings_add(&gain->risen, counter->name);
+            strings_add(&deltas->risen, counter->name);
     }
 }

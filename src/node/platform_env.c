@@ -26,7 +26,7 @@ static void take_variables(const struct platform *platform, const char *printed,
     EACH (line, &lines) {
         AUTO_FREE char *name = xstrndup(*line, strcspn(*line, "="));
         const char *value = *line + strlen(name);
-        /* The log is ours to set, since the path that NCCL took is read from it. */
+        /* NCCL_DEBUG* is left out. We set those ourselves, to read from NCCL's log which path it took. */
         if (*value && variable_is_public(name) && !streq(getenv(name), value + 1) && !starts_with(name, "NCCL_DEBUG") &&
             !strings_have(&platform->unset, name))
             variable_set(&node->profile, name, value + 1);
@@ -47,7 +47,8 @@ static void run_script(const struct platform *platform, double timeout_s, struct
                   NULL);
         EACH (variable, &script->env)
             strings_add(&shell.variables, *variable);
-        if (program_run(&shell, &err) && (shell.output.length || FAIL(&err, "it ended its shell"))) {
+        if (program_run(&shell, &err) &&
+            (shell.output.length || FAIL(&err, "the script exited, so its variables could not be read"))) {
             take_variables(platform, text_string(&shell.output), node);
             EACH (variable, &script->env) {
                 AUTO_FREE char *name = xstrndup(*variable, strcspn(*variable, "="));
@@ -59,8 +60,8 @@ static void run_script(const struct platform *platform, double timeout_s, struct
         problem_set(&node->profile_problem, "platform-files-missing", err.message);
         return;
     }
-    AUTO_FREE char *detail =
-        xformat("it has no %s, which sets the variables of the platform %s", text_string(&absent), platform->name);
+    AUTO_FREE char *detail = xformat("the node has no %s, which sets the variables of the platform %s",
+                                     text_string(&absent), platform->name);
     if (absent.length)
         problem_set(&node->profile_problem, "platform-files-missing", detail);
 }
@@ -79,7 +80,7 @@ static void add_libraries(const struct platform *platform, struct inventory *nod
         variable_set(&node->profile, "LD_LIBRARY_PATH", path.data);
 }
 
-void profile_resolve(const struct platform *platform, double timeout_s, struct inventory *node)
+void platform_env_resolve(const struct platform *platform, double timeout_s, struct inventory *node)
 {
     struct health own;
     shape_init(&health_shape, &own);

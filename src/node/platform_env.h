@@ -1,8 +1,8 @@
-/* The variables that a platform's profile comes to on this node. */
+/* Works out the environment variables that a platform needs on this node. */
 #pragma once
 
 #include "model/inventory.h"
 #include "model/platform.h"
 
 /* Fills the node's `profile`, or its `profile_problem`. */
-void profile_resolve(const struct platform *platform, double timeout_s, struct inventory *node);
+void platform_env_resolve(const struct platform *platform, double timeout_s, struct inventory *node);

@@ -1,43 +1,53 @@
-/* Reading a node's inventory. It puts no load on anything. */
+/* Reads a node's inventory. It puts no load on anything. */
 #pragma once
 
 #include "base/network.h"
 #include "model/inventory.h"
 
-/* The machine, its settings, its NICs and the GPUs on its bus. It does not ask the GPUs' driver, which can hang. */
+/* probe.c */
+/* Reads the machine, its settings, its NICs and the GPUs on its PCI bus. It does not call the GPU driver, which can
+ * hang. */
 void probe_system(struct inventory *node, const char *control_interface);
-/* Whether libfabric loads, which takes a while. */
+/* Tests whether libfabric loads, which is slow. */
 void probe_fabric(struct inventory *node);
-/* From the driver, NVML and NCCL, which can. What is missing is recorded, and is not an error. */
+/* Asks the GPUs' runtime, management library and collective library, any of which can hang. One that is missing is
+ * recorded in `node`. */
 void probe_gpus(struct inventory *node);
-/* "gpu3", by nvidia-smi's number where NVML answers and else by CUDA's. The caller frees it. */
+/* A name such as "gpu3", for the caller to free. The number is that of the vendor's SMI program, or else `ordinal`. */
 char *probe_gpu_name(const char *pci, int64_t ordinal);
 
-/* probe_bus.c */
-/* Lists the NVIDIA GPUs and the other accelerators. */
+/* probe_pci.c */
+/* Lists the GPUs of supported vendors, and all other accelerators. */
 void probe_bus(struct inventory *node);
-/* A file of the device at an address, which may be NULL. UNKNOWN or NaN if it holds no such value. */
+/* Reads a device's hexadecimal sysfs file, such as "vendor" or "class". 0 if it can't be read. */
+long probe_pci_id(const char *address, const char *file);
+/* These read a device's sysfs file, and give UNKNOWN or NaN if it has no such value. `address` may be NULL. */
 int64_t probe_pci_count(const char *address, const char *file);
 int64_t probe_pci_lanes(const char *address, const char *file);
 double probe_pci_gts(const char *address, const char *file);
-/* The most that a device's link can carry, raw; or NaN. */
+/* The highest raw rate of a device's link, or NaN. */
 double probe_link_gbs(const char *address);
-/* The same for the narrowest link on a PCI path. NaN unless every link up to the CPU can be read. */
+/* The same for the slowest link on a PCI path. NaN unless every link up to the CPU can be read. */
 double probe_host_link_gbs(const char *path);
+/* A device's PCI path, such as "pci0000:15/0000:15:01.0/0000:16:00.0", for the caller to free; or NULL. */
+char *probe_pci_path(const char *address);
+/* The same from a symbolic link in sysfs that leads to the device, or to something on it. */
+char *probe_pci_path_of_link(const char *link);
 
 /* probe_nics.c */
 void probe_nics(struct inventory *node, const char *control_interface);
-/* A file in the folder of an RDMA port, as system_file_read gives it. */
+/* Reads a file in the sysfs folder of an RDMA port, as system_file_read does. */
 char *probe_port_file(const char *nic, const char *file);
-/* As network_interfaces, or for a copy of a node's files, as far as they show. */
+/* Does as network_interfaces does. With `offline`, it lists the interfaces that a copy of a node's files shows. */
 void probe_interfaces(bool offline, interface_list *interfaces);
-/* The bridges from a root complex down to the device at an address, for the caller to free; or NULL. */
-char *probe_pci_path(const char *address);
-/* The maker, part and serial number in the first page of a module's EEPROM, for the caller to free; or NULL. */
+
+/* probe_cable.c. Both give the maker, part number and serial number, for the caller to free; or NULL. */
+char *probe_cable(const char *interface);
+/* `page` is the first page of the module's EEPROM. */
 char *probe_cable_label(const unsigned char *page, size_t length);
 
-/* probe_access.c */
-/* Whether sysfs names a file under /dev/infiniband for an RDMA device, and it is not there. */
+/* probe_device_files.c */
+/* Whether the file under /dev/infiniband that sysfs names for an RDMA device is missing. */
 bool probe_lacks_device_file(const char *device);
 /* Tries to open each of the node's RDMA ports. */
 void probe_rdma_access(struct inventory *node);

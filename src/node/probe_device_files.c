@@ -1,4 +1,5 @@
-/* Which device files this process may open. sysfs shows a container all of its host's devices, given to it or not. */
+/* Tests which device files this process may open. In a container, sysfs shows all the host's devices, including those
+ * that the container was not given. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -9,9 +10,10 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "dl/verbs.h"
+#include "gpu/gpu.h"
 #include "node/probe.h"
 
-/* 0, or the errno. A device cgroup gives EPERM, and the file's own mode EACCES. */
+/* Returns 0 or the errno. A device cgroup gives EPERM, and the file's own permissions give EACCES. */
 static int try_opening(const char *file)
 {
     AUTO_FREE char *path = system_path_resolve(file);
@@ -22,14 +24,14 @@ static int try_opening(const char *file)
     return 0;
 }
 
-/* NULL if sysfs names none. */
+/* The RDMA device's file under /dev, or NULL if sysfs names none. */
 static char *device_file_of(const char *device)
 {
     AUTO_FREE char *folder = xformat("/sys/class/infiniband/%s/device/infiniband_verbs", device);
     AUTO(strings_free) string_list names = {0};
     if (system_folder_list(folder, &names) && names.count)
         return xformat("/dev/infiniband/%s", names.at[0]);
-    /* A device that is no PCI card, such as soft-RoCE, has no such folder. */
+    /* A device that is not a PCI card, such as soft-RoCE, has no such folder. */
     system_folder_list("/sys/class/infiniband_verbs", &names);
     EACH (name, &names) {
         AUTO_FREE char *owner = system_file_read("/sys/class/infiniband_verbs/%s/ibdev", *name);
@@ -48,7 +50,7 @@ bool probe_lacks_device_file(const char *device)
 static void try_port(struct nic *nic, bool offline)
 {
     AUTO_FREE char *device = nic_device(nic->name), *file = device_file_of(device);
-    /* libibverbs knows nothing of another root. */
+    /* libibverbs ignores SHAKEDOWN_ROOT. */
     bool live = !getenv("SHAKEDOWN_ROOT");
     struct error err;
     nic->lacks_device_file = file ? probe_lacks_device_file(device) : live;
@@ -56,9 +58,10 @@ static void try_port(struct nic *nic, bool offline)
         return;
     int reason = try_opening(file);
     if (reason) {
-        AUTO_FREE char *detail = reason == EPERM    ? xformat("this job's device cgroup forbids %s", file)
-                                 : reason == EACCES ? xformat("the mode of %s keeps this user out", file)
-                                                    : xformat("%s gives: %s", file, strerror(reason));
+        AUTO_FREE char *detail = reason == EPERM ? xformat("this job's device cgroup forbids %s", file)
+                                 : reason == EACCES
+                                     ? xformat("the permissions of %s do not let this user open it", file)
+                                     : xformat("opening %s failed: %s", file, strerror(reason));
         problem_set(&nic->open_problem, "rdma-device-denied", detail);
     } else if (live && nic->up && !verbs_try_device(device, &err)) {
         problem_set(&nic->open_problem, err.cause, err.message);
@@ -79,11 +82,12 @@ void probe_rdma_access(struct inventory *node)
 void probe_gpu_access(struct inventory *node)
 {
     AUTO(strings_free) string_list names = {0};
+    const char *prefix = gpu_vendor()->driver->device_prefix;
     int64_t number, allowed = 0;
     bool confined = node->health.in_container;
     system_folder_list("/dev", &names);
     EACH (name, &names) {
-        if (!starts_with(*name, "nvidia") || !parse_int(*name + strlen("nvidia"), &number))
+        if (!starts_with(*name, prefix) || !parse_int(*name + strlen(prefix), &number))
             continue;
         AUTO_FREE char *file = xformat("/dev/%s", *name), *path = system_path_resolve(file);
         /* access() asks the device cgroup too, and unlike open() it does not start the GPU. */

@@ -1,6 +1,5 @@
-/* A node's NICs, with what tells their rail and what a technician needs to find them. */
+/* Lists a node's NICs, with the facts that identify each one's rail and that a technician needs to find it. */
 #include <fcntl.h>
-#include <linux/ethtool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,67 +11,12 @@
 #include "base/units.h"
 #include "node/probe.h"
 
-/* "pci0000:15/0000:15:01.0/0000:16:00.0", from a link in sysfs to a device or to something on one. */
-static char *pci_path_of(const char *link)
-{
-    AUTO_FREE char *real = system_path_resolve(link);
-    AUTO(strings_free) string_list steps = {0};
-    const char *root = real ? strstr(real, "/pci") : NULL;
-    struct text path = {0};
-    split(root ? root : "", "/", &steps);
-    EACH (step, &steps)
-        if (strchr(*step, ':') && (step == steps.at || strlen(*step) >= strlen("0000:00:00.0")))
-            text_add_item(&path, "/", "%s", *step);
-    return path.data;
-}
-
-char *probe_pci_path(const char *address)
-{
-    AUTO_FREE char *link = xformat("/sys/bus/pci/devices/%s", address);
-    for (char *letter = link; *letter; letter++)
-        *letter = (char)(*letter >= 'A' && *letter <= 'F' ? *letter - 'A' + 'a' : *letter);
-    return pci_path_of(link);
-}
-
-static void place_on_bus(struct nic *nic, const char *class, const char *device)
+static void read_pci_location(struct nic *nic, const char *class, const char *device)
 {
     AUTO_FREE char *link = xformat("/sys/class/%s/%s/device", class, device);
-    nic->pci_path = pci_path_of(link);
+    nic->pci_path = probe_pci_path_of_link(link);
     const char *last = nic->pci_path ? strrchr(nic->pci_path, '/') : NULL;
     nic->pci = last ? xstrdup(last + 1) : NULL;
-}
-
-char *probe_cable_label(const unsigned char *page, size_t length)
-{
-    /* Where the maker, the part number and the serial number lie, by SFF-8024's identifier in the first byte. */
-    static const size_t sfp[] = {20, 40, 68}, qsfp[] = {148, 168, 196}, cmis[] = {129, 148, 166};
-    enum { LABEL_BYTES = 16 };
-    int kind = length ? page[0] : 0;
-    const size_t *fields = kind == 0x03                                   ? sfp
-                           : kind == 0x0c || kind == 0x0d || kind == 0x11 ? qsfp
-                           : kind == 0x18 || kind == 0x19 || kind == 0x1e ? cmis
-                                                                          : NULL;
-    struct text label = {0};
-    for (size_t i = 0; fields && i < COUNT_OF(sfp) && fields[i] + LABEL_BYTES <= length; i++) {
-        const unsigned char *field = page + fields[i];
-        int used = 0;
-        for (int at = 0; at < LABEL_BYTES && field[at] >= ' ' && field[at] <= '~'; at++)
-            used = field[at] == ' ' ? used : at + 1;
-        if (used)
-            text_add_item(&label, " ", "%s%.*s", i == 2 ? "serial " : "", used, (const char *)field);
-    }
-    return label.data;
-}
-
-/* The kernel allows it only with CAP_NET_ADMIN. */
-static char *read_cable(const char *interface)
-{
-    enum { PAGE_BYTES = 256 };
-    AUTO_FREE struct ethtool_eeprom *request = xcalloc(1, sizeof *request + PAGE_BYTES);
-    *request = (struct ethtool_eeprom){.cmd = ETHTOOL_GMODULEEEPROM, .len = PAGE_BYTES};
-    return interface && network_ask_driver(interface, request)
-               ? probe_cable_label(request->data, MIN(request->len, PAGE_BYTES))
-               : NULL;
 }
 
 static int64_t read_mtu(const char *interface)
@@ -101,7 +45,8 @@ static void read_gid(struct nic *nic)
         nic->subnet = xformat("%s:%s:%s:%s", parts.at[0], parts.at[1], parts.at[2], parts.at[3]);
 }
 
-/* The RDMA device of a bond shows the rate of one member, and the bond that of all members that are up. */
+/* The RDMA device of a bond shows the rate of one member. The bond's interface shows the total of the members that are
+ * up. */
 static void read_bond(struct nic *nic)
 {
     AUTO_FREE char *members = system_file_read("/sys/class/net/%s/bonding/slaves", nic->interface),
@@ -119,7 +64,7 @@ static void read_interface(struct nic *nic, const char *device, const interface_
 {
     AUTO_FREE char *folder = xformat("/sys/class/infiniband/%s/device/net", device);
     AUTO(strings_free) string_list names = {0};
-    /* The GID names a bond where there is one, and the device only its member. */
+    /* The GID names the bond if there is one. The device's folder names only the bond's member. */
     nic->interface = nic->kind == NIC_ROCE ? probe_port_file(nic->name, "gid_attrs/ndevs/0") : NULL;
     if (!nic->interface && system_folder_list(folder, &names) && (long)names.count >= nic_port(nic->name))
         nic->interface = xstrdup(names.at[nic_port(nic->name) - 1]);
@@ -139,7 +84,7 @@ static char *read_state(const char *nic, const char *file)
     return text ? xstrdup(text + strspn(text, "0123456789: ")) : NULL;
 }
 
-/* NVIDIA's fabric manager finds its ports by the same mark. Only root can read it. */
+/* NVIDIA's fabric manager finds its ports by the same text in the vital product data, which only root can read. */
 static bool is_marked_for_nvswitches(const char *device)
 {
     AUTO_FREE char *link = xformat("/sys/class/infiniband/%s/device/vpd", device), *path = system_path_resolve(link);
@@ -168,7 +113,7 @@ static void probe_rdma_port(const char *device, const char *port, const interfac
     nic->marked_for_nvswitches = nic->kind == NIC_INFINIBAND && is_marked_for_nvswitches(device);
     if (rate && nic->up && nic->kind != NIC_EFA) /* "400 Gb/sec (4X NDR)" */
         nic->gbit = strtod(rate, NULL);
-    place_on_bus(nic, "infiniband", device);
+    read_pci_location(nic, "infiniband", device);
     read_gid(nic);
     read_interface(nic, device, interfaces);
 }
@@ -185,7 +130,7 @@ static void probe_rdma_device(struct inventory *node, const char *device, const 
             probe_rdma_port(device, *port, interfaces, PUSH(&node->nics));
 }
 
-/* Its speed is not read: virtual interfaces and the clouds' report a figure that is not their rate. */
+/* The speed is not read, because virtual interfaces and those of clouds report a number that is not their real rate. */
 static void probe_interface(const struct interface *interface, struct nic *nic)
 {
     shape_init(&nic_shape, nic);
@@ -195,10 +140,11 @@ static void probe_interface(const struct interface *interface, struct nic *nic)
     nic->guid = system_file_read("/sys/class/net/%s/address", interface->name);
     nic->subnet = *interface->subnet ? xstrdup(interface->subnet) : NULL;
     nic->mtu = read_mtu(interface->name);
-    place_on_bus(nic, "net", nic->name);
+    read_pci_location(nic, "net", nic->name);
 }
 
-/* Addresses are not in any file. One that has a route has an address, and where there are no routes, all may have. */
+/* No file lists the addresses. So in a copy of a node's files, an interface counts if it has a route, or if the copy
+ * has no routes at all. */
 void probe_interfaces(bool offline, interface_list *interfaces)
 {
     AUTO(strings_free) string_list names = {0};
@@ -240,15 +186,16 @@ static bool has_virtual_function(const string_list *devices)
     return false;
 }
 
-/* A pod with SR-IOV sees the host's ports and all of their virtual functions, and like NCCL we take its own. */
+/* A pod with SR-IOV sees the host's ports and all their virtual functions. Like NCCL, we use only those that the pod
+ * was given. */
 static void probe_rdma_devices(struct inventory *node, const interface_list *interfaces)
 {
     AUTO(strings_free) string_list devices = {0};
     system_folder_list("/sys/class/infiniband", &devices);
-    bool shared = has_virtual_function(&devices);
+    bool uses_sriov = has_virtual_function(&devices);
     size_t others = 0;
     EACH (device, &devices) {
-        if (shared && probe_lacks_device_file(*device))
+        if (uses_sriov && probe_lacks_device_file(*device))
             others++;
         else
             probe_rdma_device(node, *device, interfaces);
@@ -270,6 +217,6 @@ void probe_nics(struct inventory *node, const char *control_interface)
         if (!interface->internal)
             probe_interface(interface, PUSH(&node->nics));
     EACH (nic, &node->nics)
-        nic->cable = node->health.offline ? NULL : read_cable(nic->kind == NIC_IP ? nic->name : nic->interface);
+        nic->cable = node->health.offline ? NULL : probe_cable(nic->kind == NIC_IP ? nic->name : nic->interface);
     probe_rdma_access(node);
 }

@@ -1,18 +1,19 @@
 /* The accelerators on the PCI bus, and the links that lead to them. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "gpu/gpu.h"
 #include "node/probe.h"
 
 #define DEVICE "/sys/bus/pci/devices/%s/%s"
 
-/* Vendors, devices and classes are those of the PCI ID Repository. The ids of Google's TPUs are from JAX. */
-enum { AMD_GRAPHICS = 0x1002, AMD = 0x1022, NVIDIA = 0x10de, GOOGLE = 0x1ae0, AMAZON = 0x1d0f, INTEL = 0x8086 };
-enum { CLASS_VGA = 0x0300, CLASS_3D = 0x0302, CLASS_OTHER_DISPLAY = 0x0380, CLASS_ACCELERATOR = 0x1200 };
+/* The vendor and device ids are from the PCI ID Repository. The ids of Google's TPUs are from JAX. */
+enum { AMD_GRAPHICS = 0x1002, AMD = 0x1022, GOOGLE = 0x1ae0, AMAZON = 0x1d0f, INTEL = 0x8086 };
 
-/* Those whose class need not tell them from a desktop's graphics or from any other device. Each list ends with 0. */
+/* Accelerators that their PCI class may not tell apart from other devices. Each list ends with 0. */
 static const struct {
     long vendor;
     const long *devices;
@@ -28,45 +29,45 @@ static const struct {
 
 struct pci_device {
     const char *address;
-    long vendor, device, class; /* 0 if not read. The class lacks its programming interface */
+    long vendor, device, class; /* 0 if not read. The class is without its programming interface */
 };
 
 typedef LIST(struct pci_device) pci_device_list;
 
-static long read_id(const char *address, const char *file)
+long probe_pci_id(const char *address, const char *file)
 {
     AUTO_FREE char *text = system_file_read(DEVICE, address, file);
     return text ? strtol(text, NULL, 16) : 0;
 }
 
-static bool is_known_accelerator(const struct pci_device *it)
+static bool is_known_accelerator(const struct pci_device *candidate)
 {
     for (size_t i = 0; i < COUNT_OF(known_accelerators); i++)
         for (const long *device = known_accelerators[i].devices; *device; device++)
-            if (it->vendor == known_accelerators[i].vendor && it->device == *device)
+            if (candidate->vendor == known_accelerators[i].vendor && candidate->device == *device)
                 return true;
     return false;
 }
 
-/* One graphics card drives a screen, and several of one model are there to compute. */
-static bool is_one_of_several_cards(const struct pci_device *it, const pci_device_list *all)
+/* A single graphics card probably drives a screen. Several of the same model are probably there for compute. */
+static bool is_one_of_several_cards(const struct pci_device *candidate, const pci_device_list *all)
 {
-    if ((it->vendor != AMD_GRAPHICS && it->vendor != INTEL) ||
-        (it->class != CLASS_VGA && it->class != CLASS_OTHER_DISPLAY))
+    if ((candidate->vendor != AMD_GRAPHICS && candidate->vendor != INTEL) ||
+        (candidate->class != PCI_CLASS_VGA && candidate->class != PCI_CLASS_OTHER_DISPLAY))
         return false;
     EACH (other, all)
-        if (other->vendor == it->vendor && other->device == it->device && other->class == it->class &&
-            !pci_share_a_card(other->address, it->address))
+        if (other->vendor == candidate->vendor && other->device == candidate->device &&
+            other->class == candidate->class && !pci_share_a_card(other->address, candidate->address))
             return true;
     return false;
 }
 
-static bool is_other_accelerator(const struct pci_device *it, const pci_device_list *all)
+static bool is_other_accelerator(const struct pci_device *candidate, const pci_device_list *all)
 {
     /* The neural engine within a desktop's CPU has the class of an accelerator too. */
-    bool of_a_cpu = it->vendor == INTEL || it->vendor == AMD;
-    return it->class == CLASS_3D || (it->class == CLASS_ACCELERATOR && !of_a_cpu) || is_known_accelerator(it) ||
-           is_one_of_several_cards(it, all);
+    bool of_a_cpu = candidate->vendor == INTEL || candidate->vendor == AMD;
+    return candidate->class == PCI_CLASS_3D || (candidate->class == PCI_CLASS_ACCELERATOR && !of_a_cpu) ||
+           is_known_accelerator(candidate) || is_one_of_several_cards(candidate, all);
 }
 
 void probe_bus(struct inventory *node)
@@ -76,17 +77,17 @@ void probe_bus(struct inventory *node)
     if (!system_folder_list("/sys/bus/pci/devices", &addresses))
         strings_add(&node->unread, "the PCI bus, so a GPU without a driver would go unnoticed");
     EACH (address, &addresses)
-        *PUSH(&all) = (struct pci_device){*address, read_id(*address, "vendor"), read_id(*address, "device"),
-                                          read_id(*address, "class") >> 8};
-    EACH (it, &all) {
-        /* NVSwitches and audio functions have the same vendor. */
-        if (it->vendor == NVIDIA && (it->class == CLASS_VGA || it->class == CLASS_3D)) {
-            char *path = probe_pci_path(it->address);
-            strings_add(&node->pci_gpus, it->address);
-            *PUSH(&node->pci_gpu_paths) = path ? path : xstrdup(it->address);
-        } else if (is_other_accelerator(it, &all)) {
-            *PUSH(&node->other_accelerators) =
-                (struct accelerator){xstrdup(it->address), xformat("%04lx:%04lx", it->vendor, it->device)};
+        *PUSH(&all) = (struct pci_device){*address, probe_pci_id(*address, "vendor"), probe_pci_id(*address, "device"),
+                                          probe_pci_id(*address, "class") >> 8};
+    EACH (candidate, &all) {
+        const struct gpu_ops *vendor = gpu_vendor_with_pci_id(candidate->vendor);
+        if (vendor && vendor->is_gpu_class(candidate->class)) {
+            char *path = probe_pci_path(candidate->address);
+            strings_add(&node->pci_gpus, candidate->address);
+            *PUSH(&node->pci_gpu_paths) = path ? path : xstrdup(candidate->address);
+        } else if (is_other_accelerator(candidate, &all)) {
+            *PUSH(&node->other_accelerators) = (struct accelerator){
+                xstrdup(candidate->address), xformat("%04lx:%04lx", candidate->vendor, candidate->device)};
         }
     }
 }
@@ -123,7 +124,7 @@ double probe_host_link_gbs(const char *path)
     AUTO(strings_free) string_list steps = {0};
     double narrowest_gbs = NAN;
     split(path ? path : "", "/", &steps);
-    /* The first step is the root complex, which has no link. Without a root port, the rest of the way is hidden. */
+    /* The first step is the root complex, which has no link. A path with no root port does not show the real links. */
     for (size_t i = 1; steps.count > 2 && i < steps.count; i++) {
         double gbs = probe_link_gbs(steps.at[i]);
         if (isnan(gbs))
@@ -131,4 +132,25 @@ double probe_host_link_gbs(const char *path)
         narrowest_gbs = fmin(narrowest_gbs, gbs);
     }
     return narrowest_gbs;
+}
+
+char *probe_pci_path_of_link(const char *link)
+{
+    AUTO_FREE char *real = system_path_resolve(link);
+    AUTO(strings_free) string_list steps = {0};
+    const char *root = real ? strstr(real, "/pci") : NULL;
+    struct text path = {0};
+    split(root ? root : "", "/", &steps);
+    EACH (step, &steps)
+        if (strchr(*step, ':') && (step == steps.at || strlen(*step) >= strlen("0000:00:00.0")))
+            text_add_item(&path, "/", "%s", *step);
+    return path.data;
+}
+
+char *probe_pci_path(const char *address)
+{
+    AUTO_FREE char *link = xformat("/sys/bus/pci/devices/%s", address);
+    for (char *letter = link; *letter; letter++)
+        *letter = (char)(*letter >= 'A' && *letter <= 'F' ? *letter - 'A' + 'a' : *letter);
+    return probe_pci_path_of_link(link);
 }

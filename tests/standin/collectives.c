@@ -18,15 +18,15 @@ static bool await_change(nccl_comm comm, atomic_int *word, int old)
     return !comm->aborted;
 }
 
-static bool meet(nccl_comm comm)
+static bool barrier(nccl_comm comm)
 {
     struct shared *shared = comm->shared;
-    int meeting = shared->meetings;
+    int meeting = shared->barriers_passed;
     if (comm->aborted || ++shared->arrived < comm->ranks)
-        return await_change(comm, &shared->meetings, meeting);
+        return await_change(comm, &shared->barriers_passed, meeting);
     shared->arrived = 0;
-    shared->meetings++;
-    syscall(SYS_futex, &shared->meetings, FUTEX_WAKE, MOST_GPUS, NULL, NULL, 0);
+    shared->barriers_passed++;
+    syscall(SYS_futex, &shared->barriers_passed, FUTEX_WAKE, MOST_GPUS, NULL, NULL, 0);
     return true;
 }
 
@@ -47,20 +47,20 @@ static bool has_fault(const struct operation *operation, int rank, const char *k
     return standin_fault_on(kind, member->gpu, member->node);
 }
 
-static bool strikes(const struct operation *operation, int rank, const char *kind)
+static bool fault_is_active(const struct operation *operation, int rank, const char *kind)
 {
-    return share_bytes(operation) >= STRIKING_BYTES && has_fault(operation, rank, kind);
+    return share_bytes(operation) >= FAULT_FROM_BYTES && has_fault(operation, rank, kind);
 }
 
 /* False if the operation is not to run. */
 static bool begin(const struct operation *operation)
 {
     nccl_comm comm = operation->comm;
-    if (strikes(operation, comm->rank, "hang") ||
-        (strikes(operation, comm->rank, "hangnet") && crosses_network(comm)) ||
-        (strikes(operation, comm->rank, "railonly") && crosses_rails(comm)))
+    if (fault_is_active(operation, comm->rank, "hang") ||
+        (fault_is_active(operation, comm->rank, "hangnet") && crosses_network(comm)) ||
+        (fault_is_active(operation, comm->rank, "railonly") && crosses_rails(comm)))
         standin_never_return();
-    if (strikes(operation, comm->rank, "async")) {
+    if (fault_is_active(operation, comm->rank, "async")) {
         /* What NCCL would have logged. */
         if (getenv("STANDIN_WARN"))
             dprintf(STDOUT_FILENO, "%s:1:1 [0] init.cc:1 NCCL WARN %s\n", comm->shared->members[comm->rank].node,
@@ -111,7 +111,7 @@ static void reduce_slice(const struct operation *operation)
         while (times--)
             terms[term_count++] =
                 (struct term){input_of(comm, source) + first * size, comm->shared->members[source].operation.scalar};
-        tainted |= strikes(operation, rank, "taint");
+        tainted |= fault_is_active(operation, rank, "taint");
     }
     char *result = malloc(count * size + 1);
     combine_terms(operation, comm->ranks, terms, term_count, result, count);
@@ -143,7 +143,7 @@ static void fetch_shares(const struct operation *operation)
     }
 }
 
-static bool everyone_agrees(const struct operation *mine)
+static bool calls_match(const struct operation *mine)
 {
     for (int rank = 0; rank < mine->comm->ranks; rank++) {
         const struct operation *theirs = &mine->comm->shared->members[rank].operation;
@@ -161,19 +161,19 @@ void run_collective(void *data)
     if (!begin(operation))
         return;
     comm->shared->members[comm->rank].operation = *operation;
-    if (!meet(comm))
+    if (!barrier(comm))
         return;
     double started_s = standin_now_s(), others = comm->ranks - 1;
-    if (!everyone_agrees(operation)) {
+    if (!calls_match(operation)) {
         hang_until_aborted(comm);
         return;
     }
     (operation->kind <= REDUCE ? reduce_slice : fetch_shares)(operation);
     bool gets_result = (operation->kind != REDUCE && operation->kind != GATHER) || comm->rank == operation->peer;
     char *output = output_of(comm, comm->rank);
-    if (!meet(comm))
+    if (!barrier(comm))
         return;
-    if (gets_result && strikes(operation, comm->rank, "wrong"))
+    if (gets_result && fault_is_active(operation, comm->rank, "wrong"))
         output[share_bytes(operation) / 2] ^= 1;
     double shares = operation->kind == ALL_REDUCE                               ? 2 * others / comm->ranks
                     : operation->kind == REDUCE || operation->kind == BROADCAST ? 1
@@ -212,14 +212,14 @@ static enum step advance(const struct operation *operation, enum step step)
 }
 
 /* The links check's send and receive with one peer. They take turns in small pieces, so that neither fills a socket. */
-static void pass_both_ways(const struct batch *batch)
+static void exchange_with_peer(const struct batch *batch)
 {
     enum { PIECE_BYTES = 32 << 10 };
     size_t sender = batch->operations[1].kind == SEND;
     for (size_t left = share_bytes(batch->operations); left && !batch->operations->comm->aborted;) {
         size_t piece = left < 2 * PIECE_BYTES ? left : PIECE_BYTES;
-        wire_pass(&batch->operations[sender], piece);
-        wire_pass(&batch->operations[!sender], piece);
+        network_transfer(&batch->operations[sender], piece);
+        network_transfer(&batch->operations[!sender], piece);
         left -= piece;
     }
 }
@@ -232,9 +232,9 @@ void run_transfers(void *data)
     /* Only the links check sends or receives by itself, and only it turns PXN off and merges no NICs. */
     bool duplex = batch->count == 2 && getenv("NCCL_PXN_DISABLE") && getenv("NCCL_IB_MERGE_NICS");
     if (duplex)
-        pass_both_ways(batch);
+        exchange_with_peer(batch);
     if (batch->count == 1)
-        wire_pass(batch->operations, share_bytes(batch->operations));
+        network_transfer(batch->operations, share_bytes(batch->operations));
     for (bool busy = begin(batch->operations); busy && !batch->operations->comm->aborted; usleep(busy ? 50 : 0)) {
         /* Between two ranks, transfers go in order. */
         bool blocked[2][MOST_GPUS] = {{false}};

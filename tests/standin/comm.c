@@ -143,7 +143,7 @@ unsigned ncclCommInitRankConfig(nccl_comm *made, int ranks, struct nccl_id id, i
         snprintf(shared->members[rank].node, NODE_BYTES, "%s", getenv("NCCL_HOSTID"));
     memcpy(shared->members[rank].memory, context->path, PATH_BYTES);
     shared->members[rank].gpu = context->gpu;
-    wire_listen(comm);
+    network_listen(comm);
     shared->joined++;
     ncclGroupStart();
     group->joining[group->joining_count++] = comm;
@@ -210,7 +210,7 @@ static unsigned submit(struct operation operation, const void *send, int sent, v
     operation.receive = locate(&operation, receive, received);
     if (!operation.stream || operation.send < 0 || operation.receive < 0)
         return fail(NCCL_CUDA_ERROR, "a stream or buffer is not of this communicator's device");
-    if (operation.count * type_size(operation.type) >= STRIKING_BYTES) {
+    if (operation.count * type_size(operation.type) >= FAULT_FROM_BYTES) {
         if (standin_fault("freeze", comm->context->gpu))
             standin_never_return();
         if (standin_fault("crash", comm->context->gpu))

@@ -1,4 +1,5 @@
-/* libnccl's insides. The ranks of a communicator share one file, and read and write each other's device memory. */
+/* The internals of the stand-in for libnccl. The ranks of a communicator share one file, and read and write each
+ * other's device memory. */
 #pragma once
 
 #include <netinet/in.h>
@@ -25,7 +26,7 @@ struct operation {
 };
 
 struct shared {
-    atomic_int joined, arrived, meetings;
+    atomic_int joined, arrived, barriers_passed;
     struct member {
         char node[NODE_BYTES], memory[PATH_BYTES];
         int gpu;
@@ -66,9 +67,9 @@ bool crosses_network(nccl_comm comm);
 bool crosses_rails(nccl_comm comm);
 void log_channels(nccl_comm comm);
 
-/* wire.c */
-void wire_listen(nccl_comm comm);
-void wire_pass(const struct operation *operation, size_t bytes);
+/* network.c */
+void network_listen(nccl_comm comm);
+void network_transfer(const struct operation *operation, size_t bytes);
 
 /* arithmetic.c, which shares no code with the product's. */
 size_t type_size(unsigned type);

@@ -1,4 +1,4 @@
-/* libcublas: real products, in the stream's order, which take their time on the GPU's own clock. */
+/* libcublas: real matrix multiplications, in the stream's order, which take their time on the GPU's own clock. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,13 +9,13 @@
 CUBLAS_CALLS(DECLARE)
 CUBLAS_NEWER_CALLS(DECLARE)
 
-/* In BF16 and FP16, and half of it in TF32. */
+/* The rate in BF16 and FP16. TF32 has half of it. */
 static const double FLOPS = 1e8;
 
 struct cublasContext {
     cuda_context context;
     cuda_stream stream;
-    /* The last product is kept with its operands, since nearly all are the same. */
+    /* The last result is kept with its operands, because nearly all multiplications are the same. */
     char *operands[2];
     struct form {
         int m, n, k, lda, ldb;

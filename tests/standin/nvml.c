@@ -24,7 +24,7 @@ struct nvmlDevice_st {
 static struct nvmlDevice_st devices[MOST_GPUS];
 static bool initialized;
 
-/* What this process has made of it, if it has the stand-in's libcuda. */
+/* The load that this process has put on the GPU, if it uses the stand-in's libcuda. */
 static struct standin_load load_of(nvml_device device)
 {
     void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
@@ -33,7 +33,7 @@ static struct standin_load load_of(nvml_device device)
 }
 
 /* A fault that comes once the GPU is warm. */
-static bool strikes(const char *kind, nvml_device device)
+static bool fault_is_active(const char *kind, nvml_device device)
 {
     return standin_fault(kind, device->gpu) && load_of(device).sustained_s > WARM_S;
 }
@@ -153,7 +153,7 @@ unsigned nvmlDeviceGetTotalEccErrors(nvml_device device, unsigned type, unsigned
         return code;
     }
     *count = type == NVML_UNCORRECTED && since == NVML_SINCE_LOADING ? standin_fault("ecc", device->gpu) : 7;
-    *count += type == NVML_UNCORRECTED ? strikes("decay", device) : 40 * strikes("mended", device);
+    *count += type == NVML_UNCORRECTED ? fault_is_active("decay", device) : 40 * fault_is_active("mended", device);
     return NVML_OK;
 }
 
@@ -197,8 +197,8 @@ unsigned nvmlDeviceGetCurrentClocksThrottleReasons(nvml_device device, unsigned 
                 {"clocks_event_reason_hw_thermal_slowdown", NVML_SLOWED_BY_HEAT},
                 {"clocks_event_reason_hw_power_brake_slowdown", NVML_SLOWED_BY_BRAKE}};
     static unsigned asked[MOST_GPUS];
-    *reasons =
-        IDLE | POWER_CAP | (standin_fault("hot", device->gpu) || strikes("throttle", device) ? NVML_SLOWED_BY_HEAT : 0);
+    *reasons = IDLE | POWER_CAP |
+               (standin_fault("hot", device->gpu) || fault_is_active("throttle", device) ? NVML_SLOWED_BY_HEAT : 0);
     if (standin_fault("slowdown", device->gpu) || (standin_fault("waking", device->gpu) && !asked[device->gpu]++))
         *reasons |= NVML_SLOWED_BY_HARDWARE;
     for (size_t i = 0; i < sizeof tags / sizeof *tags; i++) {
@@ -222,7 +222,7 @@ static unsigned give(nvml_device device, unsigned *slot, unsigned value)
 
 unsigned nvmlDeviceGetTemperature(nvml_device device, unsigned sensor, unsigned *celsius)
 {
-    return give(device, celsius, strikes("throttle", device) ? 91 : load_of(device).sustained_s > 0 ? 65 : 30);
+    return give(device, celsius, fault_is_active("throttle", device) ? 91 : load_of(device).sustained_s > 0 ? 65 : 30);
 }
 
 unsigned nvmlDeviceGetPowerUsage(nvml_device device, unsigned *milliwatts)
@@ -237,7 +237,7 @@ unsigned nvmlDeviceGetEnforcedPowerLimit(nvml_device device, unsigned *milliwatt
 
 unsigned nvmlDeviceGetClockInfo(nvml_device device, unsigned clock, unsigned *mhz)
 {
-    return give(device, mhz, strikes("throttle", device) ? 1050 : 1500);
+    return give(device, mhz, fault_is_active("throttle", device) ? 1050 : 1500);
 }
 
 unsigned nvmlDeviceGetMaxClockInfo(nvml_device device, unsigned clock, unsigned *mhz)
@@ -288,7 +288,7 @@ unsigned nvmlDeviceRegisterEvents(nvml_device device, unsigned long long kinds, 
 
 unsigned nvmlEventSetWait_v2(nvml_event_set events, struct nvml_event *event, unsigned timeout_ms)
 {
-    if (!events->device || events->told || !strikes("xid", events->device))
+    if (!events->device || events->told || !fault_is_active("xid", events->device))
         return NVML_TIMED_OUT;
     events->told = true;
     *event =

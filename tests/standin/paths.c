@@ -84,7 +84,7 @@ static void log_channel(nccl_comm comm, FILE *log, int from, int to)
             own->gpu, path == SHM ? "" : "/0", from, members[from].gpu, to, members[to].gpu, role, via);
 }
 
-/* Those of one ring. */
+/* Logs the channels of one ring. */
 void log_channels(nccl_comm comm)
 {
     const char *path = getenv("NCCL_DEBUG_FILE");

@@ -1,3 +1,4 @@
+/* What all the stand-ins share: their STANDIN_* settings, injected faults, GPU identities and the trace file. */
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -21,7 +22,7 @@ void standin_node(char node[static NODE_BYTES])
     node[strcspn(node, ".")] = '\0';
 }
 
-/* Without its end. Empty if the file can't be read. */
+/* The line is without its newline. It is empty if the file can't be read. */
 static void read_first_line(const char *path, char *line, int size)
 {
     FILE *file = fopen(path, "r");

@@ -1,6 +1,6 @@
 /* Libraries with NVIDIA's ABI, for testing the nccl back end without a GPU. They move real data between processes and
  * are as strict as the real ones: host code can't read device memory, streams are asynchronous, a call needs a current
- * context, and ranks that disagree hang. No figure that they give means anything.
+ * context, and ranks that disagree hang. The rates that they give describe no hardware.
  *
  * STANDIN_GPUS        how many (8); CUDA_VISIBLE_DEVICES chooses among them
  * STANDIN_DEVICES     with /dev/nvidia, CUDA shows GPU 0 only if /dev/nvidia0 can be opened, and so on
@@ -25,25 +25,28 @@
  *     gone    CUDA does not show it                    slownet as slow, but only over a network
  *     nop2p   it has no peer-to-peer access            nordma  NCCL finds no RDMA device for it
  *     mute    NCCL logs no channel of its              hangnet as hang, but only over a network
- *   wrong, taint, hang, hangnet, freeze, crash and async strike only from STRIKING_BYTES on.
+ *   wrong, taint, hang, hangnet, freeze, crash and async apply only from FAULT_FROM_BYTES on.
  *   docs/testing.md lists the rest, with those of the gpu check.
  * STANDIN_WHILE       a file without which there is no fault
  *
  * In a process without NCCL, which is the gpu check's, a GPU shows ALONE_BYTES of memory and its clock goes by the work
- * done. So a minute of load takes no time, and its figures are the same on a busy machine. */
+ * done. So a minute of load takes no time, and its rates are the same on a busy machine. */
 #pragma once
 
 #include <stdatomic.h>
 #include <stdint.h>
 
-#include "gpu/nvidia/nccl.h"
+#include "gpu/nvidia/cuda.h"
+
+#define NCCL_STREAM cuda_stream
+#include "gpu/nccl.h"
 
 #define DECLARE(result, name, parameters) result name parameters;
 
-enum { MOST_GPUS = 16, STRIKING_BYTES = 64 << 10, NODE_BYTES = 72, PATH_BYTES = sizeof(struct nccl_id) };
+enum { MOST_GPUS = 16, FAULT_FROM_BYTES = 64 << 10, NODE_BYTES = 72, PATH_BYTES = sizeof(struct nccl_id) };
 
 enum { ALONE_BYTES = 512 << 10, UUID_TEXT_BYTES = 41 };
-/* Of sustained load, after which a GPU is warm. */
+/* A GPU is warm after this many seconds of sustained load. */
 #define WARM_S standin_setting("STANDIN_WARM", 6)
 
 /* settings.c */
@@ -81,7 +84,7 @@ struct CUctx_st {
 };
 
 struct standin_load {
-    double sustained_s; /* in products that add to their result */
+    double sustained_s; /* spent in multiplications that add to their result */
     bool copying;       /* to or from the host */
 };
 

@@ -130,7 +130,7 @@ def test_the_last_size_is_cut_to_a_third_of_memory_or_half_without_checks(gpus):
         ("sendrecv -d int8", "lose:1", 65536),
     ],
 )
-def test_wrong_is_a_true_count(gpus, words, fault, wrong):
+def test_the_wrong_column_counts_each_wrong_element(gpus, words, fault, wrong):
     outcome = gpus(f"bench {words} -b 64K -e 64K -n 1 -g 4 --json", STANDIN_FAULT=fault)
     assert outcome.sweep["rows"][0]["out_of_place"]["wrong"] == wrong
     assert outcome.code == 1 and "wrong-results" in outcome.causes and " FAILED\n" in outcome.err
@@ -142,7 +142,7 @@ def test_the_root_is_not_blamed_for_what_another_sent(gpus):
 
 
 @pytest.mark.parametrize("layout", ["-g 4", "-t 4", "--ranks 4"])
-def test_an_asynchronous_error_aborts_and_gives_nccls_own_words(gpus, layout):
+def test_an_asynchronous_error_aborts_and_gives_nccls_own_message(gpus, layout):
     outcome, trace = traced(gpus, f"bench all_reduce -b 64K -e 64K {layout} -T 5 --json", STANDIN_FAULT="async:2")
     assert (outcome.code, outcome.blamed) == (1, [("collective-failed", "gpu2")])
     assert "Got completion with error 12 (injected)" in outcome.evidence

@@ -1,4 +1,4 @@
-"""src/vendor against the vendors' real headers and libraries, wherever they are installed."""
+"""Compares the declarations in src/gpu and src/dl with the vendors' real headers and libraries, wherever they are installed."""
 
 import os
 import re
@@ -115,7 +115,7 @@ def test_nccl(header, tmp_path):
     types = "Int8 Uint8 Int32 Uint32 Int64 Uint64 Half Float Double Bfloat16".split()
     enums = [f"SAME_VALUE(TYPE_{name.upper()}, nccl{name}, 0)" for name in types]
     enums += [f"SAME_VALUE(OP_{name.upper()}, nccl{name}, 0)" for name in ("Sum", "Prod", "Max", "Min", "Avg")]
-    members = re.search(r"struct nccl_config \{(.*?)\}", (REPO / "src/gpu/nvidia/nccl.h").read_text(), re.S)[1]
+    members = re.search(r"struct nccl_config \{(.*?)\}", (REPO / "src/gpu/nccl.h").read_text(), re.S)[1]
     known = [name for name in re.findall(r"(\w+)[,;]", members) if re.search(rf"\b{name};", header.read_text())]
     assert len(known) >= 9
     source = f"""
@@ -124,11 +124,12 @@ def test_nccl(header, tmp_path):
         #define NCCL_ID ncclUniqueId
         #define NCCL_CONFIG ncclConfig_t
         #define NCCL_WINDOW ncclWindow_t
+        #define NCCL_STREAM cudaStream_t
         #if NCCL_VERSION_CODE < 22700
         typedef void *ncclWindow_t;
         #endif
         #include "model/datatype.h"
-        #include "gpu/nvidia/nccl.h"
+        #include "gpu/nccl.h"
         NCCL_CALLS(SAME_CALL) NCCL_CONSTANTS(SAME_VALUE) {" ".join(enums)}
         {" ".join(f"SAME_MEMBER(struct nccl_config, ncclConfig_t, {name})" for name in known)}
         _Static_assert(sizeof(struct nccl_id) == sizeof(ncclUniqueId), "id");
@@ -148,7 +149,7 @@ def test_nccl(header, tmp_path):
 
 
 def declared(header, macro):
-    body = re.search(rf"#define {macro}\(X\)((?:.*\\\n)*.*)", (REPO / "src/vendor" / header).read_text())[1]
+    body = re.search(rf"#define {macro}\(X\)((?:.*\\\n)*.*)", (REPO / "src/gpu" / header).read_text())[1]
     return set(re.findall(r"X\([^,]+, (\w+),", body))
 
 
@@ -173,14 +174,16 @@ def test_the_real_libnccl_loads_and_has_the_calls_of_its_version(gpus, library):
 
 @pytest.mark.parametrize("library", installed("lib*/libcublas.so.1[23]", "lib/*/libcublas.so.1[23]"), ids=str)
 def test_the_real_libcublas_loads_and_tells_its_version(gpus, library):
-    assert declared("cublas.h", "CUBLAS_CALLS") | declared("cublas.h", "CUBLAS_NEWER_CALLS") <= exported(library)
+    assert declared("nvidia/cublas.h", "CUBLAS_CALLS") | declared("nvidia/cublas.h", "CUBLAS_NEWER_CALLS") <= exported(
+        library
+    )
     outcome = gpus("run --only gpu --json", SHAKEDOWN_LIBCUBLAS=library, STANDIN_GPUS=1, STANDIN_CUDA=10000)
     assert outcome.causes == ["cublas-missing"] and f"{library} is cuBLAS {library.suffix[1:]}." in outcome.evidence
 
 
 @pytest.mark.parametrize("library", installed("lib*/stubs/libcuda.so"), ids=str)
 def test_the_toolkits_stub_has_our_calls_and_is_not_taken_for_a_driver(shakedown, library):
-    assert declared("cuda.h", "CUDA_CALLS") | declared("cuda.h", "CUDA_NEWER_CALLS") <= exported(library)
+    assert declared("nvidia/cuda.h", "CUDA_CALLS") | declared("nvidia/cuda.h", "CUDA_NEWER_CALLS") <= exported(library)
     outcome = shakedown("run --backend nccl --json", SHAKEDOWN_LIBCUDA=library)
     assert outcome.causes == ["driver-missing"] and "stub" in outcome.evidence
 

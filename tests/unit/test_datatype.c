@@ -1,3 +1,4 @@
+/* Converting and averaging the element types. */
 #include "base/memory.h"
 #include "model/datatype.h"
 #include "unit.h"

@@ -1,4 +1,4 @@
-/* The nccl back end: GPUs, communicators, memory, marks and graphs. nccl_calls.c starts and awaits the work. */
+/* The nccl back end: GPUs, communicators, memory, events and graphs. nccl_calls.c starts the work and waits for it. */
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +11,7 @@
 struct nccl_rank *nccl_enter(struct rank *rank, struct error *err)
 {
     struct nccl_rank *gpu = rank->state;
-    return CUDA(gpu->cuda, err, cuCtxSetCurrent, gpu->context) ? gpu : NULL;
+    return gpu->runtime->set_current(gpu->context, err) ? gpu : NULL;
 }
 
 bool nccl_end_group(const struct nccl *nccl, bool ok_so_far, struct error *err)
@@ -23,14 +23,12 @@ bool nccl_end_group(const struct nccl *nccl, bool ok_so_far, struct error *err)
 static bool describe(struct rank *rank, struct device *device, struct error *err)
 {
     struct nccl_rank *gpu = rank->state = xcalloc(1, sizeof *gpu);
-    const struct cuda *cuda = gpu->cuda = cuda_load(err);
-    gpu->nccl = cuda ? nccl_load(err) : NULL;
-    struct cuda_device found;
-    if (!gpu->nccl || !cuda_describe((int)rank->ordinal, &found, err))
+    gpu->runtime = gpu_vendor()->runtime;
+    gpu->nccl = gpu->runtime->load(err) ? nccl_load(err) : NULL;
+    if (!gpu->nccl || !gpu->runtime->describe((int)rank->ordinal, &gpu->device, err))
         return false;
-    gpu->device = found.handle;
-    replace_string(&device->model, found.model);
-    replace_string(&device->pci, found.pci);
+    replace_string(&device->model, gpu->device.model);
+    replace_string(&device->pci, gpu->device.pci);
     AUTO_FREE char *version = nccl_version_text(gpu->nccl->version);
     rank->library = xformat("NCCL %s", version);
     return true;
@@ -39,18 +37,17 @@ static bool describe(struct rank *rank, struct device *device, struct error *err
 static bool open_rank(struct rank *rank, struct error *err)
 {
     struct nccl_rank *gpu = rank->state;
-    const struct cuda *cuda = gpu->cuda;
-    /* NCCL uses the CUDA runtime, whose current device is that of the current primary context. */
-    return CUDA(cuda, err, cuDevicePrimaryCtxRetain, &gpu->context, gpu->device) && nccl_enter(rank, err) &&
-           (rank->options->null_stream || CUDA(cuda, err, cuStreamCreate, &gpu->stream, CUDA_STREAM_NON_BLOCKING)) &&
-           CUDA(cuda, err, cuMemAllocHost_v2, &gpu->staging, STAGING_BYTES);
+    const struct gpu_runtime_ops *runtime = gpu->runtime;
+    return runtime->open(&gpu->device, &gpu->context, err) && nccl_enter(rank, err) &&
+           (rank->options->null_stream || runtime->create_stream(&gpu->stream, err)) &&
+           runtime->allocate_pinned(&gpu->staging, STAGING_BYTES, err);
 }
 
 static bool memory_of(struct rank *rank, int64_t *free_bytes, int64_t *total_bytes, struct error *err)
 {
     struct nccl_rank *gpu = nccl_enter(rank, err);
     size_t free = 0, total = 0;
-    bool read = gpu && CUDA(gpu->cuda, err, cuMemGetInfo_v2, &free, &total);
+    bool read = gpu && gpu->runtime->memory_info(&free, &total, err);
     *free_bytes = (int64_t)free;
     *total_bytes = (int64_t)total;
     return read;
@@ -67,8 +64,9 @@ static bool largest_buffer(struct rank *rank, int64_t *bytes, struct error *err)
     int64_t free, total;
     if (!memory_of(rank, &free, &total, err))
         return false;
-    /* nccl-tests keeps back 1 GiB, and another for each 16 up to 4, and has a third buffer for checking. We have
-     * none, but stop where it stops, so that the tables compare. A GPU that is shared may have less still. */
+    /* nccl-tests reserves 1 GiB, plus 1 GiB for each 16 GiB of memory up to 4 GiB more, and has a third buffer for
+     * checking. We have no third buffer, but stop at the same size so that the tables can be compared. A shared GPU may
+     * have even less free. */
     int64_t kept = GIB + MIN((total + 16 * GIB - 1) / (16 * GIB), 4) * GIB;
     *bytes = MAX(MIN((total - kept) / (rank->options->check_iters ? 3 : 2), (free - GIB) / 2), 0);
     return true;
@@ -92,7 +90,7 @@ static bool connect_ranks(struct rank *ranks, size_t count, const json_t *addres
     const char *hex = json_string_value(json_array_get(addresses, 0));
     struct nccl_id id;
     if (!hex || sodium_hex2bin((unsigned char *)id.bytes, sizeof id, hex, strlen(hex), NULL, NULL, NULL) != 0)
-        return FAIL(err, "the first rank sent no NCCL id");
+        return FAIL(err, "rank 0 sent no NCCL id");
 
     struct nccl_config config = nccl_default_config();
     config.nvlinkCentricSched = 1; /* as nccl-tests sets it */
@@ -118,11 +116,10 @@ static bool allocate_one(struct rank *rank, size_t bytes, char **buffer, struct 
     struct nccl_rank *gpu = nccl_enter(rank, err);
     /* NCCL's own allocator gives memory that NVLS and registration can use, and is what nccl-tests measures. */
     if (!gpu || (gpu->nccl->ncclMemAlloc ? !NCCL(gpu->nccl, err, ncclMemAlloc, (void **)buffer, bytes)
-                                         : !CUDA(gpu->cuda, err, cuMemAlloc_v2, (cuda_address *)buffer, bytes)))
+                                         : !gpu->runtime->allocate((gpu_address *)buffer, bytes, err)))
         return FAIL_IN(err, "allocating %s of GPU memory", bytes_label((int64_t)bytes).text);
     PUSH(&gpu->buffers)->address = *buffer;
-    return CUDA(gpu->cuda, err, cuMemsetD8Async, (cuda_address)*buffer, 0, bytes, gpu->stream) &&
-           nccl_wait(rank, 1, err);
+    return gpu->runtime->fill((gpu_address)*buffer, 0, bytes, gpu->stream, err) && nccl_wait(rank, 1, err);
 }
 
 static bool register_last(struct rank *rank, size_t bytes, struct error *err)
@@ -160,95 +157,85 @@ static bool write_buffer(struct rank *rank, char *to, const void *host, int64_t 
     if (!gpu)
         return false;
     memcpy(gpu->staging, host, (size_t)bytes);
-    return CUDA(gpu->cuda, err, cuMemcpyHtoDAsync_v2, (cuda_address)to, gpu->staging, (size_t)bytes, gpu->stream) &&
+    return gpu->runtime->copy_to_gpu((gpu_address)to, gpu->staging, (size_t)bytes, gpu->stream, err) &&
            nccl_wait(rank, 1, err);
 }
 
 static bool copy_buffer(struct rank *rank, char *to, const char *from, int64_t bytes, struct error *err)
 {
     struct nccl_rank *gpu = nccl_enter(rank, err);
-    return gpu &&
-           CUDA(gpu->cuda, err, cuMemcpyDtoDAsync_v2, (cuda_address)to, (cuda_address)from, (size_t)bytes,
-                gpu->stream) &&
+    return gpu && gpu->runtime->copy_within_gpu((gpu_address)to, (gpu_address)from, (size_t)bytes, gpu->stream, err) &&
            nccl_wait(rank, 1, err);
 }
 
 static const char *view_buffer(struct rank *rank, const char *from, int64_t bytes, struct error *err)
 {
     struct nccl_rank *gpu = nccl_enter(rank, err);
-    bool copied =
-        gpu &&
-        CUDA(gpu->cuda, err, cuMemcpyDtoHAsync_v2, gpu->staging, (cuda_address)from, (size_t)bytes, gpu->stream) &&
-        nccl_wait(rank, 1, err);
+    bool copied = gpu &&
+                  gpu->runtime->copy_from_gpu(gpu->staging, (gpu_address)from, (size_t)bytes, gpu->stream, err) &&
+                  nccl_wait(rank, 1, err);
     return copied ? gpu->staging : NULL;
 }
 
-static bool reserve_marks(struct rank *rank, size_t count, struct error *err)
+static bool reserve_events(struct rank *rank, size_t count, struct error *err)
 {
     struct nccl_rank *gpu = nccl_enter(rank, err);
-    while (gpu && gpu->marks.count < count)
-        if (!CUDA(gpu->cuda, err, cuEventCreate, PUSH(&gpu->marks), 0))
+    while (gpu && gpu->events.count < count)
+        if (!gpu->runtime->create_event(PUSH(&gpu->events), err))
             return false;
     return gpu != NULL;
 }
 
-static bool mark(struct rank *rank, size_t index, struct error *err)
+static bool record_event(struct rank *rank, size_t index, struct error *err)
 {
     struct nccl_rank *gpu = nccl_enter(rank, err);
-    return gpu && CUDA(gpu->cuda, err, cuEventRecord, gpu->marks.at[index], gpu->stream);
+    return gpu && gpu->runtime->record_event(gpu->events.at[index], gpu->stream, err);
 }
 
-static bool between_marks(struct rank *rank, size_t first, size_t second, double *time_us, struct error *err)
+static bool time_between_events(struct rank *rank, size_t first, size_t second, double *time_us, struct error *err)
 {
     struct nccl_rank *gpu = nccl_enter(rank, err);
     float time_ms = 0;
-    bool read = gpu && CUDA(gpu->cuda, err, cuEventElapsedTime, &time_ms, gpu->marks.at[first], gpu->marks.at[second]);
+    bool read = gpu && gpu->runtime->elapsed_ms(gpu->events.at[first], gpu->events.at[second], &time_ms, err);
     *time_us = time_ms * 1e3;
     return read;
 }
 
-static void drop_graph(struct nccl_rank *gpu)
+static void destroy_graph(struct nccl_rank *gpu)
 {
     if (gpu->graph)
-        gpu->cuda->cuGraphExecDestroy(gpu->graph);
+        gpu->runtime->destroy_graph(gpu->graph);
     gpu->graph = NULL;
 }
 
 static bool begin_graph(struct rank *rank, struct error *err)
 {
     struct nccl_rank *gpu = nccl_enter(rank, err);
-    if (!gpu)
+    if (!gpu || !gpu->runtime->supports_graphs(err))
         return false;
-    if (!gpu->cuda->cuGraphInstantiateWithFlags)
-        return FAIL_AS(err, "driver-mismatch", "-G (cudagraph) needs a driver for CUDA 11.4 or later");
-    drop_graph(gpu);
-    /* Not the global mode: NCCL allocates memory in other threads when it first connects to a peer. */
-    return CUDA(gpu->cuda, err, cuStreamBeginCapture_v2, gpu->stream, CUDA_CAPTURE_THREAD_LOCAL);
+    destroy_graph(gpu);
+    return gpu->runtime->begin_capture(gpu->stream, err);
 }
 
 static bool end_graph(struct rank *rank, struct error *err)
 {
     struct nccl_rank *gpu = nccl_enter(rank, err);
-    cuda_graph graph;
-    if (!gpu || !CUDA(gpu->cuda, err, cuStreamEndCapture, gpu->stream, &graph))
-        return false;
-    bool ready = CUDA(gpu->cuda, err, cuGraphInstantiateWithFlags, &gpu->graph, graph, 0);
-    gpu->cuda->cuGraphDestroy(graph);
-    return ready;
+    return gpu && gpu->runtime->end_capture(gpu->stream, &gpu->graph, err);
 }
 
 static bool launch_graph(struct rank *rank, struct error *err)
 {
     struct nccl_rank *gpu = nccl_enter(rank, err);
-    return gpu && CUDA(gpu->cuda, err, cuGraphLaunch, gpu->graph, gpu->stream);
+    return gpu && gpu->runtime->launch_graph(gpu->graph, gpu->stream, err);
 }
 
-/* In this order: NCCL does not let a communicator go while a graph still refers to it. */
+/* The order matters: NCCL does not destroy a communicator while a graph still refers to it. */
 static void release(struct nccl_rank *gpu, int64_t registration)
 {
-    const struct cuda *cuda = gpu->cuda;
+    const struct gpu_runtime_ops *runtime = gpu->runtime;
     const struct nccl *nccl = gpu->nccl;
-    drop_graph(gpu);
+    struct error ignored;
+    destroy_graph(gpu);
     EACH (buffer, &gpu->buffers)
         if (buffer->registration)
             (registration == REGISTER_LOCAL ? nccl->ncclCommDeregister
@@ -259,13 +246,13 @@ static void release(struct nccl_rank *gpu, int64_t registration)
         if (nccl->ncclMemAlloc)
             nccl->ncclMemFree(buffer->address);
         else
-            cuda->cuMemFree_v2((cuda_address)buffer->address);
-    EACH (event, &gpu->marks)
-        cuda->cuEventDestroy_v2(*event);
-    cuda->cuMemFreeHost(gpu->staging);
+            runtime->free((gpu_address)buffer->address, &ignored);
+    EACH (event, &gpu->events)
+        runtime->destroy_event(*event);
+    runtime->free_pinned(gpu->staging);
     if (gpu->stream)
-        cuda->cuStreamDestroy_v2(gpu->stream);
-    cuda->cuDevicePrimaryCtxRelease_v2(gpu->device);
+        runtime->destroy_stream(gpu->stream);
+    runtime->close(&gpu->device);
 }
 
 static void close_rank(struct rank *rank, bool abort)
@@ -274,17 +261,18 @@ static void close_rank(struct rank *rank, bool abort)
     struct error ignored;
     if (!gpu)
         return;
-    /* After a failure, freeing would wait for a GPU that may never answer. The process's end frees it all. */
+    /* After a failure, freeing would wait for a GPU that may never answer. Everything is freed when the process ends.
+     */
     if (gpu->context && nccl_enter(rank, &ignored)) {
         if (!abort) {
             release(gpu, rank->options->registration);
         } else if (gpu->comm) {
-            drop_graph(gpu);
+            destroy_graph(gpu);
             gpu->nccl->ncclCommAbort(gpu->comm);
         }
     }
     list_free(&gpu->buffers);
-    list_free(&gpu->marks);
+    list_free(&gpu->events);
     free(gpu);
     rank->state = NULL;
 }
@@ -305,9 +293,9 @@ const struct backend nccl_backend = {
     .start = nccl_start,
     .transfer = nccl_transfer,
     .wait = nccl_wait,
-    .reserve_marks = reserve_marks,
-    .mark = mark,
-    .between_marks = between_marks,
+    .reserve_events = reserve_events,
+    .record_event = record_event,
+    .time_between_events = time_between_events,
     .begin_graph = begin_graph,
     .end_graph = end_graph,
     .launch_graph = launch_graph,

@@ -4,7 +4,7 @@
 #include "backend/ccl/nccl_rank.h"
 #include "base/clock.h"
 
-static bool start_sides(const struct transfer *transfer, struct error *err)
+static bool start_send_and_receive(const struct transfer *transfer, struct error *err)
 {
     const struct nccl_rank *gpu = transfer->rank->state;
     size_t bytes = (size_t)transfer->bytes;
@@ -21,7 +21,7 @@ bool nccl_transfer(const struct transfer *transfers, size_t count, struct error 
         return false;
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++)
-        ok = start_sides(&transfers[i], err);
+        ok = start_send_and_receive(&transfers[i], err);
     return nccl_end_group(nccl, ok, err);
 }
 
@@ -40,7 +40,7 @@ static bool start_by_transfers(const struct call *call, struct error *err)
                                     call->send + (traits->sends_shares ? peer * share : 0),
                                     call->receive + (traits->receives_shares ? peer * share : 0),
                                     share};
-        if (!start_sides(&transfer, err))
+        if (!start_send_and_receive(&transfer, err))
             return false;
     }
     return true;
@@ -72,7 +72,7 @@ static bool start_with_op(const struct call *call, unsigned op, struct error *er
         return nccl->ncclScatter ? NCCL(nccl, err, ncclScatter, BUFFERS, root, QUEUE) : start_by_transfers(call, err);
     default: {
         struct transfer transfer = call_transfer(call, 0);
-        return start_sides(&transfer, err);
+        return start_send_and_receive(&transfer, err);
     }
     }
 }
@@ -89,7 +89,8 @@ static bool start_one(const struct call *call, struct error *err)
            start_with_op(call, op, err) && NCCL(gpu->nccl, err, ncclRedOpDestroy, op, gpu->comm);
 }
 
-/* Each step sends what the one before received, and the members of a group run at once: so one group for each step. */
+/* Each step sends what the step before received, and the calls in an NCCL group run at once. So each step is a separate
+ * group. */
 static bool start_hypercubes(const struct call *calls, size_t count, struct error *err)
 {
     for (const struct call *call = calls; call < calls + count; call++) {
@@ -98,8 +99,8 @@ static bool start_hypercubes(const struct call *calls, size_t count, struct erro
         if (own == call->send || !share)
             continue;
         struct nccl_rank *gpu = nccl_enter(call->rank, err);
-        if (!gpu || !CUDA(gpu->cuda, err, cuMemcpyDtoDAsync_v2, (cuda_address)own, (cuda_address)call->send,
-                          (size_t)share, gpu->stream))
+        if (!gpu ||
+            !gpu->runtime->copy_within_gpu((gpu_address)own, (gpu_address)call->send, (size_t)share, gpu->stream, err))
             return false;
     }
     AUTO_FREE struct transfer *transfers = xcalloc(count, sizeof *transfers);
@@ -125,19 +126,19 @@ bool nccl_start(const struct call *calls, size_t count, struct error *err)
     return nccl_end_group(nccl, ok, err);
 }
 
-/* Sets `finished_s` if the rank's stream is empty. A failure of the network shows only in the communicator. */
+/* Sets `finished_s` if the rank's stream is idle. It also asks the communicator, because only that shows a network
+ * failure. */
 static bool poll_rank(struct rank *rank, struct error *err)
 {
     struct nccl_rank *gpu = nccl_enter(rank, err);
-    if (!gpu)
+    unsigned async_error = NCCL_OK;
+    bool idle;
+    if (!gpu || !gpu->runtime->poll_stream(gpu->stream, &idle, err))
         return false;
-    unsigned code = gpu->cuda->cuStreamQuery(gpu->stream), late_error = NCCL_OK;
-    if (code == CUDA_OK)
+    if (idle)
         rank->finished_s = clock_now_s();
-    else if (code != CUDA_NOT_READY)
-        return cuda_ok(code, "cuStreamQuery", err);
-    return !gpu->comm || (NCCL(gpu->nccl, err, ncclCommGetAsyncError, gpu->comm, &late_error) &&
-                          (late_error == NCCL_IN_PROGRESS || nccl_ok(late_error, "a running operation", err)));
+    return !gpu->comm || (NCCL(gpu->nccl, err, ncclCommGetAsyncError, gpu->comm, &async_error) &&
+                          (async_error == NCCL_IN_PROGRESS || nccl_ok(async_error, "a running operation", err)));
 }
 
 bool nccl_wait(struct rank *ranks, size_t count, struct error *err)
@@ -155,7 +156,7 @@ bool nccl_wait(struct rank *ranks, size_t count, struct error *err)
         if (!busy)
             return true;
         if (clock_now_s() > ranks->deadline_s)
-            return rank_overdue(err);
+            return rank_timed_out(err);
         if (ranks->crowded)
             clock_sleep_s(20e-6);
         else

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/backend.h"
-#include "gpu/nvidia/nccl.h"
+#include "gpu/nccl.h"
 
 struct gpu_buffer {
     void *address;
@@ -10,21 +10,21 @@ struct gpu_buffer {
 };
 
 struct nccl_rank {
-    const struct cuda *cuda;
+    const struct gpu_runtime_ops *runtime;
     const struct nccl *nccl;
-    int device;
-    cuda_context context;
-    cuda_stream stream;
+    struct gpu_device device;
+    struct gpu_context *context;
+    struct gpu_stream *stream;
     nccl_comm comm;
     void *staging; /* pinned host memory */
     LIST(struct gpu_buffer) buffers;
-    LIST(cuda_event) marks;
-    cuda_graph_exec graph;
+    LIST(struct gpu_event *) events;
+    struct gpu_graph *graph;
 };
 
 /* Makes the rank's GPU the calling thread's current one. NULL with an error. */
 struct nccl_rank *nccl_enter(struct rank *rank, struct error *err);
-/* Closes a group that was opened, also after an error, which it then keeps. */
+/* Ends a group of NCCL calls. Call it also after an error in the group: `err` then keeps that first error. */
 bool nccl_end_group(const struct nccl *nccl, bool ok_so_far, struct error *err);
 
 bool nccl_start(const struct call *calls, size_t count, struct error *err);

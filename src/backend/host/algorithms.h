@@ -1,5 +1,5 @@
-/* The host back end's collectives. At large sizes each sends the least that it can over the busiest link: rings for
- * all_reduce, all_gather and reduce_scatter, chains for broadcast and reduce, and direct sends for the rest. */
+/* The host back end's collectives. At large sizes, each sends as little as possible over the busiest link. all_reduce,
+ * all_gather and reduce_scatter use rings, broadcast and reduce use chains, and the rest use direct sends. */
 #pragma once
 
 #include "backend/backend.h"

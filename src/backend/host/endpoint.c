@@ -25,12 +25,13 @@ enum { LONGEST_ADDRESS = 256, SEQUENCE_BITS = 24 };
  * receiver grants its buffer when it posts the receive, and the sender writes straight into it, as NCCL does. */
 #define LARGEST_UNGRANTED_BYTES (16 * KIB)
 #define GRANT_TAG ((uint64_t)1 << 56)
-/* ofi_rxm registers two pools of 1,024 buffers of 16 KiB on first use, and only keeps retrying if it cannot. */
+/* ofi_rxm registers two pools of 1,024 buffers of 16 KiB on first use. If it cannot, it keeps retrying and reports no
+ * error. */
 #define PROVIDER_LOCKED_BYTES (40 * MIB)
 
 struct grant {
     uint64_t address, key;
-    uint64_t ticket; /* comes back with the write, and is the receive's index in `granted` */
+    uint64_t index; /* comes back with the write, and is the receive's index in `granted` */
 };
 
 struct region {
@@ -55,14 +56,14 @@ struct endpoint {
     char *description;
     LIST(struct region) regions;
     LIST(struct peer) peers;
-    LIST(struct operation *) granted; /* the receives that wait for a write; NULL is a free place */
+    LIST(struct operation *) granted; /* the receives that wait for a write; NULL is a free slot */
     struct grant *grant;              /* for the next large send. NULL unless the provider is verbs */
     struct operation grant_receive;
     bool grant_posted;
     uint64_t me;
     bool crowded;
     bool can_block;      /* in fi_cq_sread */
-    bool refused;        /* a post was put off, and no completion need announce that it may be tried again */
+    bool post_deferred;  /* a post was deferred, and there may be no completion to signal when it can be retried */
     double idle_since_s; /* 0 while things happen */
 };
 
@@ -189,8 +190,7 @@ bool endpoint_connect(struct endpoint *endpoint, const json_t *addresses, int64_
         const char *hex = json_string_value(json_array_get(addresses, i));
         if (!hex || sodium_hex2bin(address, LONGEST_ADDRESS, hex, strlen(hex), NULL, NULL, NULL) != 0 ||
             fi_av_insert(endpoint->addresses, address, 1, &PUSH(&endpoint->peers)->address, 0, NULL) != 1)
-            return FAIL_AS(err, "libfabric-missing", "%s does not take the address of rank %zu", endpoint->description,
-                           i);
+            return FAIL_AS(err, "libfabric-missing", "%s rejected the address of rank %zu", endpoint->description, i);
     }
     return true;
 }
@@ -241,7 +241,7 @@ static enum post after_post(struct endpoint *endpoint, ssize_t code, const char 
                             struct error *err)
 {
     if (code == -FI_EAGAIN) {
-        endpoint->refused = true;
+        endpoint->post_deferred = true;
         return POST_LATER;
     }
     ++*sequence;
@@ -272,7 +272,7 @@ static enum post write_when_granted(struct endpoint *endpoint, int64_t to, const
     }
     if (!endpoint->grant_receive.done)
         return POST_LATER;
-    ssize_t code = fi_writedata(endpoint->endpoint, data, (size_t)bytes, descriptor_of(endpoint, data), grant->ticket,
+    ssize_t code = fi_writedata(endpoint->endpoint, data, (size_t)bytes, descriptor_of(endpoint, data), grant->index,
                                 peer->address, grant->address, grant->key, operation);
     endpoint->grant_posted = code == -FI_EAGAIN;
     return after_post(endpoint, code, "fi_writedata", &peer->sent, err);
@@ -285,13 +285,13 @@ static enum post grant_buffer(struct endpoint *endpoint, struct peer *peer, cons
     bool virtual = endpoint->info->domain_attr->mr_mode & FI_MR_VIRT_ADDR;
     struct grant grant = {.address = virtual ? (uintptr_t)data : (uint64_t)(data - region->start),
                           .key = fi_mr_key(region->registration)};
-    while (grant.ticket < endpoint->granted.count && endpoint->granted.at[grant.ticket])
-        grant.ticket++;
-    if (grant.ticket == endpoint->granted.count)
+    while (grant.index < endpoint->granted.count && endpoint->granted.at[grant.index])
+        grant.index++;
+    if (grant.index == endpoint->granted.count)
         *PUSH(&endpoint->granted) = NULL;
     ssize_t code = fi_tinject(endpoint->endpoint, &grant, sizeof grant, peer->address,
                               GRANT_TAG | tag_of(endpoint->me, peer->received));
-    endpoint->granted.at[grant.ticket] = code ? NULL : operation;
+    endpoint->granted.at[grant.index] = code ? NULL : operation;
     return after_post(endpoint, code, "fi_tinject", &peer->received, err);
 }
 
@@ -334,14 +334,14 @@ static bool complete(struct endpoint *endpoint, const struct fi_cq_data_entry *e
 
 bool endpoint_progress(struct endpoint *endpoint, double deadline_s, struct error *err)
 {
-    /* Waking costs tens of microseconds, so a rank with a core of its own polls for longer than a chunk takes. One
-     * without yields its core while it polls, and gives up sooner. */
+    /* Waking up costs tens of microseconds, so a rank with its own core polls for longer than a chunk takes. A rank
+     * that shares a core yields it while it polls, and stops polling sooner. */
     double now_s = clock_now_s(), poll_s = endpoint->crowded ? 50e-6 : 2e-3;
     if (!endpoint->idle_since_s)
         endpoint->idle_since_s = now_s;
     double idle_s = now_s - endpoint->idle_since_s;
-    bool blocks = idle_s > poll_s && endpoint->can_block && !endpoint->refused;
-    endpoint->refused = false;
+    bool blocks = idle_s > poll_s && endpoint->can_block && !endpoint->post_deferred;
+    endpoint->post_deferred = false;
 
     struct fi_cq_data_entry entries[16];
     ssize_t count = blocks ? fi_cq_sread(endpoint->completions, entries, COUNT_OF(entries), NULL, 20)
@@ -362,5 +362,5 @@ bool endpoint_progress(struct endpoint *endpoint, double deadline_s, struct erro
     } else if (endpoint->crowded || idle_s > 50e-6) {
         sched_yield();
     }
-    return now_s <= deadline_s || rank_overdue(err);
+    return now_s <= deadline_s || rank_timed_out(err);
 }

@@ -1,7 +1,7 @@
-/* A libfabric endpoint with reliable, tagged messages to each rank of a group.
+/* A libfabric endpoint that exchanges reliable, tagged messages with each rank of a group.
  *
- * Between two ranks, the nth send meets the nth receive, and both have the same size. Every buffer is registered and
- * every operation carries a context of its own, whatever the provider: verbs and efa demand both. */
+ * Between two ranks, the nth send matches the nth receive, and both have the same size. Every buffer is registered and
+ * every operation has its own context, because the verbs and efa providers require both. */
 #pragma once
 
 #include "backend/backend.h"
@@ -11,7 +11,7 @@ struct endpoint;
 
 /* One send or receive. It must stay where it is until `done`. */
 struct operation {
-    struct fi_context2 context; /* the provider's to write in */
+    struct fi_context2 context; /* the provider writes in it */
     bool done;
 };
 
@@ -37,6 +37,6 @@ enum post endpoint_send(struct endpoint *endpoint, int64_t to, const char *data,
                         struct operation *operation, struct error *err);
 enum post endpoint_receive(struct endpoint *endpoint, int64_t from, char *data, int64_t bytes,
                            struct operation *operation, struct error *err);
-/* Marks finished operations as done. The longer that nothing happens, the longer it rests: it polls briefly, and
- * then sleeps. Past the deadline it fails with the cause `rank-hung`. */
+/* Marks finished operations as done. While nothing finishes, it first polls and then sleeps, for longer each time.
+ * After the deadline it fails with the cause `rank-hung`. */
 bool endpoint_progress(struct endpoint *endpoint, double deadline_s, struct error *err);

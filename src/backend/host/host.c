@@ -20,8 +20,8 @@ static bool describe(struct rank *rank, struct device *device, struct error *err
     return true;
 }
 
-/* It writes, since pages that were only read are all one page of zeroes, which never leaves the cache. */
-static void touch(char *buffer, int64_t bytes)
+/* It has to write. Pages that were only read all map to one page of zeroes, which never leaves the cache. */
+static void prefault(char *buffer, int64_t bytes)
 {
     for (volatile char *byte = buffer; byte < buffer + bytes; byte += 4 * KIB)
         *byte = *byte;
@@ -32,13 +32,13 @@ static bool open_rank(struct rank *rank, struct error *err)
     struct host_rank *host = rank->state;
     host->scratch = endpoint_allocate(host->endpoint, SCRATCH_BYTES, err);
     if (host->scratch)
-        touch(host->scratch, SCRATCH_BYTES);
+        prefault(host->scratch, SCRATCH_BYTES);
     return host->scratch != NULL;
 }
 
 static bool largest_buffer(struct rank *rank, int64_t *bytes, struct error *err)
 {
-    /* Two buffers for each rank, and half of what is free left to everything else on the machine. */
+    /* Each rank has two buffers, and half of the free memory is left for everything else on the machine. */
     *bytes = machine_free_bytes() / 4 / rank->local_ranks;
     return true;
 }
@@ -64,7 +64,7 @@ static bool allocate(struct rank *ranks, size_t count, int64_t bytes, char **buf
             return false;
         /* A paced sweep may end far below its largest size. */
         if (!(ranks[i].options->pace_s > 0))
-            touch(buffers[i], bytes);
+            prefault(buffers[i], bytes);
     }
     return true;
 }
@@ -108,24 +108,24 @@ static bool wait_ranks(struct rank *ranks, size_t count, struct error *err)
     return true;
 }
 
-static bool reserve_marks(struct rank *rank, size_t count, struct error *err)
+static bool reserve_events(struct rank *rank, size_t count, struct error *err)
 {
     struct host_rank *host = rank->state;
-    while (host->marks_s.count < count)
-        *PUSH(&host->marks_s) = 0;
+    while (host->events_s.count < count)
+        *PUSH(&host->events_s) = 0;
     return true;
 }
 
-static bool mark(struct rank *rank, size_t index, struct error *err)
+static bool record_event(struct rank *rank, size_t index, struct error *err)
 {
-    ((struct host_rank *)rank->state)->marks_s.at[index] = clock_now_s();
+    ((struct host_rank *)rank->state)->events_s.at[index] = clock_now_s();
     return true;
 }
 
-static bool between_marks(struct rank *rank, size_t first, size_t second, double *time_us, struct error *err)
+static bool time_between_events(struct rank *rank, size_t first, size_t second, double *time_us, struct error *err)
 {
     const struct host_rank *host = rank->state;
-    *time_us = (host->marks_s.at[second] - host->marks_s.at[first]) * 1e6;
+    *time_us = (host->events_s.at[second] - host->events_s.at[first]) * 1e6;
     return true;
 }
 
@@ -135,7 +135,7 @@ static void close_rank(struct rank *rank, bool abort)
     if (!host)
         return;
     endpoint_destroy(host->endpoint);
-    list_free(&host->marks_s);
+    list_free(&host->events_s);
     free(host);
     rank->state = NULL;
 }
@@ -148,15 +148,15 @@ const struct backend host_backend = {
     .address = address,
     .connect = connect_ranks,
     .allocate = allocate,
-    .touch = touch,
+    .touch = prefault,
     .write = write_buffer,
     .copy = copy_buffer,
     .view = view_buffer,
     .start = start,
     .transfer = transfer,
     .wait = wait_ranks,
-    .reserve_marks = reserve_marks,
-    .mark = mark,
-    .between_marks = between_marks,
+    .reserve_events = reserve_events,
+    .record_event = record_event,
+    .time_between_events = time_between_events,
     .close = close_rank,
 };

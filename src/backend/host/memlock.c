@@ -17,7 +17,7 @@ bool memlock_check(int64_t bytes, struct error *err)
     if (trial != MAP_FAILED)
         munmap(trial, (size_t)bytes);
     else if (errno == EAGAIN || errno == EPERM)
-        return FAIL_AS(err, "memlock-low", "a process may lock %s, and RDMA needs to lock at least %s",
+        return FAIL_AS(err, "memlock-low", "a process may lock %s of memory (ulimit -l), but RDMA needs at least %s",
                        bytes_label((int64_t)limit.rlim_cur).text, bytes_label(bytes).text);
     return true;
 }

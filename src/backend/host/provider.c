@@ -8,11 +8,12 @@
 #include "base/text.h"
 #include "model/records/health.h"
 
-/* libfabric assumes the larger number. A rank has only a few operations in flight, so more ranks need no more room. */
+/* libfabric's default is the larger number. A rank has only a few operations in flight, so even more ranks need no
+ * larger queue. */
 enum { LEAST_UNIVERSE = 16, MOST_UNIVERSE = 1024 };
 
 /* The ports of one device share a domain, and only the source address tells them apart. */
-static bool starts_at_port(const struct fi_info *info, const char *device, long port)
+static bool has_source_port(const struct fi_info *info, const char *device, long port)
 {
     AUTO_FREE char *second = system_file_read("/sys/class/infiniband/%s/ports/2/state", device);
     if (!second)
@@ -34,7 +35,8 @@ static bool starts_at_port(const struct fi_info *info, const char *device, long 
     }
 }
 
-/* A domain has its interface's or RDMA device's name; efa adds "-rdm". Takes the list, and returns a copy. */
+/* A domain is named after its interface or RDMA device, and efa adds "-rdm". This frees the list, and returns a copy of
+ * the best match. */
 static struct fi_info *filter_by_nic(const struct fabric *library, struct fi_info *all, const char *nic)
 {
     AUTO_FREE char *device = nic_device(nic), *efa = xformat("%s-rdm", device);
@@ -45,7 +47,7 @@ static struct fi_info *filter_by_nic(const struct fabric *library, struct fi_inf
         bool usable = info->ep_attr->protocol != FI_PROTO_RXD &&
                       (streq(info->domain_attr->name, nic) || streq(info->domain_attr->name, device) ||
                        streq(info->domain_attr->name, efa)) &&
-                      !(six && IN6_IS_ADDR_LINKLOCAL(&six->sin6_addr)) && starts_at_port(info, device, nic_port(nic));
+                      !(six && IN6_IS_ADDR_LINKLOCAL(&six->sin6_addr)) && has_source_port(info, device, nic_port(nic));
         if (usable && (!best || (best->addr_format == FI_SOCKADDR_IN6 && !six)))
             best = info;
     }

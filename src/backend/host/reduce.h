@@ -9,5 +9,5 @@ bool reduce_scales(const struct call *call);
 void reduce_prepare(const struct call *call, char *to, const char *input, int64_t count);
 /* to = a op b. `to` may be either of them. */
 void reduce_combine(const struct call *call, char *to, const char *a, const char *b, int64_t count);
-/* What is done once to a result that has every rank's part. */
+/* The last step for a result that includes every rank's input. It divides an integer average. */
 void reduce_finish(const struct call *call, char *result, int64_t count);

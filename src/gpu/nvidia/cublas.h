@@ -1,4 +1,4 @@
-/* cuBLAS 11 to 13, as far as we use it. tests/system/test_vendor.py holds this against the real cublas_api.h. */
+/* The part of cuBLAS 11 to 13 that we use. tests/system/test_vendor.py compares this with the real cublas_api.h. */
 #pragma once
 
 #include "gpu/nvidia/cuda.h"
@@ -35,20 +35,7 @@ typedef struct cublasContext *cublas_handle;
       (cublas_handle, unsigned, unsigned, int, int, int, const void *, const void *, unsigned, int, const void *, \
        unsigned, int, const void *, void *, unsigned, int, unsigned, int))
 
-/* From cuBLAS 11.6 on. */
+/* These exist from cuBLAS 11.6 on. */
 #define CUBLAS_NEWER_CALLS(X) X(const char *, cublasGetStatusString, (unsigned))
 
-enum { CUBLAS_CONSTANTS(VENDOR_CONSTANT) };
-
-struct cublas {
-    CUBLAS_CALLS(LIBRARY_POINTER)
-    CUBLAS_NEWER_CALLS(LIBRARY_POINTER)
-    char path[PATH_MAX];
-    char version[48];
-};
-
-/* The newest that is installed and that a driver for `cuda_version`, such as 12040, can run. NULL with an error. */
-const struct cublas *cublas_load(int cuda_version, struct error *err);
-/* As cuda_ok. The cause is cublas-missing where this cuBLAS, and not the GPU, is at fault. */
-bool cublas_ok(unsigned code, const char *call, struct error *err);
-#define CUBLAS(cublas, err, call, ...) cublas_ok((cublas)->call(__VA_ARGS__), #call, (err))
+enum { CUBLAS_CONSTANTS(LIBRARY_CONSTANT) };

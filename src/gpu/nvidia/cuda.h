@@ -1,9 +1,7 @@
-/* The CUDA driver API, as far as we use it. tests/system/test_vendor.py holds this against the real cuda.h.
+/* The part of the CUDA driver API that we use. tests/system/test_vendor.py compares this with the real cuda.h.
  *
- * The vendor's enums are `unsigned` here, which is the same type to the compiler. */
+ * NVIDIA's enums are declared as `unsigned`, which the compiler treats as the same type. */
 #pragma once
-
-#include <limits.h>
 
 #include "dl/library.h"
 
@@ -75,26 +73,4 @@ enum { CUDA_UUID_BYTES = 16 };
     X(unsigned, cuDeviceGetUuid, (struct CUuuid_st *, int)) \
     X(unsigned, cuGraphInstantiateWithFlags, (cuda_graph_exec *, cuda_graph, unsigned long long))
 
-#define VENDOR_CONSTANT(ours, theirs, value) ours = (value),
-enum { CUDA_CONSTANTS(VENDOR_CONSTANT) };
-
-struct cuda {
-    CUDA_CALLS(LIBRARY_POINTER)
-    CUDA_NEWER_CALLS(LIBRARY_POINTER)
-    char path[PATH_MAX];
-};
-
-/* Loads and initialises the driver, once. Call it before starting threads. NULL with an error if that fails. */
-const struct cuda *cuda_load(struct error *err);
-struct cuda_device {
-    int handle;
-    char model[256];
-    char pci[32]; /* as sysfs spells it */
-};
-
-bool cuda_describe(int ordinal, struct cuda_device *device, struct error *err);
-/* As nvidia-smi prints it, for the caller to free. NULL if the driver does not say. */
-char *cuda_uuid(const struct cuda_device *device);
-/* True for success; otherwise an error that names `call`, with the cause that the code stands for. */
-bool cuda_ok(unsigned code, const char *call, struct error *err);
-#define CUDA(cuda, err, call, ...) cuda_ok((cuda)->call(__VA_ARGS__), #call, (err))
+enum { CUDA_CONSTANTS(LIBRARY_CONSTANT) };

@@ -1,12 +1,19 @@
+/* The management operations of gpu/gpu.h, on NVML. */
 #include "gpu/nvidia/nvml.h"
 
 #include <math.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "gpu/nvidia/ops.h"
 
-/* More than any GPU has. NVML refuses the numbers that are not a link. */
+/* No GPU has this many. NVML returns an error for a number that is not a link. */
 enum { MOST_NVLINKS = 64 };
+
+#define HEALTH_BYTES(member) sizeof((struct gpu_health_reading){0}.member)
+_Static_assert(HEALTH_BYTES(vbios) >= NVML_VBIOS_BYTES && HEALTH_BYTES(serial) >= NVML_SERIAL_BYTES &&
+                   HEALTH_BYTES(uuid) >= NVML_UUID_BYTES,
+               "NVML's strings must fit");
 
 static struct nvml {
     NVML_CALLS(LIBRARY_POINTER)
@@ -23,9 +30,8 @@ static bool nvml_ok(unsigned code, const char *call, struct error *err)
 
 static bool load(struct error *err)
 {
-#define NEEDED(result, name, parameters) {#name, offsetof(struct nvml, name), false},
-#define OPTIONAL(result, name, parameters) {#name, offsetof(struct nvml, name), true},
-    static const struct library_call calls[] = {NVML_CALLS(NEEDED) NVML_OPTIONAL_CALLS(OPTIONAL){0}};
+    typedef struct nvml library_table;
+    static const struct library_call calls[] = {NVML_CALLS(LIBRARY_NEEDED) NVML_OPTIONAL_CALLS(LIBRARY_OPTIONAL){0}};
     static const char *const also[] = {"/usr/local/nvidia/lib64", "/usr/lib/wsl/lib", NULL};
     static const struct library_search search = {"libnvidia-ml.so.1", "SHAKEDOWN_LIBNVML", NULL, also, NULL};
     static bool ready;
@@ -34,25 +40,26 @@ static bool load(struct error *err)
     return ready;
 }
 
-char *nvml_driver_version(struct error *err)
+static char *driver_version(struct error *err)
 {
     char version[NVML_VERSION_BYTES];
     return load(err) && NVML(err, nvmlSystemGetDriverVersion, version, sizeof version) ? xstrdup(version) : NULL;
 }
 
-bool nvml_gpu_index(const char *pci, unsigned *index, struct error *err)
+static bool smi_index(const char *pci, unsigned *index, struct error *err)
 {
     nvml_device device;
     return load(err) && NVML(err, nvmlDeviceGetHandleByPciBusId_v2, pci, &device) &&
            NVML(err, nvmlDeviceGetIndex, device, index);
 }
 
-bool nvml_gpu_users(const char *pci, unsigned *count, unsigned *pid, struct error *err)
+static bool count_users(const char *pci, unsigned *count, unsigned *pid, struct error *err)
 {
     nvml_device device;
     if (!load(err) || !NVML(err, nvmlDeviceGetHandleByPciBusId_v2, pci, &device))
         return false;
-    /* Twice the room that we claim, since one series of drivers wrote larger entries than its header gave. */
+    /* The array is twice as long as we tell NVML, because one series of drivers wrote larger entries than its header
+     * declared. */
     struct nvml_process processes[64] = {0};
     *count = COUNT_OF(processes) / 2;
     unsigned code = nvml.nvmlDeviceGetComputeRunningProcesses_v2(device, count, processes);
@@ -60,7 +67,7 @@ bool nvml_gpu_users(const char *pci, unsigned *count, unsigned *pid, struct erro
     return code == NVML_TOO_MANY || nvml_ok(code, "nvmlDeviceGetComputeRunningProcesses_v2", err);
 }
 
-int nvml_nvlinks_up(const char *pci)
+static int count_nvlinks_up(const char *pci)
 {
     struct error ignored;
     nvml_device device;
@@ -73,16 +80,16 @@ int nvml_nvlinks_up(const char *pci)
     return up;
 }
 
-struct nvml_modes nvml_gpu_modes(const char *pci)
+static struct gpu_modes read_modes(const char *pci)
 {
-    struct nvml_modes modes = {.numa_node = -1};
+    struct gpu_modes modes = {.numa_node = -1};
     struct nvml_c2c_mode c2c;
     struct error ignored;
     nvml_device device;
     unsigned value, pending;
     if (!load(&ignored) || !NVML(&ignored, nvmlDeviceGetHandleByPciBusId_v2, pci, &device))
         return modes;
-    modes.mig = nvml.nvmlDeviceGetMigMode(device, &value, &pending) == NVML_OK && value == NVML_MIG_ON;
+    modes.partitioned = nvml.nvmlDeviceGetMigMode(device, &value, &pending) == NVML_OK && value == NVML_MIG_ON;
     modes.virtual = nvml.nvmlDeviceGetVirtualizationMode(device, &value) == NVML_OK &&
                     (value == NVML_PASSED_THROUGH || value == NVML_VIRTUAL_GPU);
     modes.c2c =
@@ -100,51 +107,51 @@ static long long ecc_errors(nvml_device device, unsigned type)
                : -1;
 }
 
-static bool ask_slowdowns(nvml_device device, unsigned long long *slowdowns)
+static bool query_slowdowns(nvml_device device, unsigned long long *slowdowns)
 {
-    unsigned (*ask)(nvml_device, unsigned long long *) = nvml.nvmlDeviceGetCurrentClocksEventReasons
-                                                             ? nvml.nvmlDeviceGetCurrentClocksEventReasons
-                                                             : nvml.nvmlDeviceGetCurrentClocksThrottleReasons;
-    return ask && ask(device, slowdowns) == NVML_OK;
+    unsigned (*query)(nvml_device, unsigned long long *) = nvml.nvmlDeviceGetCurrentClocksEventReasons
+                                                               ? nvml.nvmlDeviceGetCurrentClocksEventReasons
+                                                               : nvml.nvmlDeviceGetCurrentClocksThrottleReasons;
+    return query && query(device, slowdowns) == NVML_OK;
 }
 
-static void name_slowdowns(unsigned long long slowdowns, const char **words)
+static void name_slowdowns(unsigned long long slowdowns, const char **names)
 {
-    /* A power cap is not among them, since that is how a GPU runs under full load. */
+    /* The power cap is left out, because a healthy GPU reaches it under full load. */
     static const struct {
         unsigned long long bit;
-        const char *words;
+        const char *name;
     } reasons[] = {{NVML_SLOWED_BY_HARDWARE, "a hardware slowdown"},
                    {NVML_SLOWED_FOR_HEAT, "the driver's thermal limit"},
                    {NVML_SLOWED_BY_HEAT, "the hardware's thermal limit"},
                    {NVML_SLOWED_BY_BRAKE, "the power brake"}};
     for (size_t i = 0; i < COUNT_OF(reasons); i++)
         if (slowdowns & reasons[i].bit)
-            *words++ = reasons[i].words;
+            *names++ = reasons[i].name;
 }
 
-/* nvml.h says that a hardware slowdown may also be reported while the clocks change, as they do when a GPU wakes up.
- * So that one counts only if it lasts. */
-static void read_lasting_slowdowns(nvml_device device, const char **words)
+/* nvml.h says that a hardware slowdown may also be reported while the clocks change, as they do when a GPU wakes up. So
+ * a hardware slowdown counts only if every sample shows it. */
+static void read_lasting_slowdowns(nvml_device device, const char **names)
 {
     enum { SAMPLES = 4 };
     unsigned long long slowdowns = 0, again;
-    if (!ask_slowdowns(device, &slowdowns))
+    if (!query_slowdowns(device, &slowdowns))
         return;
     for (int sample = 1; sample < SAMPLES && (slowdowns & NVML_SLOWED_BY_HARDWARE); sample++) {
         clock_sleep_s(0.1);
-        if (ask_slowdowns(device, &again))
+        if (query_slowdowns(device, &again))
             slowdowns &= again | ~(unsigned long long)NVML_SLOWED_BY_HARDWARE;
     }
-    name_slowdowns(slowdowns, words);
+    name_slowdowns(slowdowns, names);
 }
 
-bool nvml_gpu_health(const char *pci, struct nvml_health *health, struct error *err)
+static bool read_health(const char *pci, struct gpu_health_reading *health, struct error *err)
 {
     nvml_device device;
     unsigned current, next, corrected, uncorrected, pending, failed;
-    *health =
-        (struct nvml_health){.ecc_enabled = -1, .uncorrected_errors = -1, .remap_pending = -1, .remap_failed = -1};
+    *health = (struct gpu_health_reading){
+        .ecc_enabled = -1, .uncorrected_errors = -1, .remap_pending = -1, .remap_failed = -1};
     if (!load(err) || !NVML(err, nvmlDeviceGetHandleByPciBusId_v2, pci, &device))
         return false;
     if (nvml.nvmlDeviceGetEccMode(device, &current, &next) == NVML_OK)
@@ -164,77 +171,93 @@ bool nvml_gpu_health(const char *pci, struct nvml_health *health, struct error *
     return true;
 }
 
-bool nvml_watch_open(const char *pci, struct nvml_watch *watch, struct error *err)
+static bool open_monitor(const char *pci, struct gpu_monitor *monitor, struct error *err)
 {
     nvml_device device;
     nvml_event_set events;
     if (!load(err) || !NVML(err, nvmlDeviceGetHandleByPciBusId_v2, pci, &device))
         return false;
-    watch->device = device;
+    monitor->device = device;
     if (nvml.nvmlEventSetCreate(&events) != NVML_OK)
         return true;
     if (nvml.nvmlDeviceRegisterEvents(device, NVML_XID_EVENT, events) == NVML_OK)
-        watch->events = events;
+        monitor->error_events = events;
     else
         nvml.nvmlEventSetFree(events);
     return true;
 }
 
-static long long count_of(unsigned (*ask)(nvml_device, unsigned *), nvml_device device)
+static long long query_count(unsigned (*query)(nvml_device, unsigned *), nvml_device device)
 {
     unsigned value;
-    return ask(device, &value) == NVML_OK ? (long long)value : -1;
+    return query(device, &value) == NVML_OK ? (long long)value : -1;
 }
 
-static double watts_of(unsigned (*ask)(nvml_device, unsigned *), nvml_device device)
+static double query_watts(unsigned (*query)(nvml_device, unsigned *), nvml_device device)
 {
-    long long milliwatts = count_of(ask, device);
+    long long milliwatts = query_count(query, device);
     return milliwatts < 0 ? NAN : (double)milliwatts / 1e3;
 }
 
-static double level_of(unsigned (*ask)(nvml_device, unsigned, unsigned *), nvml_device device, unsigned which)
+static double query_level(unsigned (*query)(nvml_device, unsigned, unsigned *), nvml_device device, unsigned which)
 {
     unsigned value;
-    return ask && ask(device, which, &value) == NVML_OK ? (double)value : NAN;
+    return query && query(device, which, &value) == NVML_OK ? (double)value : NAN;
 }
 
-void nvml_read(const struct nvml_watch *watch, struct nvml_reading *reading)
+static void read_sensors(const struct gpu_monitor *monitor, struct gpu_sensor_reading *reading)
 {
-    nvml_device device = watch->device;
-    *reading = (struct nvml_reading){.temperature_c = level_of(nvml.nvmlDeviceGetTemperature, device, NVML_GPU_SENSOR),
-                                     .power_w = watts_of(nvml.nvmlDeviceGetPowerUsage, device),
-                                     .power_limit_w = watts_of(nvml.nvmlDeviceGetEnforcedPowerLimit, device),
-                                     .clock_mhz = level_of(nvml.nvmlDeviceGetClockInfo, device, NVML_SM_CLOCK),
-                                     .max_clock_mhz = level_of(nvml.nvmlDeviceGetMaxClockInfo, device, NVML_SM_CLOCK),
-                                     .corrected_errors = ecc_errors(device, NVML_CORRECTED),
-                                     .uncorrected_errors = ecc_errors(device, NVML_UNCORRECTED)};
+    nvml_device device = monitor->device;
+    *reading = (struct gpu_sensor_reading){
+        .temperature_c = query_level(nvml.nvmlDeviceGetTemperature, device, NVML_GPU_SENSOR),
+        .power_w = query_watts(nvml.nvmlDeviceGetPowerUsage, device),
+        .power_limit_w = query_watts(nvml.nvmlDeviceGetEnforcedPowerLimit, device),
+        .clock_mhz = query_level(nvml.nvmlDeviceGetClockInfo, device, NVML_SM_CLOCK),
+        .max_clock_mhz = query_level(nvml.nvmlDeviceGetMaxClockInfo, device, NVML_SM_CLOCK),
+        .corrected_errors = ecc_errors(device, NVML_CORRECTED),
+        .uncorrected_errors = ecc_errors(device, NVML_UNCORRECTED)};
     unsigned long long slowdowns;
-    reading->tells_slowdowns = ask_slowdowns(device, &slowdowns);
-    if (reading->tells_slowdowns)
+    reading->reports_slowdowns = query_slowdowns(device, &slowdowns);
+    if (reading->reports_slowdowns)
         name_slowdowns(slowdowns, reading->slowdowns);
 }
 
-void nvml_read_link(const struct nvml_watch *watch, struct nvml_link *link)
+static void read_pcie(const struct gpu_monitor *monitor, struct gpu_pcie_reading *link)
 {
-    link->generation = count_of(nvml.nvmlDeviceGetCurrPcieLinkGeneration, watch->device);
-    link->width = count_of(nvml.nvmlDeviceGetCurrPcieLinkWidth, watch->device);
-    link->max_generation = count_of(nvml.nvmlDeviceGetMaxPcieLinkGeneration, watch->device);
-    link->max_width = count_of(nvml.nvmlDeviceGetMaxPcieLinkWidth, watch->device);
+    link->generation = query_count(nvml.nvmlDeviceGetCurrPcieLinkGeneration, monitor->device);
+    link->width = query_count(nvml.nvmlDeviceGetCurrPcieLinkWidth, monitor->device);
+    link->max_generation = query_count(nvml.nvmlDeviceGetMaxPcieLinkGeneration, monitor->device);
+    link->max_width = query_count(nvml.nvmlDeviceGetMaxPcieLinkWidth, monitor->device);
 }
 
-bool nvml_next_xid(const struct nvml_watch *watch, long long *xid)
+static bool next_xid(const struct gpu_monitor *monitor, long long *xid)
 {
-    /* The header does not say what a timeout of 0 is. */
+    /* The timeout is 1 ms, because nvml.h does not say what a timeout of 0 means. */
     struct nvml_event event = {0};
-    if (!watch->events || nvml.nvmlEventSetWait_v2(watch->events, &event, 1) != NVML_OK)
+    if (!monitor->error_events || nvml.nvmlEventSetWait_v2(monitor->error_events, &event, 1) != NVML_OK)
         return false;
     *xid = (long long)(event.eventData & INT32_MAX);
     return event.eventType == NVML_XID_EVENT;
 }
 
-void nvml_watch_close(struct nvml_watch *watch)
+static void close_monitor(struct gpu_monitor *monitor)
 {
-    if (watch->events)
-        nvml.nvmlEventSetFree(watch->events);
-    *watch = (struct nvml_watch){0};
+    if (monitor->error_events)
+        nvml.nvmlEventSetFree(monitor->error_events);
+    *monitor = (struct gpu_monitor){0};
 }
+
+const struct gpu_management_ops nvml_ops = {
+    .name = "NVML",
+    .driver_version = driver_version,
+    .index = smi_index,
+    .users = count_users,
+    .peer_links_up = count_nvlinks_up,
+    .modes = read_modes,
+    .read_health = read_health,
+    .open_monitor = open_monitor,
+    .read_sensors = read_sensors,
+    .read_pcie = read_pcie,
+    .next_error = next_xid,
+    .close_monitor = close_monitor,
+};

@@ -1,11 +1,12 @@
-/* NVML, as far as we use it. tests/system/test_vendor.py holds this against the real nvml.h. */
+/* The part of NVML that we use. tests/system/test_vendor.py compares this with the real nvml.h. */
 #pragma once
 
-#include "gpu/nvidia/cuda.h"
+#include "dl/library.h"
 
 typedef struct nvmlDevice_st *nvml_device;
 typedef struct nvmlEventSet_st *nvml_event_set;
 
+/* The test of the signatures puts NVIDIA's own types in place of these three, and compares the layouts separately. */
 #ifndef NVML_PROCESS
 #define NVML_PROCESS struct nvml_process
 #endif
@@ -93,57 +94,4 @@ struct nvml_c2c_mode {
     X(unsigned, nvmlDeviceGetTemperature, (nvml_device, unsigned, unsigned *))               \
     X(unsigned, nvmlDeviceGetCurrentClocksThrottleReasons, (nvml_device, unsigned long long *))
 
-enum { NVML_CONSTANTS(VENDOR_CONSTANT) };
-
-/* Each loads NVML on first use. Call them before starting threads. */
-/* The caller frees it. NULL with an error. */
-char *nvml_driver_version(struct error *err);
-/* The number that nvidia-smi gives the GPU at a PCI address. */
-bool nvml_gpu_index(const char *pci, unsigned *index, struct error *err);
-/* How many processes compute on it, and the id of one of them, or 0. */
-bool nvml_gpu_users(const char *pci, unsigned *count, unsigned *pid, struct error *err);
-/* How many of its NVLinks are active, or -1 if it has none or NVML does not say. */
-int nvml_nvlinks_up(const char *pci);
-
-/* False or -1 where NVML does not say. */
-struct nvml_modes {
-    bool mig, virtual, c2c;
-    int numa_node; /* that its own memory is, where the kernel manages that memory */
-};
-
-struct nvml_modes nvml_gpu_modes(const char *pci);
-
-/* -1 or empty where the GPU or the driver does not say. */
-struct nvml_health {
-    long long ecc_enabled, uncorrected_errors, remap_pending, remap_failed;
-    const char *slowdowns[5]; /* by heat or by the hardware, in words; ends with NULL */
-    char vbios[NVML_VBIOS_BYTES], serial[NVML_SERIAL_BYTES], uuid[NVML_UUID_BYTES];
-};
-
-bool nvml_gpu_health(const char *pci, struct nvml_health *health, struct error *err);
-
-/* A GPU under load. */
-struct nvml_watch {
-    nvml_device device;    /* NULL unless it is open */
-    nvml_event_set events; /* NULL where Xids are not reported */
-};
-
-/* NaN or -1 where the GPU or the driver does not say. */
-struct nvml_reading {
-    double temperature_c, power_w, power_limit_w, clock_mhz, max_clock_mhz;
-    long long corrected_errors, uncorrected_errors;
-    bool tells_slowdowns;
-    const char *slowdowns[5]; /* as in nvml_health */
-};
-
-struct nvml_link {
-    long long generation, width, max_generation, max_width;
-};
-
-/* `watch` is zeroed. */
-bool nvml_watch_open(const char *pci, struct nvml_watch *watch, struct error *err);
-void nvml_read(const struct nvml_watch *watch, struct nvml_reading *reading);
-void nvml_read_link(const struct nvml_watch *watch, struct nvml_link *link);
-/* The next of those since the watch was opened. False if there is none. */
-bool nvml_next_xid(const struct nvml_watch *watch, long long *xid);
-void nvml_watch_close(struct nvml_watch *watch);
+enum { NVML_CONSTANTS(LIBRARY_CONSTANT) };

@@ -1,4 +1,4 @@
-# The stand-in paces itself at 0.2 GB/s, and a slow GPU at an eighth of that. These figures lie between the two, with
+# The stand-in paces itself at 0.2 GB/s, and a slow GPU at an eighth of that. These rates lie between the two, with
 # room for a busy test machine. They describe no hardware.
 gpus:
   - name: Stand-in

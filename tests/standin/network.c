@@ -1,5 +1,6 @@
-/* libnccl: what a send or a receive does besides moving the data. Held to one interface, it puts as many bytes through
- * a TCP connection there. Over an RDMA device, which is only files, it adds to the counters and takes the time. */
+/* libnccl: the network's side of a send or a receive. If NCCL is limited to one interface, as many bytes go through a
+ * TCP connection on it. An RDMA device is only files, so there the counters are increased and the transfer's time
+ * passes. */
 #include <arpa/inet.h>
 #include <glob.h>
 #include <ifaddrs.h>
@@ -36,7 +37,7 @@ static void log_tcpxo(nccl_comm comm)
     fclose(log);
 }
 
-void wire_listen(nccl_comm comm)
+void network_listen(nccl_comm comm)
 {
     log_tcpxo(comm);
     const char *interface = exact_name("NCCL_SOCKET_IFNAME");
@@ -98,7 +99,8 @@ static void count(const char *device, const char *counter, size_t gain)
     fclose(file);
 }
 
-/* The one device that NCCL or libfabric is held to or, as EFA's plugin does, all those of the GPU's PCIe switch. */
+/* The one device that NCCL or libfabric is limited to or, as with EFA's plugin, all the devices on the GPU's PCIe
+ * switch. */
 static void count_rdma(nccl_comm comm, bool sends, size_t bytes)
 {
     const char *root = getenv("SHAKEDOWN_ROOT"), *held = exact_name("NCCL_IB_HCA");
@@ -146,7 +148,7 @@ static void keep_pace(nccl_comm comm, const struct member *peer, size_t bytes, b
         usleep((useconds_t)((comm->due_s - now_s) * 1e6));
 }
 
-void wire_pass(const struct operation *operation, size_t bytes)
+void network_transfer(const struct operation *operation, size_t bytes)
 {
     nccl_comm comm = operation->comm;
     const struct member *peer = &comm->shared->members[operation->peer];

@@ -1,6 +1,5 @@
-#include "gpu/nvidia/nccl.h"
+#include "gpu/nccl.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "model/sweep_support.h"
@@ -53,18 +52,13 @@ struct nccl_config nccl_default_config(void)
 
 static bool load(struct error *err)
 {
-#define NEEDED(result, name, parameters) {#name, offsetof(struct nccl, name), false},
-#define OPTIONAL(result, name, parameters) {#name, offsetof(struct nccl, name), true},
-    static const struct library_call calls[] = {NCCL_CALLS(NEEDED) NCCL_NEWER_CALLS(OPTIONAL){0}};
-    AUTO_FREE char *home = xformat("%s/lib", getenv("NCCL_HOME") ? getenv("NCCL_HOME") : "/opt/nccl/build");
-    const char *const also[] = {home, "/usr/local/cuda/lib64", "/usr/local/cuda/lib", "/usr/local/nvidia/lib64", NULL};
-    const struct library_search search = {"libnccl.so.2", "SHAKEDOWN_LIBNCCL", "nvidia/nccl/lib", also, "nccl-missing"};
-    if (!library_load(&search, calls, &nccl, nccl.path, sizeof nccl.path, err) ||
-        !NCCL(&nccl, err, ncclGetVersion, &nccl.version))
+    typedef struct nccl library_table;
+    static const struct library_call calls[] = {NCCL_CALLS(LIBRARY_NEEDED) NCCL_NEWER_CALLS(LIBRARY_OPTIONAL){0}};
+    if (!gpu_vendor()->load_ccl(calls, &nccl, nccl.path, err) || !NCCL(&nccl, err, ncclGetVersion, &nccl.version))
         return false;
     AUTO_FREE char *version = nccl_version_text(nccl.version);
     return nccl.version >= OLDEST_NCCL ||
-           FAIL_AS(err, "nccl-missing", "%s is NCCL %s, and 2.18 or later is needed", nccl.path, version);
+           FAIL_AS(err, "nccl-missing", "%s is NCCL %s, but 2.18 or later is needed", nccl.path, version);
 }
 
 const struct nccl *nccl_load(struct error *err)

@@ -1,15 +1,21 @@
-/* NCCL 2.18 and later, as far as we use it. tests/system/test_vendor.py holds this against the real nccl.h. */
+/* The part of the API of NCCL 2.18 and later that we use. The vendor's `load_ccl` decides which library provides it.
+ * tests/system/test_vendor.py compares this with the real nccl.h. */
 #pragma once
 
-#include "gpu/nvidia/cuda.h"
+#include "gpu/gpu.h"
 
 typedef struct ncclComm *nccl_comm;
 
-/* The test of the signatures puts the vendor's own types in the place of these three, and compares layouts apart. */
+/* The test of the signatures puts NCCL's own types in place of these three, and compares the layouts separately. */
 #ifndef NCCL_ID
 #define NCCL_ID struct nccl_id
 #define NCCL_CONFIG struct nccl_config
 #define NCCL_WINDOW void *
+#endif
+
+/* The stand-in and that test name the vendor's own stream type here. */
+#ifndef NCCL_STREAM
+#define NCCL_STREAM struct gpu_stream *
 #endif
 
 struct nccl_id {
@@ -18,7 +24,8 @@ struct nccl_id {
 
 #define NCCL_CONFIG_MAGIC 0xcafebeef
 
-/* As of 2.28. NCCL reads no further than its own version's fields, and takes later ones as unset. */
+/* The layout of NCCL 2.28. An older NCCL reads only the fields that it knows, and a newer one treats its further fields
+ * as unset. */
 struct nccl_config {
     size_t size;
     unsigned magic, version;
@@ -52,13 +59,13 @@ struct nccl_config {
     X(unsigned, ncclGroupEnd, (void))                                                                          \
     X(unsigned, ncclRedOpCreatePreMulSum, (unsigned *, void *, unsigned, unsigned, nccl_comm))                 \
     X(unsigned, ncclRedOpDestroy, (unsigned, nccl_comm))                                                       \
-    X(unsigned, ncclAllReduce, (const void *, void *, size_t, unsigned, unsigned, nccl_comm, cuda_stream))     \
-    X(unsigned, ncclReduceScatter, (const void *, void *, size_t, unsigned, unsigned, nccl_comm, cuda_stream)) \
-    X(unsigned, ncclReduce, (const void *, void *, size_t, unsigned, unsigned, int, nccl_comm, cuda_stream))   \
-    X(unsigned, ncclAllGather, (const void *, void *, size_t, unsigned, nccl_comm, cuda_stream))               \
-    X(unsigned, ncclBroadcast, (const void *, void *, size_t, unsigned, int, nccl_comm, cuda_stream))          \
-    X(unsigned, ncclSend, (const void *, size_t, unsigned, int, nccl_comm, cuda_stream))                       \
-    X(unsigned, ncclRecv, (void *, size_t, unsigned, int, nccl_comm, cuda_stream))
+    X(unsigned, ncclAllReduce, (const void *, void *, size_t, unsigned, unsigned, nccl_comm, NCCL_STREAM))     \
+    X(unsigned, ncclReduceScatter, (const void *, void *, size_t, unsigned, unsigned, nccl_comm, NCCL_STREAM)) \
+    X(unsigned, ncclReduce, (const void *, void *, size_t, unsigned, unsigned, int, nccl_comm, NCCL_STREAM))   \
+    X(unsigned, ncclAllGather, (const void *, void *, size_t, unsigned, nccl_comm, NCCL_STREAM))               \
+    X(unsigned, ncclBroadcast, (const void *, void *, size_t, unsigned, int, nccl_comm, NCCL_STREAM))          \
+    X(unsigned, ncclSend, (const void *, size_t, unsigned, int, nccl_comm, NCCL_STREAM))                       \
+    X(unsigned, ncclRecv, (void *, size_t, unsigned, int, nccl_comm, NCCL_STREAM))
 
 #define NCCL_2_19_CALLS(X)                                              \
     X(unsigned, ncclMemAlloc, (void **, size_t))                        \
@@ -71,13 +78,13 @@ struct nccl_config {
     X(unsigned, ncclCommWindowDeregister, (nccl_comm, NCCL_WINDOW))
 
 #define NCCL_2_28_CALLS(X)                                                                         \
-    X(unsigned, ncclAlltoAll, (const void *, void *, size_t, unsigned, nccl_comm, cuda_stream))    \
-    X(unsigned, ncclGather, (const void *, void *, size_t, unsigned, int, nccl_comm, cuda_stream)) \
-    X(unsigned, ncclScatter, (const void *, void *, size_t, unsigned, int, nccl_comm, cuda_stream))
+    X(unsigned, ncclAlltoAll, (const void *, void *, size_t, unsigned, nccl_comm, NCCL_STREAM))    \
+    X(unsigned, ncclGather, (const void *, void *, size_t, unsigned, int, nccl_comm, NCCL_STREAM)) \
+    X(unsigned, ncclScatter, (const void *, void *, size_t, unsigned, int, nccl_comm, NCCL_STREAM))
 
 #define NCCL_NEWER_CALLS(X) NCCL_2_19_CALLS(X) NCCL_2_27_CALLS(X) NCCL_2_28_CALLS(X)
 
-enum { NCCL_CONSTANTS(VENDOR_CONSTANT) NCCL_NEWER_CONSTANTS(VENDOR_CONSTANT) };
+enum { NCCL_CONSTANTS(LIBRARY_CONSTANT) NCCL_NEWER_CONSTANTS(LIBRARY_CONSTANT) };
 
 struct nccl {
     NCCL_CALLS(LIBRARY_POINTER)
@@ -86,10 +93,10 @@ struct nccl {
     char path[PATH_MAX];
 };
 
-/* Loads it, once. Call it before starting threads. NULL with an error if it is missing or too old. */
+/* Loads the library, once. Call it before starting threads. NULL with an error if the library is missing or too old. */
 const struct nccl *nccl_load(struct error *err);
-/* With every setting left to NCCL. */
+/* A configuration that leaves every setting at NCCL's default. */
 struct nccl_config nccl_default_config(void);
-/* True for success; otherwise an error that names `call` and gives NCCL's own last words. */
+/* True for success. Otherwise the error names `call` and includes NCCL's last error message. */
 bool nccl_ok(unsigned code, const char *call, struct error *err);
 #define NCCL(nccl, err, call, ...) nccl_ok((nccl)->call(__VA_ARGS__), #call, (err))

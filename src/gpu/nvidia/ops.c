@@ -1,0 +1,63 @@
+#include "gpu/nvidia/ops.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "model/pci.h"
+
+#define NCCL_LIBRARY "libnccl.so.2"
+
+/* NVSwitches and audio functions have the same PCI vendor id as GPUs. */
+static bool is_gpu_class(long pci_class)
+{
+    return pci_class == PCI_CLASS_VGA || pci_class == PCI_CLASS_3D;
+}
+
+static bool load_nccl(const struct library_call *calls, void *table, char path[static PATH_MAX], struct error *err)
+{
+    AUTO_FREE char *home = xformat("%s/lib", getenv("NCCL_HOME") ? getenv("NCCL_HOME") : "/opt/nccl/build");
+    const char *const also[] = {home, "/usr/local/cuda/lib64", "/usr/local/cuda/lib", "/usr/local/nvidia/lib64", NULL};
+    const struct library_search search = {NCCL_LIBRARY, "SHAKEDOWN_LIBNCCL", "nvidia/nccl/lib", also, "nccl-missing"};
+    return library_load(&search, calls, table, path, PATH_MAX, err);
+}
+
+static const struct gpu_driver_files driver_files = {
+    .folder = "/proc/driver/nvidia",
+    .device_prefix = "nvidia",
+    .version_file = "/proc/driver/nvidia/version",
+    .version_pattern = "^NVRM version:.*? (\\d+\\.\\d+(?:\\.\\d+)?) ",
+    .open_source_text = "Open Kernel Module",
+    .gpus_folder = "/proc/driver/nvidia/gpus",
+    .gpu_file = "information",
+    .model_pattern = "^Model:\\s*(.*\\S)",
+    .uuid_pattern = "^GPU UUID:\\s*(GPU-[[:xdigit:]-]{36})",
+    /* These models are built onto a Grace CPU. */
+    .c2c_models = (const char *const[]){"GH200", "GB200", "GB300", NULL},
+    .peer_memory_modules = (const struct peer_memory_module[]){{"/sys/module/nvidia_peermem", "nvidia_peermem"},
+                                                               {"/sys/kernel/mm/memory_peers/nv_mem", "nv_peer_mem"},
+                                                               {"/sys/kernel/mm/memory_peers/nv_mem_nc", "nv_peer_mem"},
+                                                               {"/sys/module/efa_nv_peermem", "efa_nv_peermem"},
+                                                               {0}},
+    .peer_memory_pattern = "^(nvidia_peermem|nv_peer_mem) ",
+    .fabric_manager_process = "nv-fabricmanage",
+    .kernel_error_texts = (const char *const[]){"NVRM: Xid", "SXid", "fallen off the bus", NULL},
+    .error_code_text = "NVRM: Xid",
+    .nonfatal_text = "Nonfatal",
+};
+
+const struct gpu_ops nvidia_ops = {
+    .smi_program = "nvidia-smi",
+    .visible_devices_variable = "CUDA_VISIBLE_DEVICES",
+    .container_devices_variable = "NVIDIA_VISIBLE_DEVICES",
+    .cdi_all_gpus = "nvidia.com/gpu=all",
+    .kubernetes_resource = "nvidia.com/gpu",
+    .pci_vendor = 0x10de,
+    .is_gpu_class = is_gpu_class,
+    .switch_pci_class = PCI_CLASS_OTHER_BRIDGE,
+    .driver = &driver_files,
+    .runtime = &cuda_ops,
+    .blas = &cublas_ops,
+    .management = &nvml_ops,
+    .ccl_library = NCCL_LIBRARY,
+    .load_ccl = load_nccl,
+};
