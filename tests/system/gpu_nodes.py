@@ -11,7 +11,7 @@ RDMA_COUNTERS = ("counters/port_xmit_data", "counters/port_rcv_data", "counters/
 # Two sizes: one for latency, and the least that shows the stand-in's peak.
 SWEEP = {"collectives": ["all_reduce"], "min_bytes": "8K", "max_bytes": "256K", "step_factor": 32, "iters": 2}
 
-# Lines that a busy machine meets too.
+# Thresholds that a busy machine meets too.
 LENIENT = {"min_busbw_gbs": 1e-6}
 
 

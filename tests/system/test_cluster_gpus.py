@@ -9,7 +9,7 @@ LAB = {"nodes": 3, "rails": 2, "slurm": True, "gpus": 2}
 ALL = ["node01", "node02", "node03"]
 WITHOUT_SECOND = ["node01", "node03"]
 LINES = {"min_rdma_busbw_gbs": 1e-6, "min_sockets_busbw_gbs": 1e-6}
-# Where a busy machine's time would otherwise be held against the usual line between nodes.
+# For tests in which a busy machine would otherwise miss the default threshold between nodes.
 ANY_LATENCY = {"max_latency_us": 1e7}
 
 plain_only = pytest.mark.plain_only
@@ -127,7 +127,7 @@ def test_a_gpu_that_flips_a_bit_is_named_and_the_other_gpus_are_soaked(nodes, wh
 
 @plain_only
 @pytest.mark.parametrize("node", ["node01", pytest.param("node03", marks=pytest.mark.thorough)])
-def test_a_soak_outlives_a_node_even_if_it_leads(nodes, node):
+def test_a_soak_outlives_a_node_even_if_it_is_the_lead(nodes, node):
     cluster = nodes.cluster
     plan = nodes.plan(node_timeout="4s")
     process = cluster.start(
@@ -170,7 +170,7 @@ def test_a_path_that_the_operator_turned_off_is_no_fault_of_the_node(nodes, sett
 
 @plain_only
 @pytest.mark.parametrize("transport, blamed", [("rdma", ["node01", "node02"]), ("sockets", [""])])
-def test_each_transport_has_its_own_line(nodes, transport, blamed):
+def test_each_transport_has_its_own_threshold(nodes, transport, blamed):
     nodes.add_rdma()
     outcome = nodes.run("--only transports", nodes=2, expect={**LINES, f"min_{transport}_busbw_gbs": 1})
     assert (outcome.code, named(outcome)) == (1, [("bandwidth-low", node) for node in blamed])
@@ -179,7 +179,7 @@ def test_each_transport_has_its_own_line(nodes, transport, blamed):
 
 @plain_only
 @pytest.mark.parametrize("flags, needs", [("--only transports", "an RDMA device"), ("", "the transports check")])
-def test_a_line_for_a_transport_that_was_not_tried_never_passes(nodes, flags, needs):
+def test_a_threshold_for_a_transport_that_was_not_tried_never_passes(nodes, flags, needs):
     outcome = nodes.run(flags, nodes=1, expect=LINES)
     assert (outcome.code, outcome.causes) == (3, ["coverage-short"] * 2)
     assert needs in outcome.evidence and "min_sockets_busbw_gbs" in outcome.evidence
@@ -221,7 +221,7 @@ def test_on_a_platform_with_only_tcp_links_tests_the_interfaces_and_not_the_host
 
 @plain_only
 @pytest.mark.parametrize("backend, key", [("nccl", "max_latency_us"), ("host", "max_tail_latency_us")])
-def test_latency_between_nodes_is_held_to_its_own_limit(nodes, backend, key):
+def test_latency_between_nodes_has_its_own_threshold(nodes, backend, key):
     expect = {**ANY_LATENCY, "multi-node": {key: 0.01}}
     outcome = nodes.run(f"--only latency --backend {backend}", nodes=2, expect=expect)
     assert (outcome.code, named(outcome)) == (1, [("latency-high", "")])
@@ -259,7 +259,7 @@ def test_ethernet_does_not_make_up_for_rdma(nodes):
 
 
 @plain_only
-def test_nodes_that_are_all_short_do_not_set_their_own_bar(nodes):
+def test_nodes_that_are_all_short_fail_although_they_are_alike(nodes):
     nodes.add_rdma(gbit=200)
     unordered = nodes.run("--only hello")
     assert (unordered.json["verdict"], named(unordered)) == ("warn", [("link-rate-low", "")])

@@ -9,9 +9,17 @@ import pytest
 from harness import BUILD, wait_until
 from node_files import LINK
 
-FIGURES = ["bf16_tflops", "fp16_tflops", "tf32_tflops", "sustained_tflops", "memory_gbs", "to_gpu_gbs", "from_gpu_gbs"]
+RATE_KEYS = [
+    "bf16_tflops",
+    "fp16_tflops",
+    "tf32_tflops",
+    "sustained_tflops",
+    "memory_gbs",
+    "to_gpu_gbs",
+    "from_gpu_gbs",
+]
 # What the stand-in's clock is set to give.
-RATES = dict(zip(FIGURES, [1e-4, 1e-4, 5e-5, 1e-4, 1, 0.1, 0.1], strict=True))
+RATES = dict(zip(RATE_KEYS, [1e-4, 1e-4, 5e-5, 1e-4, 1, 0.1, 0.1], strict=True))
 
 
 def run(gpus, flags="", fault="", plan=None, count=3, **env):
@@ -20,14 +28,14 @@ def run(gpus, flags="", fault="", plan=None, count=3, **env):
 
 
 @pytest.mark.plain_only
-def test_healthy_gpus_are_measured_and_give_right_bits(gpus):
+def test_healthy_gpus_are_measured_and_compute_correctly(gpus):
     outcome = gpus("run --only gpu --json")
     tests = outcome.json["gpus"]
     assert len(tests) == 8 == outcome.json["coverage"]["gpus"]["tested"]
     assert (outcome.code, outcome.causes) == (0, []), outcome.evidence
     for test in tests:
         assert test["complete"] and test["library"].startswith("cuBLAS ") and not test["wrong_precisions"]
-        assert all(test["measured"][key] > 0 for key in FIGURES)
+        assert all(test["measured"][key] > 0 for key in RATE_KEYS)
         memory, load = test["memory"], test["load"]
         assert memory["tested_bytes"] > 0.95 * memory["free_bytes"]
         assert (memory["passes"], memory["wrong_words"], load["wrong_batches"]) == (2, 0, 0)
@@ -35,17 +43,19 @@ def test_healthy_gpus_are_measured_and_give_right_bits(gpus):
         assert test["sensors"]["max_temperature_c"] > 0
 
 
-def test_the_figures_are_the_rates_that_the_gpus_work_at(gpus):
+def test_the_measured_rates_are_those_that_the_gpus_work_at(gpus):
     outcome = run(gpus, "--out out")
     assert outcome.code == 0 and outcome.json["findings"] == []
     test = outcome.json["gpus"][0]
-    for figures in ("measured", "peers", "expected"):
-        assert test[figures] == pytest.approx(RATES, rel=1e-4)
+    for rates in ("measured", "peers", "expected"):
+        assert test[rates] == pytest.approx(RATES, rel=1e-4)
     assert test["lines"]["sustained_tflops"] == pytest.approx(0.8 * RATES["sustained_tflops"])
     sensors = test["sensors"]
     assert (sensors["pcie_generation"], sensors["mean_power_w"], sensors["throttled_samples"]) == (5, 690, 0)
     assert (sensors["corrected_errors"], sensors["uncorrected_errors"], sensors["xids"]) == (0, 0, [])
-    assert outcome.json["checks"][0]["summary"].startswith("3 of 3 GPUs passed; sustained load 0.000100 TFLOPS")
+    assert outcome.json["checks"][0]["summary"].startswith(
+        "3 of 3 GPUs passed the burn-in, at a median of 0.000100 TFLOPS"
+    )
     (gpus.folder / "out/result.json").unlink()
     assert gpus("report out --json").json["gpus"] == outcome.json["gpus"]
 
@@ -64,17 +74,17 @@ def test_every_run_has_each_gpus_uuid_which_lasts_until_the_gpu_is_replaced(gpus
 
 
 FAULTS = {
-    "dull": ("gpu-slow", "BF16 gives 0.000070 TFLOPS, 70% of its peers' 0.000100"),
-    "throttle": ("gpu-throttled", "held down by the hardware's thermal limit in "),
-    "flip": ("gpu-corruption", "under load, 1 of "),
-    "fade": ("gpu-fading", "fell from 0.000100 to 0.000070 TFLOPS, by 30%"),
-    "miscount": ("gpu-corruption", "whole numbers was wrong in FP16 "),
-    "stuckbit": ("gpu-corruption", "1 word of its memory read back wrong"),
-    "alias": ("gpu-corruption", "words of its memory read back wrong"),
-    "slowmem": ("gpu-slow", "memory gives 0.700 GB/s"),
-    "slowcopy": ("gpu-copy-slow", "host to GPU gives 0.0500 GB/s, 50% of its peers'"),
+    "dull": ("gpu-slow", "BF16 compute is 0.000070 TFLOPS, 70% of the other GPUs' 0.000100 TFLOPS"),
+    "throttle": ("gpu-throttled", "throttled by the hardware's thermal limit in "),
+    "flip": ("gpu-corruption", "silent data corruption: 1 of "),
+    "fade": ("gpu-fading", "fell by 30%, from 0.000100 to 0.000070 TFLOPS"),
+    "miscount": ("gpu-corruption", "a known result was wrong in FP16 "),
+    "stuckbit": ("gpu-corruption", "1 word of GPU memory read back wrong"),
+    "alias": ("gpu-corruption", "words of GPU memory read back wrong"),
+    "slowmem": ("gpu-slow", "memory bandwidth is 700 MB/s"),
+    "slowcopy": ("gpu-copy-slow", "host-to-GPU bandwidth is 50.0 MB/s, 50% of the other GPUs'"),
     "narrow": ("pcie-degraded", "8 of its 16 lanes"),
-    "oldlink": ("pcie-degraded", "generation 4 in place of 5"),
+    "oldlink": ("pcie-degraded", "generation 4 instead of 5"),
     "xid": ("gpu-xid", "Xid 79"),
     "decay": ("gpu-memory-errors", "1 uncorrectable ECC error under load"),
     "abort": ("rank-crashed", "signal 6"),
@@ -111,7 +121,7 @@ def test_gpus_at_70_percent_fail_however_many_they_are(gpus, kind, slow):
 
 @pytest.mark.parametrize("wrong", ["flip", "miscount", "stuckbit"])
 @pytest.mark.plain_only
-def test_a_slow_gpu_and_a_wrong_one_both_fail_also_where_they_are_one(gpus, wrong):
+def test_a_slow_gpu_and_a_wrong_one_both_fail_also_if_it_is_the_same_gpu(gpus, wrong):
     for other, order in ((1, 1), (0, -1)):
         outcome = run(gpus, fault=f"dull:0,{wrong}:{other}", count=2)
         assert outcome.blamed == [("gpu-slow", "gpu0"), ("gpu-corruption", f"gpu{other}")][::order]
@@ -165,7 +175,7 @@ def test_lesser_errors_do_not_fail(gpus, fault, xid, found):
 
 
 @pytest.mark.plain_only
-def test_what_nvml_does_not_tell_is_listed(gpus):
+def test_what_nvml_does_not_report_is_listed_as_unread(gpus):
     outcome = run(gpus, fault="blind:0,blind:1")
     unread = outcome.json["coverage"]["unread"]
     assert outcome.code == 0 and outcome.json["gpus"][0]["sensors"]["max_temperature_c"] is None
@@ -181,7 +191,7 @@ def test_a_node_with_a_busy_gpu_gets_no_load_unless_the_operator_insists(gpus):
 
 
 @pytest.mark.plain_only
-def test_a_user_in_another_container_is_known_by_its_memory(gpus):
+def test_a_user_in_another_container_is_detected_by_its_memory(gpus):
     trace = gpus.folder / "trace"
     outcome = gpus("run --only gpu,single-node --json", STANDIN_FAULT="occupied:1", STANDIN_GPUS=3, STANDIN_TRACE=trace)
     assert outcome.code == 3 and outcome.blamed == [("gpu-busy", "gpu1")]
@@ -192,7 +202,7 @@ def test_a_user_in_another_container_is_known_by_its_memory(gpus):
     "env, words",
     [
         ({"SHAKEDOWN_LIBCUBLAS": "/nowhere/libcublas.so"}, "cannot load libcublas.so.12"),
-        ({"STANDIN_CUBLAS_CLAIMS": 13}, "is cuBLAS 13.0.0, and with this driver it must be from 11 to 12"),
+        ({"STANDIN_CUBLAS_CLAIMS": 13}, "is cuBLAS 13.0.0, but this driver needs a version from 11 to 12"),
         ({"fault": "misfit:0,misfit:1,misfit:2"}, "failed with status 8"),
     ],
 )
@@ -217,7 +227,7 @@ def test_cublas_is_found_in_a_pip_environment(gpus):
 def test_a_gpu_before_ampere_is_tested_in_fp16(gpus):
     outcome = run(gpus, count=1, STANDIN_CAPABILITY=70)
     assert outcome.code == 0
-    assert [key for key in FIGURES if outcome.json["gpus"][0]["measured"][key] is None] == [
+    assert [key for key in RATE_KEYS if outcome.json["gpus"][0]["measured"][key] is None] == [
         "bf16_tflops",
         "tf32_tflops",
     ]
@@ -237,7 +247,7 @@ def test_an_unknown_model_passes_only_by_the_plans_minimums(gpus):
 
 
 @pytest.mark.plain_only
-def test_the_plan_sets_the_load_and_the_pattern(gpus):
+def test_the_plan_sets_the_load_and_the_memory_test(gpus):
     test = run(gpus, count=1, plan={"gpu": {"load": "1m", "passes": 3, "memory_bytes": "64K"}}).json["gpus"][0]
     assert 60 <= test["load"]["duration_s"] < 61
     assert (test["memory"]["passes"], test["memory"]["tested_bytes"]) == (3, 65536)
@@ -254,7 +264,7 @@ def test_what_was_found_before_ctrl_c_is_kept(gpus):
 
 
 @pytest.mark.plain_only
-def test_without_a_gpu_it_is_not_passed(shakedown):
+def test_without_a_gpu_the_check_is_incomplete(shakedown):
     outcome = shakedown("run --only gpu --json")
     assert outcome.code == 3 and outcome.causes == ["check-skipped"]
 

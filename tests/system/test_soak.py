@@ -24,7 +24,7 @@ def records(machine, kind):
 
 
 @pytest.mark.plain_only
-def test_it_lasts_its_duration_and_journals_no_round(gpus):
+def test_a_soak_lasts_its_duration_and_journals_only_aggregates(gpus):
     outcome = gpus("run --only hello --soak 2s --json --out out", *plan(gpus), STANDIN_GPUS=2)
     soak = outcome.json["soak"]
     assert {cause for cause, _ in blamed(outcome)} <= {"no-expectation", "sweep-too-small"}
@@ -39,7 +39,7 @@ def test_it_lasts_its_duration_and_journals_no_round(gpus):
 @pytest.mark.parametrize(
     "fault, cause", [("flip", "gpu-corruption"), pytest.param("wrong", "wrong-results", marks=pytest.mark.thorough)]
 )
-def test_a_fault_that_comes_and_goes_is_reported_with_its_time(gpus, fault, cause):
+def test_an_intermittent_fault_is_reported_with_its_time(gpus, fault, cause):
     switch = gpus.folder / "switch"
     env = {"STANDIN_GPUS": 3, "STANDIN_FAULT": f"{fault}:1", "STANDIN_WHILE": switch, "STANDIN_WARM": 2}
     process = gpus.start(*"run --only soak --soak 96s --json --out out".split(), *plan(gpus, load="4s"), **env)
@@ -57,11 +57,11 @@ def test_a_fault_that_comes_and_goes_is_reported_with_its_time(gpus, fault, caus
     assert len(found["times"]) == found["count"] < soak["rounds"]
     assert found["times"][0]["at_s"] > soak["windows"][0]["end_s"]
     assert found["times"][0]["time"] in outcome.evidence and f"{cause} on " in outcome.err
-    assert "short of the 1m36s asked for" in outcome.json["checks"][0]["summary"]
+    assert "of the planned 1m36s" in outcome.json["checks"][0]["summary"]
 
 
 @pytest.mark.plain_only
-def test_a_node_that_gives_no_work_ends_it_early_and_nothing_passes(gpus):
+def test_a_node_that_takes_no_load_ends_the_soak_early_and_nothing_passes(gpus):
     outcome = gpus("run --only soak --soak 1h --json", *plan(gpus), STANDIN_GPUS=2, STANDIN_FAULT="busy:1")
     assert outcome.code == 3 and outcome.blamed == [("gpu-busy", "gpu1")]
     assert outcome.json["soak"]["faults"][0]["count"] == 3 and outcome.json["coverage"]["gpus"]["tested"] == 0
@@ -80,7 +80,7 @@ def test_a_gpu_that_failed_before_is_not_soaked(gpus):
     assert outcome.code == 1 and [check["status"] for check in outcome.json["checks"]] == ["fail", "incomplete"]
 
 
-def test_without_gpus_it_loads_the_cpus_and_says_so(shakedown):
+def test_without_gpus_the_soak_loads_the_cpus_and_says_so(shakedown):
     outcome = shakedown("run --only soak --soak 1s --json", *plan(shakedown, load="100ms"))
     assert outcome.code == 0 and "no GPU was tested" in outcome.json["summary"]
     (part,) = outcome.json["soak"]["parts"]
@@ -100,7 +100,7 @@ def test_without_gpus_it_loads_the_cpus_and_says_so(shakedown):
         ("--skip soak --timeout 1m", "suite: full", None),
     ],
 )
-def test_a_duration_asks_for_it(shakedown, flags, text, duration):
+def test_giving_a_duration_adds_the_soak(shakedown, flags, text, duration):
     steps = shakedown(f"run --dry-run --json {flags} --plan", shakedown.write("plan.yaml", text)).json["steps"]
     assert [step["expected_s"] for step in steps if step["check"] == "soak"] == ([duration] if duration else [])
 
@@ -118,6 +118,6 @@ def test_a_duration_asks_for_it(shakedown, flags, text, duration):
         ("", "expect: {each_gpu: {bf16_tflops: 600}}", "did you mean 'min_bf16_tflops'"),
     ],
 )
-def test_a_wrong_call_is_refused(shakedown, flags, text, error):
+def test_a_wrong_flag_or_plan_is_refused(shakedown, flags, text, error):
     outcome = shakedown(f"run {flags} --plan", shakedown.write("plan.yaml", text))
     assert outcome.code == 2 and error in outcome.err

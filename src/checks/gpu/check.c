@@ -1,13 +1,14 @@
 #include "checks/gpu/check.h"
 
+#include <inttypes.h>
+
 #include "base/units.h"
 #include "checks/gpu/judge.h"
 #include "checks/gpu/worker.h"
 #include "report/dry_run.h"
 #include "signoff/merge_measurements.h"
-#include <inttypes.h>
 
-/* By the steps of worker.c. */
+/* The estimate follows the steps in worker.c. */
 static void estimate(struct dry_run *dry_run)
 {
     static const double COPIES_S = 0.5, PRECISION_S = 5, WRITE_GBS = 25, COMPARE_GBS = 10;
@@ -16,10 +17,10 @@ static void estimate(struct dry_run *dry_run)
     const struct gpu_plan *plan = &dry_run->plan->gpu;
     int64_t memory = dry_run->gpu_bytes > 0 ? dry_run->gpu_bytes : 80 * GIB;
     int64_t bytes = plan->memory_bytes > 0 ? MIN(plan->memory_bytes, memory) : memory;
-    AUTO_FREE char *load = xformat("copies, matrices in each precision and %s of full load, on every GPU",
+    AUTO_FREE char *load = xformat("burn-in of every GPU: bandwidth, compute in each precision, and %s of full load",
                                    seconds_label(plan->load_s).text);
     AUTO_FREE char *pattern =
-        xformat("%" PRId64 " pass%s of a pattern over %s of each GPU's memory", plan->passes,
+        xformat("memory test: %" PRId64 " pass%s over %s of each GPU's memory", plan->passes,
                 plan->passes == 1 ? "" : "es", bytes < memory ? bytes_label(bytes).text : "nearly all");
     dry_run_add_step(dry_run,
                      dry_run_start_s(dry_run) + (double)dry_run->gpus * COPIES_S + PRECISION_COUNT * PRECISION_S +
@@ -34,7 +35,7 @@ static char *progress(const struct facts *facts, const json_t *record)
     if ((record && fact_kind(record) != FACT_CHECK) || facts_current_check(facts) != check_id(&gpu_check) ||
         facts_backend(facts) != BACKEND_NCCL)
         return NULL;
-    return xformat("gpu: copies, matrices, %s of full load and a pattern test, on every GPU",
+    return xformat("gpu: burn-in of every GPU, with %s of full load and a memory test",
                    seconds_label(facts->request.plan.gpu.load_s).text);
 }
 
@@ -62,13 +63,13 @@ const struct check gpu_check = {
     .measured_devices = ALL_GPUS,
     .estimate = estimate,
     .run = gpu_run,
-    .tasks = TASK_TYPES(&burn_task_type),
+    .tasks = TASK_TYPES(&burn_in_task_type),
     .progress = progress,
     .open_result = open_result,
     .judge = judge_gpus,
     .list_tests = gpu_list_tests,
     .judge_unmeasured = judge_unmet_gpu_minimums,
-    .summarize = judge_add_gpus_summary,
+    .summarize = gpu_summarize,
     .metrics = gpu_metrics,
     .section = gpu_section,
     .own_settings = SETTINGS("gpu.*", "expect.each_gpu.*"),

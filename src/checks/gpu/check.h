@@ -1,6 +1,7 @@
 /* The gpu check: a burn-in of each GPU by itself. */
 #pragma once
 
+#include "base/map.h"
 #include "model/check.h"
 
 extern const struct check gpu_check;
@@ -9,12 +10,13 @@ bool gpu_run(struct lead *lead);
 
 struct gpu_plan;
 
-/* Tests every GPU of every usable node at once, or in host memory each node's CPUs. False ends the run. */
-bool burn_all(struct lead *lead, const struct gpu_plan *plan, bool only_load);
-/* The set of nodes on which another process kept a GPU from its test. */
-json_t *burn_busy_nodes(const struct lead *lead);
+/* Tests all the GPUs of all usable nodes at once, or their CPUs with the host back end. False ends the run. */
+bool gpu_burn_in_all(struct lead *lead, const struct gpu_plan *plan, bool only_load);
+/* Adds the nodes on which a GPU was not tested because another process was using it. */
+void gpu_find_busy_nodes(const struct lead *lead, struct set *busy);
 
 /* Members of the descriptor. */
 void gpu_list_tests(struct table *table);
+void gpu_summarize(struct text *line, const struct result *result);
 void gpu_metrics(const struct result *result, struct metric_list *metrics);
 void gpu_section(struct page *page, const struct result *result);

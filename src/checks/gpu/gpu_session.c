@@ -3,84 +3,92 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-/* Beyond the task's patience. cuBLAS is half a gigabyte, which may come from a shared file system. */
+/* Setup gets this much more than the task's timeout. cuBLAS is half a gigabyte, and may be on a shared file system. */
 enum { SETUP_S = 120 };
 
-void rig_report(struct gpu_session *rig)
+void session_report(struct gpu_session *session)
 {
-    rig->events->on_fact(rig->events->owner, json_pack("{so}", "test", shape_write(&gpu_test_shape, &rig->test)));
+    session->events->on_fact(session->events->owner,
+                             json_pack("{so}", "test", shape_write(&gpu_test_shape, &session->test)));
 }
 
-void rig_announce(struct gpu_session *rig, const char *doing)
+void session_announce(struct gpu_session *session, const char *activity)
 {
-    /* The host's own part takes seconds, and a wait that overruns is to be told from a process that is stuck. */
-    replace_string(&rig->doing, doing);
-    rig->bootstrap->announce(rig->bootstrap, doing, 2 * rig->task->patience_s);
+    /* The deadline is twice the timeout. The host's own work takes seconds, and session_wait has to time out first, so
+     * that a hung GPU is not mistaken for a stuck process. */
+    replace_string(&session->activity, activity);
+    session->bootstrap->announce(session->bootstrap, activity, 2 * session->task->timeout_s);
 }
 
-void rig_announce_setup(struct gpu_session *rig, const char *doing)
+void session_announce_setup(struct gpu_session *session, const char *activity)
 {
-    replace_string(&rig->doing, doing);
-    rig->bootstrap->announce(rig->bootstrap, doing, rig->task->patience_s + SETUP_S);
+    replace_string(&session->activity, activity);
+    session->bootstrap->announce(session->bootstrap, activity, session->task->timeout_s + SETUP_S);
 }
 
-bool rig_forgo_cublas(struct gpu_session *rig, const struct error *err)
+bool session_continue_without_blas(struct gpu_session *session, const struct error *err)
 {
     if (!streq(err->cause, "cublas-missing"))
         return false;
-    problem_set(&rig->test.cublas_problem, err->cause, err->message);
-    if (rig->blas)
-        rig->cublas->cublasDestroy_v2(rig->blas);
-    rig->blas = NULL;
+    problem_set(&session->test.cublas_problem, err->cause, err->message);
+    if (session->blas)
+        session->blas_ops->destroy(session->blas);
+    session->blas = NULL;
     return true;
 }
 
-bool rig_free_bytes(struct gpu_session *rig, size_t *bytes, struct error *err)
+bool session_free_bytes(struct gpu_session *session, size_t *bytes, struct error *err)
 {
     size_t total;
-    return CUDA(rig->cuda, err, cuMemGetInfo_v2, bytes, &total);
+    return session->runtime->memory_info(bytes, &total, err);
 }
 
-bool rig_allocate(struct gpu_session *rig, cuda_address *address, size_t bytes, struct error *err)
+bool session_allocate(struct gpu_session *session, gpu_address *address, size_t bytes, struct error *err)
 {
-    return CUDA(rig->cuda, err, cuMemAlloc_v2, address, bytes) ||
+    return session->runtime->allocate(address, bytes, err) ||
            FAIL_IN(err, "allocating %s of GPU memory", bytes_label((int64_t)bytes).text);
 }
 
-bool rig_wait(struct gpu_session *rig, struct error *err)
+bool session_wait(struct gpu_session *session, struct error *err)
 {
     double started_s = clock_now_s();
     for (;;) {
-        /* Read first, so that a process that was held up asks once more before it blames the GPU. */
+        /* The time is read before the poll, so that a process that was delayed polls once more before it blames the
+         * GPU. */
         double waited_s = clock_now_s() - started_s;
-        unsigned code = rig->cuda->cuStreamQuery(rig->stream);
-        if (code != CUDA_NOT_READY)
-            return cuda_ok(code, "cuStreamQuery", err);
-        if (waited_s > rig->task->patience_s)
-            return FAIL_AS(err, "gpu-hung", "the GPU did not finish within %g s", rig->task->patience_s);
+        bool idle;
+        if (!session->runtime->poll_stream(session->stream, &idle, err))
+            return false;
+        if (idle)
+            return true;
+        if (waited_s > session->task->timeout_s)
+            return FAIL_AS(err, "gpu-hung", "the GPU did not finish its work within %g s", session->task->timeout_s);
         clock_sleep_s(fmin(20e-6 + waited_s / 16, 1e-3));
     }
 }
 
-bool rig_mark(struct gpu_session *rig, int mark, struct error *err)
+bool session_record_event(struct gpu_session *session, enum timing_event event, struct error *err)
 {
-    return CUDA(rig->cuda, err, cuEventRecord, rig->marks[mark], rig->stream);
+    return session->runtime->record_event(session->timing_events[event], session->stream, err);
 }
 
-bool rig_write(struct gpu_session *rig, cuda_address to, const void *pinned, size_t bytes, struct error *err)
+bool session_write(struct gpu_session *session, gpu_address to, const void *pinned, size_t bytes, struct error *err)
 {
-    return CUDA(rig->cuda, err, cuMemcpyHtoDAsync_v2, to, pinned, bytes, rig->stream);
+    return session->runtime->copy_to_gpu(to, pinned, bytes, session->stream, err);
 }
 
-bool rig_read(struct gpu_session *rig, void *pinned, cuda_address from, size_t bytes, struct error *err)
+bool session_read(struct gpu_session *session, void *pinned, gpu_address from, size_t bytes, struct error *err)
 {
-    return CUDA(rig->cuda, err, cuMemcpyDtoHAsync_v2, pinned, from, bytes, rig->stream);
+    return session->runtime->copy_from_gpu(pinned, from, bytes, session->stream, err);
 }
 
-bool rig_elapsed(struct gpu_session *rig, double *seconds, struct error *err)
+bool session_elapsed(struct gpu_session *session, double *seconds, struct error *err)
 {
     float time_ms = 0;
-    bool read = rig_wait(rig, err) && CUDA(rig->cuda, err, cuEventElapsedTime, &time_ms, rig->marks[0], rig->marks[1]);
+    bool read =
+        session_wait(session, err) && session->runtime->elapsed_ms(session->timing_events[EVENT_START],
+                                                                   session->timing_events[EVENT_END], &time_ms, err);
     *seconds = time_ms / 1e3;
-    return read && (time_ms > 0 || FAIL_AS(err, "cuda-failed", "the GPU's clock gave %g ms for its work", time_ms));
+    return read && (time_ms > 0 ||
+                    FAIL_AS(err, "cuda-failed", "the GPU timed its work at %g ms, which is impossible", time_ms));
 }

@@ -1,58 +1,67 @@
-/* One GPU on the test rig. Shared by the files burn*.c. */
+/* The state of one GPU's burn-in within its worker, and the operations that the steps of the burn-in share. */
 #pragma once
 
 #include "checks/gpu/worker.h"
-#include "gpu/nvidia/cublas.h"
+#include "gpu/gpu.h"
 #include "node/gpu_sensors.h"
 
+/* The events that are recorded before and after timed work. */
+enum timing_event { EVENT_START, EVENT_END };
+
 struct gpu_session {
-    const struct burn_task *task;
+    const struct burn_in_task *task;
     struct bootstrap *bootstrap;
     const struct task_events *events;
     struct gpu_test test;
-    struct watch watch;
-    char *doing;
+    struct sensor_sampler sampler;
+    char *activity; /* the last one announced */
 
-    const struct cuda *cuda;
-    int device, capability;
+    const struct gpu_runtime_ops *runtime;
+    struct gpu_device device;
+    int capability;
     bool integrated; /* its memory is the host's */
-    cuda_context context;
-    cuda_stream stream;
-    cuda_event marks[2];
-    const struct cublas *cublas;
-    cublas_handle blas; /* NULL where there is no cuBLAS to use */
-    char *pinned;       /* host memory, which each step uses as it likes */
+    struct gpu_context *context;
+    struct gpu_stream *stream;
+    struct gpu_event *timing_events[2];
+    const struct gpu_blas_ops *blas_ops;
+    struct gpu_blas *blas; /* NULL if there is no usable BLAS library */
+    char *pinned;          /* host memory, which each step may overwrite */
     size_t pinned_bytes;
 };
 
-/* rig.c */
-void rig_report(struct gpu_session *rig);
-/* Says what comes next, which is to take the task's patience at most. */
-void rig_announce(struct gpu_session *rig, const char *doing);
-/* The same for what loads a library or a kernel, which may mean compiling it. */
-void rig_announce_setup(struct gpu_session *rig, const char *doing);
-/* After a failure: true if the fault is this cuBLAS's and not the GPU's. The test then goes on without it. */
-bool rig_forgo_cublas(struct gpu_session *rig, const struct error *err);
-bool rig_free_bytes(struct gpu_session *rig, size_t *bytes, struct error *err);
-bool rig_allocate(struct gpu_session *rig, cuda_address *address, size_t bytes, struct error *err);
-/* Until the stream is empty. If that takes longer than the task's patience, the cause is gpu-hung. */
-bool rig_wait(struct gpu_session *rig, struct error *err);
-/* Each only queues. */
-bool rig_mark(struct gpu_session *rig, int mark, struct error *err);
-bool rig_write(struct gpu_session *rig, cuda_address to, const void *pinned, size_t bytes, struct error *err);
-bool rig_read(struct gpu_session *rig, void *pinned, cuda_address from, size_t bytes, struct error *err);
-/* Waits, and gives the GPU's time between the two marks. */
-bool rig_elapsed(struct gpu_session *rig, double *seconds, struct error *err);
+/* Sends the test's results so far to the lead. */
+void session_report(struct gpu_session *session);
+/* Tells the agent what the worker does next, and sets its deadline from the task's timeout. */
+void session_announce(struct gpu_session *session, const char *activity);
+/* The same with a longer deadline, for work that loads a library or a kernel, which may have to be compiled. */
+void session_announce_setup(struct gpu_session *session, const char *activity);
+/* Call it after a failure. If the BLAS library is at fault and the GPU is not, it records that, closes the library and
+ * returns true. The test then continues without BLAS. */
+bool session_continue_without_blas(struct gpu_session *session, const struct error *err);
+bool session_free_bytes(struct gpu_session *session, size_t *bytes, struct error *err);
+bool session_allocate(struct gpu_session *session, gpu_address *address, size_t bytes, struct error *err);
+/* Waits until the stream is idle. If that takes longer than the task's timeout, it fails with the cause gpu-hung. */
+bool session_wait(struct gpu_session *session, struct error *err);
+/* These three only queue work. */
+bool session_record_event(struct gpu_session *session, enum timing_event event, struct error *err);
+bool session_write(struct gpu_session *session, gpu_address to, const void *pinned, size_t bytes, struct error *err);
+bool session_read(struct gpu_session *session, void *pinned, gpu_address from, size_t bytes, struct error *err);
+/* Waits, and gives the time on the GPU's clock from EVENT_START to EVENT_END. */
+bool session_elapsed(struct gpu_session *session, double *seconds, struct error *err);
 
-/* burn_memory.c */
-bool burn_host_copies(struct gpu_session *rig, struct error *err);
-bool burn_memory_bandwidth(struct gpu_session *rig, struct error *err);
-bool burn_memory_pattern(struct gpu_session *rig, struct error *err);
+/* The steps, which worker.c runs in order. */
 
-/* burn_matrices.c */
-/* The side of the largest matrices that leave room in that much memory. */
-int64_t burn_matrix_size(size_t free_bytes);
-bool burn_matrices(struct gpu_session *rig, struct error *err);
+/* worker_bandwidth.c */
+bool measure_host_copies(struct gpu_session *session, struct error *err);
+bool measure_memory_bandwidth(struct gpu_session *session, struct error *err);
 
-/* burn_cpus.c */
-void burn_cpus(double seconds, struct gpu_test *test);
+/* worker_gemm.c */
+/* The side of the largest matrices that leave enough of `free_bytes` unused. */
+int64_t choose_matrix_size(size_t free_bytes);
+bool test_gemm(struct gpu_session *session, struct error *err);
+
+/* worker_memory.c */
+bool test_memory_pattern(struct gpu_session *session, struct error *err);
+
+/* worker_cpu.c: the only step where there is no GPU. */
+void load_cpus(double seconds, struct gpu_test *test);

@@ -1,34 +1,44 @@
-/* Judging each GPU by itself. docs/gpu.md has the lines and their reasons. */
+/* Judges each GPU's burn-in. docs/gpu.md explains the thresholds. */
 #pragma once
 
 #include "base/text.h"
 #include "judge/findings.h"
 
-/* What a figure is held against. Each line is a share of `value`. */
-struct bar {
-    enum { BAR_NONE, BAR_PLAN, BAR_MODEL, BAR_REACHED, BAR_PEERS } kind;
+/* What a measured rate is compared with. `warn_under` and `fail_under` are shares of `value`. */
+struct threshold {
+    enum threshold_basis { BASIS_NONE, BASIS_PLAN, BASIS_MODEL, BASIS_FASTEST_PEER, BASIS_PEER_MEDIAN } basis;
     double value, warn_under, fail_under;
 };
 
-/* For each figure of a test, the bar that it does worst against. */
-struct gpu_bars {
-    struct bar of[FIGURE_COUNT];
+/* For each rate of one GPU, the threshold that gives it the worst status. */
+struct gpu_thresholds {
+    struct threshold of[GPU_RATE_COUNT];
 };
 
-/* gpu_bars.c */
-/* Fills in each test's `expected`, `lines`, `basis` and `peers`. Returns the tests' bars, for the caller to free. */
-struct gpu_bars *judge_set_gpu_bars(struct judge *judge);
-enum status status_against(const struct bar *bar, double figure);
-/* The status of something that has kept this share of its speed. */
-enum status status_of_kept(double kept);
+/* judge_thresholds.c */
+/* Fills in each test's `expected`, `thresholds`, `basis` and `peers`. Returns an array with one item for each test, for
+ * the caller to free. */
+struct gpu_thresholds *judge_set_gpu_thresholds(struct judge *judge);
+enum status status_against(const struct threshold *threshold, double value);
+/* The status of a rate that ended at this share of its first value. */
+enum status status_of_speed_kept(double kept);
 
-/* gpus.c: fills in what the judge sets in the result's tests. */
+/* judge.c */
+/* Adds the findings about the result's GPU tests, and sets the status of each test. */
 void judge_gpus(struct judge *judge);
-/* The order's minimums that no GPU was held against. */
+/* Adds a finding if the plan sets a minimum for a rate that was measured on no GPU. */
 void judge_unmet_gpu_minimums(struct judge *judge);
-void judge_add_gpus_summary(struct text *line, const struct result *result);
 
-/* gpu_faults.c: what a test shows besides its figures. */
-void judge_gpu_bits(struct judge *judge, const struct gpu_test *test);
+/* judge_speed.c */
+void judge_gpu_speed(struct judge *judge, const struct gpu_test *test, const struct gpu_thresholds *thresholds);
+void judge_gpu_host_link(struct judge *judge, const struct gpu_test *test, const struct gpu_thresholds *thresholds);
+/* Adds a finding if a rate is far above the peak on the data sheet. `sheet` may be NULL. */
+void judge_impossible_rates(struct judge *judge, const struct gpu_test *test, const struct data_sheet *sheet);
+
+/* judge_faults.c */
+void judge_gpu_corruption(struct judge *judge, const struct gpu_test *test);
 void judge_gpu_errors(struct judge *judge, const struct gpu_test *test);
 void judge_gpu_stops(struct judge *judge, const struct gpu_test *test);
+/* Adds a finding about the test's GPU, with the GPU's PCI address after the evidence. */
+struct finding *add_gpu_finding(struct judge *judge, const char *cause, const struct gpu_test *test, const char *format,
+                                ...) __attribute__((format(printf, 4, 5)));

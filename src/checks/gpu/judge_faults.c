@@ -1,44 +1,55 @@
-/* What a GPU's test shows besides its speed: wrong bits, the errors that NVML counted, and why it ended early. */
+/* Judges a GPU's faults other than low speed: wrong results, ECC errors, Xids, and a test that ended early. */
 #include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
 
 #include "base/units.h"
 #include "checks/gpu/judge.h"
 #include "parse/logs/diagnosis.h"
 
-/* A stray particle gives one or two. */
-enum { NOTABLE_CORRECTIONS = 3 };
+/* One or two corrected errors can come from a stray particle. */
+enum { CORRECTED_ERRORS_TO_WARN = 3 };
 
-static const char *pci_of(const struct gpu_test *test)
+struct finding *add_gpu_finding(struct judge *judge, const char *cause, const struct gpu_test *test, const char *format,
+                                ...)
 {
-    return test->pci ? test->pci : "unknown";
+    char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    AUTO_FREE char *evidence = length < 0 ? NULL : text;
+    return finding_add(judge, cause, test->node, test->name, "%s (PCI %s)", evidence ? evidence : "",
+                       test->pci ? test->pci : "unknown");
 }
 
-void judge_gpu_bits(struct judge *judge, const struct gpu_test *test)
+void judge_gpu_corruption(struct judge *judge, const struct gpu_test *test)
 {
     const struct memory_test *memory = &test->memory;
     const struct load_test *load = &test->load;
-    AUTO_TEXT words = {0}, precisions = {0};
+    AUTO_TEXT evidence = {0}, precisions = {0};
     EACH (precision, &test->wrong_precisions)
         text_add_item(&precisions, ", ", "%s", *precision);
     if (precisions.length)
-        text_add(&words, "its product of whole numbers was wrong in %s", precisions.data);
+        text_add(&evidence, "a matrix multiplication with a known result was wrong in %s", precisions.data);
     if (load->wrong_batches > 0)
-        text_add_item(&words, "; ", "under load, %" PRId64 " of %" PRId64 " %s, the first after %s",
-                      load->wrong_batches, load->batches,
-                      test->name ? "batches of the same products gave other bits" : "products were wrong",
+        text_add_item(&evidence, "; ", "%" PRId64 " of %" PRId64 " %s, first after %s of load", load->wrong_batches,
+                      load->batches,
+                      test->name ? "identical batches of matrix multiplications gave a different result"
+                                 : "matrix multiplications on the CPUs gave a wrong result",
                       seconds_label(load->first_wrong_s).text);
     if (memory->wrong_words > 0)
-        text_add_item(&words, "; ", "%" PRId64 " word%s of its memory read back wrong, the first as %s",
+        text_add_item(&evidence, "; ", "%" PRId64 " word%s of GPU memory read back wrong, the first as %s",
                       memory->wrong_words, plural(memory->wrong_words),
-                      memory->first_wrong ? memory->first_wrong : "something else");
-    if (words.length && test->name)
-        finding_add(judge, "gpu-corruption", test->node, test->name, "%s (PCI %s)", words.data, pci_of(test));
-    else if (words.length)
-        finding_add(judge, "cpu-corruption", test->node, NULL, "%s", words.data);
+                      memory->first_wrong ? memory->first_wrong : "a value that was not recorded");
+    if (evidence.length && test->name)
+        add_gpu_finding(judge, "gpu-corruption", test, "silent data corruption: %s", evidence.data);
+    else if (evidence.length)
+        finding_add(judge, "cpu-corruption", test->node, NULL, "silent data corruption: %s", evidence.data);
 }
 
-/* By the signs of a kernel line that ends with the number. One that is usually the application's is suspect here, where
- * the only application is cuBLAS. */
+/* Applies the log rules to a kernel line with only this Xid. An Xid that usually means a bug in the application warns
+ * here, because the only application is the vendor's BLAS library. */
 static enum status status_of_xid(struct diagnosis *diagnosis, int64_t xid)
 {
     AUTO(incidents_free) incident_list causes = {0};
@@ -68,32 +79,31 @@ static void judge_xids(struct judge *judge, const struct gpu_test *test)
     if (worst == STATUS_PASS)
         return;
     struct finding *finding =
-        finding_add(judge, "gpu-xid", test->node, test->name, "under load, the driver reported Xid %s (PCI %s)",
-                    numbers.data, pci_of(test));
+        add_gpu_finding(judge, "gpu-xid", test, "under load, the driver reported Xid %s", numbers.data);
     finding->status = (int)worst;
     if (worst == STATUS_INCOMPLETE)
-        replace_string(&finding->fix,
-                       "Only the kernel's log says whether this NVLink error was fatal. On the node, run "
-                       "`sudo dmesg | shakedown analyze -`. If it was not, repeat the test with `--retest`.");
+        finding_set_fix(
+            finding,
+            "Only the kernel's log says whether this NVLink error was fatal. On the node, run "
+            "`sudo dmesg | shakedown analyze -`. If the error was not fatal, repeat the test with `--retest`.");
 }
 
 void judge_gpu_errors(struct judge *judge, const struct gpu_test *test)
 {
     const struct sensors *sensors = &test->sensors;
     if (sensors->uncorrected_errors > 0)
-        finding_add(judge, "gpu-memory-errors", test->node, test->name,
-                    "it had %" PRId64 " uncorrectable ECC error%s under load (PCI %s)", sensors->uncorrected_errors,
-                    plural(sensors->uncorrected_errors), pci_of(test));
+        add_gpu_finding(judge, "gpu-memory-errors", test,
+                        "the GPU had %" PRId64 " uncorrectable ECC error%s under load", sensors->uncorrected_errors,
+                        plural(sensors->uncorrected_errors));
     else if (sensors->corrected_errors > 0)
-        finding_add(judge, "ecc-corrected", test->node, test->name,
-                    "ECC corrected %" PRId64 " error%s under load (PCI %s)", sensors->corrected_errors,
-                    plural(sensors->corrected_errors), pci_of(test))
-            ->status = sensors->corrected_errors < NOTABLE_CORRECTIONS ? STATUS_PASS : STATUS_WARN;
+        add_gpu_finding(judge, "ecc-corrected", test, "ECC corrected %" PRId64 " memory error%s under load",
+                        sensors->corrected_errors, plural(sensors->corrected_errors))
+            ->status = sensors->corrected_errors < CORRECTED_ERRORS_TO_WARN ? STATUS_PASS : STATUS_WARN;
     if (sensors->xids.count)
         judge_xids(judge, test);
 }
 
-/* NULL where something else ended it. */
+/* NULL if the worker was stopped from outside. */
 static const char *cause_of(const struct gpu_test *test, const struct worker_stop *stop)
 {
     switch (stop->kind) {
@@ -117,9 +127,9 @@ void judge_gpu_stops(struct judge *judge, const struct gpu_test *test)
         const char *cause = cause_of(test, stop);
         if (!cause || (streq(cause, "gpu-memory-errors") && test->sensors.uncorrected_errors > 0))
             continue;
-        struct finding *finding =
-            finding_add(judge, cause, test->node, test->name, "its worker %s", stop->detail ? stop->detail : "stopped");
-        /* A process that says nothing may be waiting for a file system. */
+        struct finding *finding = finding_add(judge, cause, test->node, test->name, "the burn-in worker %s",
+                                              stop->detail ? stop->detail : "stopped");
+        /* A silent process may only be waiting for a file system. */
         finding->drainable &= stop->kind != STOP_SILENT;
     }
 }

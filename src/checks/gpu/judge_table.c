@@ -1,4 +1,4 @@
-/* Which part took which test of the gpu check. */
+/* Enters each GPU's burn-in in the table of parts and tests. */
 #include "base/text.h"
 #include "checks/gpu/check.h"
 #include "judge/table.h"
@@ -10,18 +10,19 @@ static void add_gpu_test(struct table *table, const struct gpu_test *gpu)
                           .load = gpu_test_loaded(gpu) && status != STATUS_SKIP ? LOAD_CARRIED : LOAD_NONE};
     table_enter(table, gpu->node, PART_GPU, gpu->name, entry);
     table_enter(table, gpu->node, PART_NODE, NULL, entry);
-    for (int figure = 0; figure < FIGURE_COUNT; figure++) {
-        if (isnan(gpu->measured.of[figure]))
+    for (int rate = 0; rate < GPU_RATE_COUNT; rate++) {
+        if (isnan(gpu->measured.of[rate]))
             continue;
-        struct test *test = table_add_test(table, check_id(&gpu_check), figure_traits[figure].title);
+        struct test *test = table_add_test(table, check_id(&gpu_check), gpu_rate_traits[rate].title);
         test->has_line = true;
-        test->figure = gpu->measured.of[figure];
-        test->line = gpu->lines.of[figure];
-        test->expected = gpu->expected.of[figure];
-        test->unit = figure_traits[figure].unit;
+        test->figure = gpu->measured.of[rate];
+        test->line = gpu->thresholds.of[rate];
+        test->expected = gpu->expected.of[rate];
+        test->unit = gpu_rate_traits[rate].unit;
         table_enter(table, gpu->node, PART_GPU, gpu->name, (struct entry){test, .status = status});
     }
-    /* A fault that only the sensors show must not pass because they can no longer be read. */
+    /* Reading the sensors counts as a test. Otherwise a fault that only they show would pass a retest that cannot read
+     * them. */
     if (gpu->sensors.samples > 0 && !gpu->sensors.unread.count)
         table_enter(table, gpu->node, PART_GPU, gpu->name,
                     (struct entry){table_add_test(table, check_id(&gpu_check), "the sensors"), .status = status});

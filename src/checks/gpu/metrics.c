@@ -5,19 +5,19 @@
 
 static void add_gpu(const struct gpu_test *gpu, metric_list *metrics)
 {
-    static const char *const tests[FIGURE_COUNT] = {
-        [FIGURE_BF16] = "BF16 products",          [FIGURE_FP16] = "FP16 products",
-        [FIGURE_TF32] = "TF32 products",          [FIGURE_SUSTAINED] = "sustained load",
-        [FIGURE_MEMORY] = "GPU memory",           [FIGURE_TO_GPU] = "copies to the GPU",
-        [FIGURE_FROM_GPU] = "copies from the GPU"};
-    for (enum figure figure = 0; figure < FIGURE_COUNT; figure++) {
-        if (isnan(gpu->measured.of[figure]))
+    /* These names are stored, and runs are compared by them. */
+    static const char *const tests[GPU_RATE_COUNT] = {
+        [GPU_RATE_BF16] = "BF16 products",          [GPU_RATE_FP16] = "FP16 products",
+        [GPU_RATE_TF32] = "TF32 products",          [GPU_RATE_SUSTAINED] = "sustained load",
+        [GPU_RATE_MEMORY] = "GPU memory",           [GPU_RATE_TO_GPU] = "copies to the GPU",
+        [GPU_RATE_FROM_GPU] = "copies from the GPU"};
+    for (enum gpu_rate rate = 0; rate < GPU_RATE_COUNT; rate++) {
+        if (isnan(gpu->measured.of[rate]))
             continue;
-        struct metric *metric =
-            metrics_add(metrics, figure < FIGURE_MEMORY ? METRIC_GPU_TFLOPS : METRIC_GPU_BANDWIDTH, gpu_check.name,
-                        tests[figure], gpu->node, gpu->name, gpu->measured.of[figure]);
-        metric->expected = gpu->expected.of[figure];
-        metric->least_change = figure == FIGURE_MEMORY ? GPU_CHANGE : DEVICE_CHANGE;
+        struct metric *metric = metrics_add(metrics, rate < GPU_RATE_MEMORY ? METRIC_GPU_TFLOPS : METRIC_GPU_BANDWIDTH,
+                                            gpu_check.name, tests[rate], gpu->node, gpu->name, gpu->measured.of[rate]);
+        metric->expected = gpu->expected.of[rate];
+        metric->least_change = rate == GPU_RATE_MEMORY ? GPU_CHANGE : DEVICE_CHANGE;
     }
 }
 

@@ -1,28 +1,28 @@
-/* Every GPU by itself, all at once. Each is a job of its own, so that one that fails stops no other. */
+/* Starts the burn-in on all GPUs at once. Each GPU is a separate job, so one that fails does not stop the others. */
 #include "checks/gpu/check.h"
 #include "checks/gpu/worker.h"
 #include "lead/job_reports.h"
 #include "lead/jobs.h"
 
-/* Until a worker sets its own deadline. */
+/* The deadline that applies until a worker sets its own. */
 static const double START_S = 120;
 
-struct burning {
+struct gpu_job {
     const struct inventory *node;
     size_t ordinal;
     json_t *reports;
 };
 
-typedef LIST(struct burning) burning_list;
+typedef LIST(struct gpu_job) gpu_job_list;
 
-static void add_node(struct lead *lead, size_t member, struct burn_task task, burning_list *burnings)
+static void add_node(struct lead *lead, size_t member, struct burn_in_task task, gpu_job_list *gpu_jobs)
 {
     const struct inventory *node = lead_usable_node(lead, member);
     size_t gpus = lead_gpu_count(lead, node);
     for (size_t gpu = 0; gpu < gpus; gpu++)
-        *PUSH(&task.neighbours) = node->gpus.at[gpu].pci;
-    AUTO_JSON *description = json_pack("{so}", "burn", shape_write(&burn_task_shape, &task));
-    list_free(&task.neighbours);
+        *PUSH(&task.node_gpus) = node->gpus.at[gpu].pci;
+    AUTO_JSON *description = json_pack("{so}", "burn_in", shape_write(&burn_in_task_shape, &task));
+    list_free(&task.node_gpus);
     for (size_t ordinal = 0; ordinal < (lead->backend == BACKEND_HOST ? 1 : gpus); ordinal++) {
         if (task.only_load && lead->members.at[member].barred & exclusion_gpu_bit(ordinal))
             continue;
@@ -30,11 +30,11 @@ static void add_node(struct lead *lead, size_t member, struct burn_task task, bu
         job->reports = json_array();
         job->in_step = lead->backend == BACKEND_NCCL;
         *PUSH(&job->processes) = (struct process){.member = member, .first_gpu = (int64_t)ordinal};
-        *PUSH(burnings) = (struct burning){node, ordinal, job->reports};
+        *PUSH(gpu_jobs) = (struct gpu_job){node, ordinal, job->reports};
     }
 }
 
-/* A worker that gave up has said so in its test already. */
+/* A worker that failed by itself has already recorded that in its test. */
 static void add_stop(struct gpu_test *test, const json_t *report)
 {
     struct error ignored;
@@ -45,23 +45,23 @@ static void add_stop(struct gpu_test *test, const json_t *report)
     shape_read(&stop_shape, stop, json_object_get(report, "stop"), &ignored);
 }
 
-static void record_test(struct lead *lead, const struct burning *burning)
+static void record_test(struct lead *lead, const struct gpu_job *gpu_job)
 {
     struct gpu_test test;
     struct error ignored;
     const json_t *report, *last = NULL;
     size_t i;
     shape_init(&gpu_test_shape, &test);
-    json_array_foreach (burning->reports, i, report)
+    json_array_foreach (gpu_job->reports, i, report)
         last = json_object_get(report, "test") ? json_object_get(report, "test") : last;
     if (last)
         shape_read(&gpu_test_shape, &test, last, &ignored);
-    json_array_foreach (burning->reports, i, report)
+    json_array_foreach (gpu_job->reports, i, report)
         if (json_object_get(report, "stop"))
             add_stop(&test, report);
-    replace_string(&test.node, burning->node->name);
+    replace_string(&test.node, gpu_job->node->name);
     if (lead->backend == BACKEND_NCCL) {
-        const struct gpu *gpu = &burning->node->gpus.at[burning->ordinal];
+        const struct gpu *gpu = &gpu_job->node->gpus.at[gpu_job->ordinal];
         replace_string(&test.name, gpu->name);
         replace_string(&test.model, gpu->model);
         replace_string(&test.pci, gpu->pci);
@@ -70,17 +70,17 @@ static void record_test(struct lead *lead, const struct burning *burning)
     shape_clear(&gpu_test_shape, &test);
 }
 
-bool burn_all(struct lead *lead, const struct gpu_plan *plan, bool only_load)
+bool gpu_burn_in_all(struct lead *lead, const struct gpu_plan *plan, bool only_load)
 {
-    struct burn_task task = {.backend = (int)lead->backend,
-                             .only_load = only_load,
-                             .load_s = plan->load_s,
-                             .passes = plan->passes,
-                             .memory_bytes = plan->memory_bytes,
-                             .patience_s = lead->facts.request.plan.hang_timeout_s,
-                             .use_busy_gpus = lead->facts.request.plan.use_busy_gpus};
+    struct burn_in_task task = {.backend = (int)lead->backend,
+                                .only_load = only_load,
+                                .load_s = plan->load_s,
+                                .passes = plan->passes,
+                                .memory_bytes = plan->memory_bytes,
+                                .timeout_s = lead->facts.request.plan.hang_timeout_s,
+                                .use_busy_gpus = lead->facts.request.plan.use_busy_gpus};
     AUTO(list_free) int_list members = {0};
-    AUTO(list_free) burning_list burnings = {0};
+    AUTO(list_free) gpu_job_list gpu_jobs = {0};
     for (size_t member = 0; member < lead->members.count; member++) {
         const struct inventory *node = lead_usable_node(lead, member);
         if (node && !lead->members.at[member].local) {
@@ -89,27 +89,25 @@ bool burn_all(struct lead *lead, const struct gpu_plan *plan, bool only_load)
         }
     }
     EACH (member, &members)
-        add_node(lead, (size_t)*member, task, &burnings);
+        add_node(lead, (size_t)*member, task, &gpu_jobs);
     bool going = jobs_run(lead);
-    EACH (burning, &burnings) {
-        record_test(lead, burning);
-        json_decref(burning->reports);
+    EACH (gpu_job, &gpu_jobs) {
+        record_test(lead, gpu_job);
+        json_decref(gpu_job->reports);
     }
     return going;
 }
 
-json_t *burn_busy_nodes(const struct lead *lead)
+void gpu_find_busy_nodes(const struct lead *lead, struct set *busy)
 {
-    json_t *busy = json_object();
     EACH (test, &lead->facts.gpus)
         if (test->stops.count && streq(test->stops.at->cause, "gpu-busy"))
-            json_object_set_new(busy, test->node, json_true());
-    return busy;
+            set_add(busy, test->node);
 }
 
 bool gpu_run(struct lead *lead)
 {
     if (lead->backend == BACKEND_HOST)
         lead->skipped = "the host back end tests no GPU";
-    return lead->skipped || burn_all(lead, &lead->facts.request.plan.gpu, false);
+    return lead->skipped || gpu_burn_in_all(lead, &lead->facts.request.plan.gpu, false);
 }

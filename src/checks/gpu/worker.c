@@ -1,4 +1,4 @@
-/* The order of a GPU's steps. */
+/* Opens a GPU, runs the steps of its burn-in in order, and reports the results. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,156 +10,152 @@
 #include "node/gpu_users.h"
 #include "node/probe.h"
 
-#define TASK(...) FIELD(struct burn_task, __VA_ARGS__)
-const struct shape burn_task_shape = {
-    .size = sizeof(struct burn_task),
+#define TASK(...) FIELD(struct burn_in_task, __VA_ARGS__)
+const struct shape burn_in_task_shape = {
+    .size = sizeof(struct burn_in_task),
     .fields = SHAPE_FIELDS(TASK(backend, CHOICE, .choices = backend_names), TASK(only_load, BOOL), TASK(load_s, REAL),
-                           TASK(passes, INT), TASK(memory_bytes, INT), TASK(turns, INT), TASK(patience_s, REAL),
-                           TASK(use_busy_gpus, BOOL), TASK(neighbours, TEXT, .list = true)),
+                           TASK(passes, INT), TASK(memory_bytes, INT), TASK(turns, INT), TASK(timeout_s, REAL),
+                           TASK(use_busy_gpus, BOOL), TASK(node_gpus, TEXT, .list = true)),
 };
 
-/* Whoever uses one GPU of a node would feel the load on the others. `busy` gets that GPU's name. */
-static bool node_is_idle(const struct gpu_session *rig, char **busy, struct error *err)
+/* Load on one GPU would slow a job on any other GPU of the node, so all must be idle. If another GPU is in use, `busy`
+ * gets its name. */
+static bool node_is_idle(const struct gpu_session *session, char **busy, struct error *err)
 {
-    if (!gpu_is_idle(rig->test.pci, err))
+    if (!gpu_is_idle(session->test.pci, err))
         return false;
-    EACH (pci, &rig->task->neighbours) {
+    EACH (pci, &session->task->node_gpus) {
         if (!gpu_is_idle(*pci, err)) {
-            *busy = probe_gpu_name(*pci, pci - rig->task->neighbours.at);
+            *busy = probe_gpu_name(*pci, pci - session->task->node_gpus.at);
             return false;
         }
     }
     return true;
 }
 
-static bool describe(struct gpu_session *rig, int64_t ordinal, struct error *err)
+static bool describe(struct gpu_session *session, int64_t ordinal, struct error *err)
 {
-    struct cuda_device found;
-    int major, minor, integrated;
-    rig_announce_setup(rig, "finding its GPU");
-    const struct cuda *cuda = rig->cuda = cuda_load(err);
-    if (!cuda || !cuda_describe((int)ordinal, &found, err) ||
-        !CUDA(cuda, err, cuDeviceGetAttribute, &major, CUDA_CAPABILITY_MAJOR, found.handle) ||
-        !CUDA(cuda, err, cuDeviceGetAttribute, &minor, CUDA_CAPABILITY_MINOR, found.handle) ||
-        !CUDA(cuda, err, cuDeviceGetAttribute, &integrated, CUDA_INTEGRATED, found.handle))
+    const struct gpu_runtime_ops *runtime = session->runtime;
+    const struct gpu_device *device = &session->device;
+    session_announce_setup(session, "finding its GPU");
+    if (!runtime->load(err) || !runtime->describe((int)ordinal, &session->device, err) ||
+        !runtime->capability(device, &session->capability, err) ||
+        !runtime->is_integrated(device, &session->integrated, err))
         return false;
-    rig->device = found.handle;
-    rig->capability = 10 * major + minor;
-    rig->integrated = integrated;
-    rig->test.pci = xstrdup(found.pci);
-    /* A node's GPUs are numbered by ordinal only while none has fallen off the bus. */
-    return ((size_t)ordinal < rig->task->neighbours.count && streq(found.pci, rig->task->neighbours.at[ordinal])) ||
-           FAIL_AS(err, "cuda-failed", "CUDA now shows the GPU at %s in its place", found.pci);
+    session->test.pci = xstrdup(device->pci);
+    /* An ordinal leads to a different GPU once one has fallen off the bus. */
+    return ((size_t)ordinal < session->task->node_gpus.count &&
+            streq(device->pci, session->task->node_gpus.at[ordinal])) ||
+           FAIL_AS(err, "cuda-failed", "%s now shows a different GPU (PCI %s) under this GPU's number", runtime->name,
+                   device->pci);
 }
 
-/* Beside a Grace CPU, the kernel may keep cached files in a GPU's memory. CUDA counts them as taken. */
+/* With a Grace CPU, the kernel may keep cached files in a GPU's memory. The runtime counts that memory as used. */
 static int64_t cached_bytes(const char *pci)
 {
-    int node = nvml_gpu_modes(pci).numa_node;
+    int node = gpu_vendor()->management->modes(pci).numa_node;
     AUTO_FREE char *table = node < 0 ? NULL : system_file_read("/sys/devices/system/node/node%d/meminfo", node);
     const char *line = table ? strstr(table, "FilePages:") : NULL;
     return line ? strtoll(line + strlen("FilePages:"), NULL, 10) * KIB : 0;
 }
 
-/* NVML does not list the processes of other containers, but their memory shows. */
-static bool is_unoccupied(struct gpu_session *rig, struct error *err)
+/* The management library does not list the processes of other containers, but the memory that they use is visible. */
+static bool check_memory_is_free(struct gpu_session *session, struct error *err)
 {
     size_t free, total;
-    if (!CUDA(rig->cuda, err, cuMemGetInfo_v2, &free, &total))
+    if (!session->runtime->memory_info(&free, &total, err))
         return false;
-    int64_t used = (int64_t)(total - free) - cached_bytes(rig->test.pci);
-    return rig->task->use_busy_gpus || rig->integrated || used <= MAX((int64_t)total / 5, 3 * GIB / 2) ||
-           FAIL_AS(err, "gpu-busy", "%s of its %s are taken, so it got no load", bytes_label(used).text,
-                   bytes_label((int64_t)total).text);
+    int64_t used = (int64_t)(total - free) - cached_bytes(session->test.pci);
+    return session->task->use_busy_gpus || session->integrated || used <= MAX((int64_t)total / 5, 3 * GIB / 2) ||
+           FAIL_AS(err, "gpu-busy", "%s of the GPU's %s of memory are in use, so the GPU was not tested",
+                   bytes_label(used).text, bytes_label((int64_t)total).text);
 }
 
-/* Without it, the memory and the copies are still tested. */
-static bool open_cublas(struct gpu_session *rig, struct error *err)
+/* Without a BLAS library, the memory and the copies are still tested. */
+static bool open_blas(struct gpu_session *session, struct error *err)
 {
-    int version;
-    if (!CUDA(rig->cuda, err, cuDriverGetVersion, &version))
-        return false;
-    rig->cublas = cublas_load(version, err);
-    if (rig->cublas && CUBLAS(rig->cublas, err, cublasCreate_v2, &rig->blas)) {
-        rig->test.library = xstrdup(rig->cublas->version);
-        return CUBLAS(rig->cublas, err, cublasSetStream_v2, rig->blas, rig->stream);
+    if (session->blas_ops->create(&session->blas, err)) {
+        session->test.library = xstrdup(session->blas_ops->version());
+        return session->blas_ops->set_stream(session->blas, session->stream, err);
     }
-    rig->blas = NULL;
-    return rig_forgo_cublas(rig, err);
+    session->blas = NULL;
+    return session_continue_without_blas(session, err);
 }
 
-static bool open_gpu(struct gpu_session *rig, struct error *err)
+static bool open_gpu(struct gpu_session *session, struct error *err)
 {
-    const struct cuda *cuda = rig->cuda;
+    const struct gpu_runtime_ops *runtime = session->runtime;
     struct affinity affinity;
     size_t free_bytes;
-    rig_announce_setup(rig, "opening its GPU");
+    session_announce_setup(session, "opening its GPU");
     affinity_read(&affinity);
-    affinity_bind(&affinity, &(struct device){.pci = rig->test.pci}, 1);
-    watch_open(&rig->watch, rig->test.pci, &rig->test.sensors);
-    if (!CUDA(cuda, err, cuDevicePrimaryCtxRetain, &rig->context, rig->device) ||
-        !CUDA(cuda, err, cuCtxSetCurrent, rig->context) || !is_unoccupied(rig, err) ||
-        !CUDA(cuda, err, cuStreamCreate, &rig->stream, CUDA_STREAM_NON_BLOCKING) ||
-        !CUDA(cuda, err, cuEventCreate, &rig->marks[0], 0) || !CUDA(cuda, err, cuEventCreate, &rig->marks[1], 0) ||
-        !open_cublas(rig, err) || !rig_free_bytes(rig, &free_bytes, err))
+    affinity_bind(&affinity, &(struct device){.pci = session->test.pci}, 1);
+    sampler_open(&session->sampler, session->test.pci, &session->test.sensors);
+    if (!runtime->open(&session->device, &session->context, err) || !runtime->set_current(session->context, err) ||
+        !check_memory_is_free(session, err) || !runtime->create_stream(&session->stream, err) ||
+        !runtime->create_event(&session->timing_events[EVENT_START], err) ||
+        !runtime->create_event(&session->timing_events[EVENT_END], err) || !open_blas(session, err) ||
+        !session_free_bytes(session, &free_bytes, err))
         return false;
-    int64_t side = rig->test.matrix_size = burn_matrix_size(free_bytes);
-    rig->pinned_bytes = (size_t)(side * side) * sizeof(float);
-    return CUDA(cuda, err, cuMemAllocHost_v2, (void **)&rig->pinned, rig->pinned_bytes) ||
-           FAIL_IN(err, "pinning %s of host memory", bytes_label((int64_t)rig->pinned_bytes).text);
+    int64_t side = session->test.matrix_size = choose_matrix_size(free_bytes);
+    session->pinned_bytes = (size_t)(side * side) * sizeof(float);
+    return runtime->allocate_pinned((void **)&session->pinned, session->pinned_bytes, err) ||
+           FAIL_IN(err, "pinning %s of host memory", bytes_label((int64_t)session->pinned_bytes).text);
 }
 
-static void close_gpu(struct gpu_session *rig)
+static void close_gpu(struct gpu_session *session)
 {
-    const struct cuda *cuda = rig->cuda;
-    rig_announce_setup(rig, "closing its GPU");
-    if (rig->blas)
-        rig->cublas->cublasDestroy_v2(rig->blas);
-    cuda->cuMemFreeHost(rig->pinned);
-    cuda->cuEventDestroy_v2(rig->marks[0]);
-    cuda->cuEventDestroy_v2(rig->marks[1]);
-    cuda->cuStreamDestroy_v2(rig->stream);
-    cuda->cuDevicePrimaryCtxRelease_v2(rig->device);
+    const struct gpu_runtime_ops *runtime = session->runtime;
+    session_announce_setup(session, "closing its GPU");
+    if (session->blas)
+        session->blas_ops->destroy(session->blas);
+    runtime->free_pinned(session->pinned);
+    runtime->destroy_event(session->timing_events[EVENT_START]);
+    runtime->destroy_event(session->timing_events[EVENT_END]);
+    runtime->destroy_stream(session->stream);
+    runtime->close(&session->device);
 }
 
-static bool take_step(struct gpu_session *rig, bool (*step)(struct gpu_session *, struct error *), struct error *err)
+static bool run_step(struct gpu_session *session, bool (*step)(struct gpu_session *, struct error *), struct error *err)
 {
-    if (!step(rig, err))
+    if (!step(session, err))
         return false;
-    watch_errors(&rig->watch);
-    rig_report(rig);
+    sampler_read_errors(&session->sampler);
+    session_report(session);
     return true;
 }
 
 /* GPUs share PCIe switches and the host's memory, so those of a node take turns. */
-static bool copy_in_turn(struct gpu_session *rig, int64_t ordinal, struct error *err)
+static bool copy_in_turn(struct gpu_session *session, int64_t ordinal, struct error *err)
 {
-    for (int64_t turn = 0; turn < rig->task->turns; turn++)
-        if ((turn == ordinal && !take_step(rig, burn_host_copies, err)) || !bootstrap_barrier(rig->bootstrap, err))
+    for (int64_t turn = 0; turn < session->task->turns; turn++)
+        if ((turn == ordinal && !run_step(session, measure_host_copies, err)) ||
+            !bootstrap_barrier(session->bootstrap, err))
             return false;
     return true;
 }
 
-/* The first barrier is the one after which our own contexts may appear on the GPUs. */
-static bool take_steps(struct gpu_session *rig, int64_t ordinal, char **busy, struct error *err)
+/* No worker opens its GPU before the first barrier, so that none mistakes another worker for a user's process. */
+static bool run_steps(struct gpu_session *session, int64_t ordinal, char **busy, struct error *err)
 {
-    const struct burn_task *task = rig->task;
-    if (!describe(rig, ordinal, err) || !(task->use_busy_gpus || node_is_idle(rig, busy, err)) ||
-        !bootstrap_barrier(rig->bootstrap, err) || !open_gpu(rig, err) || !bootstrap_barrier(rig->bootstrap, err))
+    const struct burn_in_task *task = session->task;
+    if (!describe(session, ordinal, err) || !(task->use_busy_gpus || node_is_idle(session, busy, err)) ||
+        !bootstrap_barrier(session->bootstrap, err) || !open_gpu(session, err) ||
+        !bootstrap_barrier(session->bootstrap, err))
         return false;
-    if (!task->only_load && !(copy_in_turn(rig, ordinal, err) && take_step(rig, burn_memory_bandwidth, err)))
+    if (!task->only_load && !(copy_in_turn(session, ordinal, err) && run_step(session, measure_memory_bandwidth, err)))
         return false;
-    if (rig->blas && !take_step(rig, burn_matrices, err))
+    if (session->blas && !run_step(session, test_gemm, err))
         return false;
-    /* Last, when the memory is warm. */
-    return task->only_load || take_step(rig, burn_memory_pattern, err);
+    /* The memory test comes last, when the memory is warm. */
+    return task->only_load || run_step(session, test_memory_pattern, err);
 }
 
-/* It is reported before NVML is asked for the Xid behind it, which may hang in turn. Nothing is freed, since that would
- * wait for the GPU. */
-static void give_up(struct gpu_session *rig, const char *busy, const struct error *err)
+/* The failure is reported before the driver is asked for the Xid behind it, because that call can hang too. Nothing is
+ * freed, because freeing would wait for the GPU. */
+static void report_failure(struct gpu_session *session, const char *busy, const struct error *err)
 {
-    *PUSH(&rig->test.stops) = (struct worker_stop){
+    *PUSH(&session->test.stops) = (struct worker_stop){
         .kind = streq(err->cause, "gpu-hung")    ? STOP_STALLED
                 : streq(err->cause, "peer-lost") ? STOP_ENDED
                                                  : STOP_FAILED,
@@ -167,46 +163,48 @@ static void give_up(struct gpu_session *rig, const char *busy, const struct erro
         .device = xstrdup(busy),
         .cause = xstrdup(err->cause),
         .detail = streq(err->cause, "gpu-busy") ? xstrdup(err->message)
-                                                : xformat("stopped while %s: %s", rig->doing, err->message)};
-    rig_report(rig);
-    rig->bootstrap->announce(rig->bootstrap, "asking NVML why its GPU failed", 5);
-    watch_errors(&rig->watch);
-    rig_report(rig);
-    rig->events->on_failure(rig->events->owner, err, busy);
+                                                : xformat("stopped while %s: %s", session->activity, err->message)};
+    session_report(session);
+    session->bootstrap->announce(session->bootstrap, "reading the error counters of its failed GPU", 5);
+    sampler_read_errors(&session->sampler);
+    session_report(session);
+    session->events->on_failure(session->events->owner, err, busy);
 }
 
-void burn_task_run(const struct burn_task *task, int64_t ordinal, struct bootstrap *bootstrap,
-                   const struct task_events *events)
+static void run_burn_in(const struct burn_in_task *task, int64_t ordinal, struct bootstrap *bootstrap,
+                        const struct task_events *events)
 {
-    struct gpu_session rig = {.task = task, .bootstrap = bootstrap, .events = events};
+    const struct gpu_ops *vendor = gpu_vendor();
+    struct gpu_session session = {
+        .task = task, .bootstrap = bootstrap, .events = events, .runtime = vendor->runtime, .blas_ops = vendor->blas};
     struct error err;
     AUTO_FREE char *busy = NULL;
-    shape_init(&gpu_test_shape, &rig.test);
+    shape_init(&gpu_test_shape, &session.test);
     if (task->backend == BACKEND_HOST) {
-        bootstrap->announce(bootstrap, "loading its CPUs", task->load_s + task->patience_s);
-        burn_cpus(task->load_s, &rig.test);
-        rig_report(&rig);
-    } else if (take_steps(&rig, ordinal, &busy, &err)) {
-        rig.test.complete = true;
-        rig_report(&rig);
-        close_gpu(&rig);
+        bootstrap->announce(bootstrap, "loading its CPUs", task->load_s + task->timeout_s);
+        load_cpus(task->load_s, &session.test);
+        session_report(&session);
+    } else if (run_steps(&session, ordinal, &busy, &err)) {
+        session.test.complete = true;
+        session_report(&session);
+        close_gpu(&session);
     } else {
-        give_up(&rig, busy, &err);
+        report_failure(&session, busy, &err);
     }
-    watch_close(&rig.watch);
-    free(rig.doing);
-    shape_clear(&gpu_test_shape, &rig.test);
+    sampler_close(&session.sampler);
+    free(session.activity);
+    shape_clear(&gpu_test_shape, &session.test);
 }
 
 static bool work(struct task_context *context, const json_t *description, struct error *err)
 {
-    struct burn_task task;
-    shape_init(&burn_task_shape, &task);
-    bool read = shape_read(&burn_task_shape, &task, description, err);
+    struct burn_in_task task;
+    shape_init(&burn_in_task_shape, &task);
+    bool read = shape_read(&burn_in_task_shape, &task, description, err);
     if (read)
-        burn_task_run(&task, context->first_gpu, context->bootstrap, &context->events);
-    shape_clear(&burn_task_shape, &task);
+        run_burn_in(&task, context->first_gpu, context->bootstrap, &context->events);
+    shape_clear(&burn_in_task_shape, &task);
     return read;
 }
 
-const struct task_type burn_task_type = {"burn", .work = work};
+const struct task_type burn_in_task_type = {"burn_in", .work = work};

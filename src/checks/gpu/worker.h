@@ -1,24 +1,21 @@
-/* What a worker does for the gpu check, and for the soak's compute: one GPU, or one node's CPUs, by itself. */
+/* The burn-in task: one worker loads one GPU, or all of a node's CPUs. The gpu check and the soak both start it. */
 #pragma once
 
 #include "agent/task.h"
 #include "model/records/gpu_test.h"
 
-struct burn_task {
+struct burn_in_task {
     int backend;
-    bool only_load; /* and no copies, pattern test or other precisions */
+    bool only_load; /* skips the copies, the memory test and the other precisions */
     double load_s;
-    int64_t passes, memory_bytes; /* of the pattern test; an UNKNOWN size is nearly all that is free */
-    int64_t turns;                /* the most GPUs that any node has */
-    double patience_s;
+    int64_t passes, memory_bytes; /* of the memory test. An UNKNOWN size means nearly all free memory */
+    int64_t turns;                /* for the copies: the most GPUs that any node has */
+    double timeout_s;
     bool use_busy_gpus;
-    string_list neighbours; /* the PCI addresses of the node's GPUs that are to get load */
+    string_list node_gpus; /* the PCI addresses of all the GPUs that are tested on this node */
 };
 
-extern const struct shape burn_task_shape;
-extern const struct task_type burn_task_type;
-
-/* Gives `on_fact` a `struct gpu_test` after each step; the last one is all that counts. On GPUs, every worker of the
- * run meets the others at the bootstrap's barrier as often as they do. */
-void burn_task_run(const struct burn_task *task, int64_t ordinal, struct bootstrap *bootstrap,
-                   const struct task_events *events);
+extern const struct shape burn_in_task_shape;
+/* The worker sends a `struct gpu_test` after each step, and each replaces the one before. On GPUs, all the workers of
+ * the run wait for each other at the same barriers. */
+extern const struct task_type burn_in_task_type;

@@ -1,4 +1,4 @@
-/* The soak's compute where there is no GPU: every CPU multiplies matrices, and every product is checked. */
+/* The soak's load where there is no GPU: every CPU multiplies matrices, and every result is checked. */
 #include <pthread.h>
 #include <string.h>
 #include <time.h>
@@ -13,9 +13,9 @@ enum { SIDE = 128, ELEMENTS = SIDE * SIDE };
 struct core {
     pthread_t thread;
     double started_s, seconds;
-    int64_t products, wrong_products;
+    int64_t gemm_count, wrong_count;
     double first_wrong_s, tflops;
-    float a[ELEMENTS], b[ELEMENTS], product[ELEMENTS], right[ELEMENTS];
+    float a[ELEMENTS], b[ELEMENTS], result[ELEMENTS], reference[ELEMENTS];
 };
 
 static void multiply(struct core *core)
@@ -26,12 +26,12 @@ static void multiply(struct core *core)
 #pragma omp simd reduction(+ : sum)
             for (size_t i = 0; i < SIDE; i++)
                 sum += core->a[row * SIDE + i] * core->b[column * SIDE + i];
-            core->product[column * SIDE + row] = sum;
+            core->result[column * SIDE + row] = sum;
         }
     }
 }
 
-/* The thread's own, so that sharing a CPU is not taken for a slow one. */
+/* This is the thread's own CPU time, so that a shared CPU does not look slow. */
 static double cpu_time_s(void)
 {
     struct timespec now;
@@ -42,26 +42,27 @@ static double cpu_time_s(void)
 static void *load_core(void *data)
 {
     struct core *core = data;
-    bool knows_right = false;
-    product_fill_whole(TYPE_FLOAT, OPERAND_A, SIDE, core->a);
-    product_fill_whole(TYPE_FLOAT, OPERAND_B, SIDE, core->b);
+    bool has_reference = false;
+    gemm_fill_integers(TYPE_FLOAT, OPERAND_A, SIDE, core->a);
+    gemm_fill_integers(TYPE_FLOAT, OPERAND_B, SIDE, core->b);
     double first_cpu_s = cpu_time_s();
     do {
         multiply(core);
-        bool right = knows_right ? !memcmp((const char *)core->product, (const char *)core->right, sizeof core->right)
-                                 : product_is_right(core->product, SIDE);
-        if (right && !knows_right)
-            memcpy(core->right, core->product, sizeof core->right);
-        knows_right |= right;
-        if (!right && !core->wrong_products++)
+        bool correct = has_reference
+                           ? !memcmp((const char *)core->result, (const char *)core->reference, sizeof core->reference)
+                           : gemm_result_is_correct(core->result, SIDE);
+        if (correct && !has_reference)
+            memcpy(core->reference, core->result, sizeof core->reference);
+        has_reference |= correct;
+        if (!correct && !core->wrong_count++)
             core->first_wrong_s = clock_now_s() - core->started_s;
-        core->products++;
+        core->gemm_count++;
     } while (clock_now_s() - core->started_s < core->seconds);
-    core->tflops = 2.0 * SIDE * ELEMENTS * (double)core->products / (cpu_time_s() - first_cpu_s) / 1e12;
+    core->tflops = 2.0 * SIDE * ELEMENTS * (double)core->gemm_count / (cpu_time_s() - first_cpu_s) / 1e12;
     return NULL;
 }
 
-void burn_cpus(double seconds, struct gpu_test *test)
+void load_cpus(double seconds, struct gpu_test *test)
 {
     size_t count = (size_t)MAX(machine_cpus(), 1), started = 1;
     AUTO_FREE struct core *cores = xcalloc(count, sizeof *cores);
@@ -79,13 +80,13 @@ void burn_cpus(double seconds, struct gpu_test *test)
     for (size_t i = 0; i < started; i++) {
         if (i)
             pthread_join(cores[i].thread, NULL);
-        load->batches += cores[i].products;
-        load->wrong_batches += cores[i].wrong_products;
+        load->batches += cores[i].gemm_count;
+        load->wrong_batches += cores[i].wrong_count;
         load->first_wrong_s = fmin(load->first_wrong_s, cores[i].first_wrong_s);
         tflops += cores[i].tflops;
     }
     load->duration_s = clock_now_s() - started_s;
     test->matrix_size = SIDE;
-    test->measured.of[FIGURE_SUSTAINED] = tflops;
+    test->measured.of[GPU_RATE_SUSTAINED] = tflops;
     test->complete = true;
 }

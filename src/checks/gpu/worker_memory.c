@@ -1,208 +1,133 @@
-/* Copies to, from and within a GPU's memory, and the pattern test, which is made of copies too. */
+/* The memory test: writes a pattern to nearly all of a GPU's memory, reads it back, and compares it on the host. */
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "checks/gpu/gpu_session.h"
 #include "sweep/worker/pattern.h"
 
-/* The best of the trials counts: what slows one is passing, and a fault slows all. */
-enum { TRIALS = 4, HOST_COPIES = 4, DEVICE_COPIES = 16 };
-
-/* Far more than any GPU's cache. */
-#define DEVICE_COPY_BYTES ((size_t)GIB)
-
-struct copy {
-    enum figure figure;
-    cuda_address device, other;
-    size_t bytes;
-    int repeats;
-    bool adds; /* by a kernel, to what is there */
-};
-
-static bool start_copy(struct gpu_session *rig, const struct copy *copy, struct error *err)
-{
-    if (copy->adds)
-        return CUBLAS(rig->cublas, err, cublasSaxpy_v2, rig->blas, (int)(copy->bytes / sizeof(float)), &(float){1},
-                      (const float *)copy->device, 1, (float *)copy->other, 1);
-    if (copy->figure == FIGURE_MEMORY)
-        return CUDA(rig->cuda, err, cuMemcpyDtoDAsync_v2, copy->other, copy->device, copy->bytes, rig->stream);
-    return copy->figure == FIGURE_TO_GPU ? rig_write(rig, copy->device, rig->pinned, copy->bytes, err)
-                                         : rig_read(rig, rig->pinned, copy->device, copy->bytes, err);
-}
-
-/* The copy before the first mark keeps the GPU at work while the others are queued. */
-static bool time_copies(struct gpu_session *rig, const struct copy *copy, struct error *err)
-{
-    double best_s = INFINITY, seconds;
-    for (int trial = 0; trial < TRIALS; trial++) {
-        bool queued = start_copy(rig, copy, err) && rig_mark(rig, 0, err);
-        for (int i = 0; queued && i < copy->repeats; i++)
-            queued = start_copy(rig, copy, err);
-        if (!queued || !rig_mark(rig, 1, err))
-            return false;
-        if (copy->figure != FIGURE_MEMORY)
-            watch_link(&rig->watch);
-        if (!rig_elapsed(rig, &seconds, err))
-            return false;
-        best_s = fmin(best_s, seconds);
-    }
-    /* Within the GPU, a copy reads one buffer and writes the other. A sum reads both. */
-    int passages = copy->adds ? 3 : copy->figure == FIGURE_MEMORY ? 2 : 1;
-    double *gbs = &rig->test.measured.of[copy->figure];
-    *gbs = fmax(*gbs, passages * (double)copy->bytes * copy->repeats / best_s / 1e9);
-    return true;
-}
-
-bool burn_host_copies(struct gpu_session *rig, struct error *err)
-{
-    struct copy copy = {.figure = FIGURE_TO_GPU, .bytes = rig->pinned_bytes, .repeats = HOST_COPIES};
-    rig_announce(rig, "copying to and from the host");
-    memset(rig->pinned, 0xa5, rig->pinned_bytes);
-    if (!rig_allocate(rig, &copy.device, copy.bytes, err) || !time_copies(rig, &copy, err))
-        return false;
-    copy.figure = FIGURE_FROM_GPU;
-    return time_copies(rig, &copy, err) && CUDA(rig->cuda, err, cuMemFree_v2, copy.device);
-}
-
-/* The better of a copy and a kernel counts, since the copy engines of some healthy GPUs reach half of the rate. */
-bool burn_memory_bandwidth(struct gpu_session *rig, struct error *err)
-{
-    struct copy copy = {.figure = FIGURE_MEMORY, .repeats = DEVICE_COPIES};
-    size_t free_bytes;
-    rig_announce_setup(rig, "copying within its memory");
-    if (!rig_free_bytes(rig, &free_bytes, err))
-        return false;
-    copy.bytes = MIN(DEVICE_COPY_BYTES, free_bytes / 4 / KIB * KIB);
-    if (!rig_allocate(rig, &copy.device, copy.bytes, err) || !rig_allocate(rig, &copy.other, copy.bytes, err) ||
-        !CUDA(rig->cuda, err, cuMemsetD8Async, copy.device, 0xa5, copy.bytes, rig->stream) ||
-        !time_copies(rig, &copy, err))
-        return false;
-    copy.adds = true;
-    return (!rig->blas || time_copies(rig, &copy, err) || rig_forgo_cublas(rig, err)) &&
-           CUDA(rig->cuda, err, cuMemFree_v2, copy.device) && CUDA(rig->cuda, err, cuMemFree_v2, copy.other);
-}
-
-/* The memory is written and read in chunks that fit the CPU's cache. Each takes the noise from SHIFT_BYTES further on
- * than the one before, so that two addresses that reach the same cell show. */
+/* The memory is written and read in chunks that fit the CPU's cache. Each chunk's pattern starts SHIFT_BYTES later than
+ * that of the chunk before, so the test finds two addresses that reach the same cell. */
 #define CHUNK_BYTES (8 * (size_t)MIB)
 enum { SHIFT_BYTES = 64, CHUNKS_IN_A_BLOCK = 128 };
 
 struct pattern_test {
-    struct gpu_session *rig;
-    LIST(cuda_address) blocks, chunks;
-    size_t chunk_bytes, noise_bytes;
-    char *noise, *views[2];
+    struct gpu_session *session;
+    LIST(gpu_address) blocks, chunks;
+    size_t chunk_bytes, pattern_bytes;
+    char *pattern, *read_buffers[2];
 };
 
-static const char *noise_of(const struct pattern_test *test, size_t chunk)
+static const char *pattern_of(const struct pattern_test *test, size_t chunk)
 {
-    /* An odd number of places, since a broken address line is off by a power of two. */
-    size_t places = (test->noise_bytes - test->chunk_bytes) / SHIFT_BYTES - 1;
-    return test->noise + chunk % places * SHIFT_BYTES;
+    /* The number of starting places is odd, because a broken address line moves an address by a power of two. */
+    size_t places = (test->pattern_bytes - test->chunk_bytes) / SHIFT_BYTES - 1;
+    return test->pattern + chunk % places * SHIFT_BYTES;
 }
 
-/* The driver needs a little for itself, and free memory may lie in pieces. */
-static bool take_memory(struct pattern_test *test, struct error *err)
+/* The driver needs a little memory for itself, and the free memory may be fragmented. */
+static bool allocate_free_memory(struct pattern_test *test, struct error *err)
 {
-    struct gpu_session *rig = test->rig;
+    struct gpu_session *session = test->session;
     size_t free_bytes;
-    if (!rig_free_bytes(rig, &free_bytes, err))
+    if (!session_free_bytes(session, &free_bytes, err))
         return false;
-    rig->test.memory.free_bytes = (int64_t)(rig->integrated ? free_bytes / 2 : free_bytes);
-    size_t bytes = (size_t)rig->test.memory.free_bytes / 128 * 127;
-    if (rig->task->memory_bytes != UNKNOWN)
-        bytes = MIN(bytes, (size_t)rig->task->memory_bytes + test->chunk_bytes - 1);
+    session->test.memory.free_bytes = (int64_t)(session->integrated ? free_bytes / 2 : free_bytes);
+    size_t bytes = (size_t)session->test.memory.free_bytes / 128 * 127;
+    if (session->task->memory_bytes != UNKNOWN)
+        bytes = MIN(bytes, (size_t)session->task->memory_bytes + test->chunk_bytes - 1);
     for (size_t left = bytes / test->chunk_bytes, block = CHUNKS_IN_A_BLOCK; left && block;) {
-        cuda_address address;
+        gpu_address address;
         block = MIN(block, left);
-        unsigned code = rig->cuda->cuMemAlloc_v2(&address, block * test->chunk_bytes);
-        if (code == CUDA_OUT_OF_MEMORY) {
+        if (!session->runtime->allocate(&address, block * test->chunk_bytes, err)) {
+            if (!streq(err->cause, "out-of-memory"))
+                return false;
             block /= 2;
             continue;
         }
-        if (!cuda_ok(code, "cuMemAlloc_v2", err))
-            return false;
         *PUSH(&test->blocks) = address;
         for (size_t i = 0; i < block; i++, left--)
             *PUSH(&test->chunks) = address + i * test->chunk_bytes;
     }
-    return test->chunks.count || FAIL_AS(err, "out-of-memory", "no memory is free for the pattern test");
+    return test->chunks.count || FAIL_AS(err, "out-of-memory", "the GPU has no free memory for the memory test");
 }
 
 /* Each odd pass inverts the one before, so that two passes put a 0 and a 1 in every bit. */
-static void make_noise(const struct pattern_test *test, int64_t pass)
+static void make_pattern(const struct pattern_test *test, int64_t pass)
 {
-    uint64_t *words = (uint64_t *)test->noise;
-    int64_t count = (int64_t)(test->noise_bytes / sizeof *words);
+    uint64_t *words = (uint64_t *)test->pattern;
+    int64_t count = (int64_t)(test->pattern_bytes / sizeof *words);
     for (int64_t i = 0; i < count; i++)
         words[i] = pattern_noise(pass / 2 * count + i) ^ (pass % 2 ? UINT64_MAX : 0);
 }
 
 static void compare_chunk(const struct pattern_test *test, size_t chunk)
 {
-    struct memory_test *memory = &test->rig->test.memory;
-    const uint64_t *read = (const uint64_t *)test->views[chunk % 2], *written = (const uint64_t *)noise_of(test, chunk);
+    struct memory_test *memory = &test->session->test.memory;
+    const uint64_t *read = (const uint64_t *)test->read_buffers[chunk % 2],
+                   *written = (const uint64_t *)pattern_of(test, chunk);
     if (!memcmp(read, written, test->chunk_bytes))
         return;
     for (size_t i = 0; i < test->chunk_bytes / sizeof *read; i++) {
         memory->wrong_words += read[i] != written[i];
         if (read[i] == written[i] || memory->first_wrong)
             continue;
-        memory->first_wrong = xformat("0x%016" PRIx64 " for 0x%016" PRIx64 " at offset 0x%zx", read[i], written[i],
-                                      chunk * test->chunk_bytes + i * sizeof *read);
-        rig_report(test->rig);
+        memory->first_wrong = xformat("0x%016" PRIx64 " instead of 0x%016" PRIx64 " at offset 0x%zx", read[i],
+                                      written[i], chunk * test->chunk_bytes + i * sizeof *read);
+        session_report(test->session);
     }
 }
 
-/* All is written before any is read. One chunk is compared while the next is on its way. */
+/* Every chunk is written before any is read. The host compares one chunk while the GPU copies the next. */
 static bool run_pass(const struct pattern_test *test, struct error *err)
 {
-    struct gpu_session *rig = test->rig;
+    struct gpu_session *session = test->session;
     size_t count = test->chunks.count;
     for (size_t chunk = 0; chunk < count; chunk++) {
         if (chunk % CHUNKS_IN_A_BLOCK == 0) {
-            rig_announce(rig, "writing a pattern to its memory");
-            if (!rig_wait(rig, err))
+            session_announce(session, "writing a pattern to GPU memory");
+            if (!session_wait(session, err))
                 return false;
         }
-        if (!rig_write(rig, test->chunks.at[chunk], noise_of(test, chunk), test->chunk_bytes, err))
+        if (!session_write(session, test->chunks.at[chunk], pattern_of(test, chunk), test->chunk_bytes, err))
             return false;
     }
     for (size_t chunk = 0; chunk <= count; chunk++) {
         if (chunk % CHUNKS_IN_A_BLOCK == 0)
-            rig_announce(rig, "reading the pattern back");
-        if (chunk < count && !rig_read(rig, test->views[chunk % 2], test->chunks.at[chunk], test->chunk_bytes, err))
+            session_announce(session, "reading the pattern back from GPU memory");
+        if (chunk < count &&
+            !session_read(session, test->read_buffers[chunk % 2], test->chunks.at[chunk], test->chunk_bytes, err))
             return false;
         if (chunk)
             compare_chunk(test, chunk - 1);
-        if (!rig_wait(rig, err))
+        if (!session_wait(session, err))
             return false;
     }
     return true;
 }
 
-bool burn_memory_pattern(struct gpu_session *rig, struct error *err)
+bool test_memory_pattern(struct gpu_session *session, struct error *err)
 {
-    struct memory_test *memory = &rig->test.memory;
-    size_t chunk_bytes = MIN(CHUNK_BYTES, rig->pinned_bytes / 4);
-    struct pattern_test test = {.rig = rig,
+    struct memory_test *memory = &session->test.memory;
+    size_t chunk_bytes = MIN(CHUNK_BYTES, session->pinned_bytes / 4);
+    struct pattern_test test = {.session = session,
                                 .chunk_bytes = chunk_bytes,
-                                .noise_bytes = 2 * chunk_bytes,
-                                .noise = rig->pinned,
-                                .views = {rig->pinned + 2 * chunk_bytes, rig->pinned + 3 * chunk_bytes}};
-    rig_announce(rig, "taking its free memory");
-    bool ok = take_memory(&test, err);
-    for (int64_t pass = 0; ok && pass < rig->task->passes; pass++) {
+                                .pattern_bytes = 2 * chunk_bytes,
+                                .pattern = session->pinned,
+                                .read_buffers = {session->pinned + 2 * chunk_bytes, session->pinned + 3 * chunk_bytes}};
+    session_announce(session, "allocating its free GPU memory");
+    bool ok = allocate_free_memory(&test, err);
+    for (int64_t pass = 0; ok && pass < session->task->passes; pass++) {
         memory->wrong_words = MAX(memory->wrong_words, 0);
-        make_noise(&test, pass);
+        make_pattern(&test, pass);
         ok = run_pass(&test, err);
         memory->passes = pass + ok;
         memory->tested_bytes = memory->passes ? (int64_t)(test.chunks.count * chunk_bytes) : 0;
     }
-    rig_announce(rig, "freeing its memory");
+    session_announce(session, "freeing its GPU memory");
     EACH (block, &test.blocks)
-        ok = ok && CUDA(rig->cuda, err, cuMemFree_v2, *block);
+        ok = ok && session->runtime->free(*block, err);
     list_free(&test.blocks);
     list_free(&test.chunks);
     return ok;

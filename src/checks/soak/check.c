@@ -13,8 +13,8 @@ static bool is_implied_by(const struct plan *plan)
 static bool validate(const struct plan *plan, struct error *err)
 {
     return !(plan->timeout_s <= plan->soak.duration_s) ||
-           FAIL(err, "a soak of %s can't end within the timeout of %s", seconds_label(plan->soak.duration_s).text,
-                seconds_label(plan->timeout_s).text);
+           FAIL(err, "a soak of %s can't end within the timeout of %s; give a longer --timeout or a shorter --soak",
+                seconds_label(plan->soak.duration_s).text, seconds_label(plan->timeout_s).text);
 }
 
 static void estimate(struct dry_run *dry_run)
@@ -25,7 +25,7 @@ static void estimate(struct dry_run *dry_run)
 static char *time_progress(const struct facts *facts)
 {
     int64_t faults = (int64_t)facts->soak.faults.count;
-    return xformat("soak: %s of %s, %lld fault%s", seconds_label(soak_elapsed_s(&facts->soak)).text,
+    return xformat("soak: %s of %s, %lld fault%s so far", seconds_label(soak_elapsed_s(&facts->soak)).text,
                    seconds_label(facts->request.plan.soak.duration_s).text, (long long)faults, plural(faults));
 }
 
@@ -86,7 +86,7 @@ const struct check soak_check = {
     .list_tests = soak_list_tests,
     .stays_within_nodes = stays_within_nodes,
     .is_unfinished = is_unfinished,
-    .summarize = judge_add_soak_summary,
+    .summarize = soak_summarize,
     .note_scope = note_scope,
     .metrics = soak_metrics,
     .section = soak_section,

@@ -1,4 +1,4 @@
-/* The soak's faults with their times, and what got slower from its start to its end. */
+/* Judges the soak: the faults of its rounds, and any rate that fell from its start to its end. */
 #include <inttypes.h>
 
 #include "base/stats.h"
@@ -7,9 +7,9 @@
 #include "checks/soak/check.h"
 #include "sweep/judge/sweep.h"
 
-enum { LEAST_WINDOWS = 4, TIMES_TOLD = 5, LEAST_PARTS = 3, COMPUTE = UNKNOWN };
+enum { LEAST_WINDOWS = 4, MOST_TIMES_SHOWN = 5, LEAST_PARTS = 3, COMPUTE = UNKNOWN };
 
-void judge_round(const struct facts *facts, const struct catalog *catalog, struct result *result)
+void soak_judge_round(const struct facts *facts, const struct catalog *catalog, struct result *result)
 {
     struct facts so_far = *facts;
     struct judge judge = {&so_far, catalog, result, .check = soak_check.name};
@@ -20,37 +20,38 @@ void judge_round(const struct facts *facts, const struct catalog *catalog, struc
         judge_sweep(&judge, sweep);
 }
 
-static void add_moment(struct text *words, const struct moment *moment)
+static void add_time(struct text *times, const struct soak_time *when)
 {
-    text_add(words, "%s", seconds_label(moment->at_s).text);
-    if (moment->time)
-        text_add(words, " (%s)", moment->time);
+    text_add(times, "%s", seconds_label(when->at_s).text);
+    if (when->time)
+        text_add(times, " (%s)", when->time);
 }
 
 static void judge_fault(struct judge *judge, const struct soak_fault *fault)
 {
-    AUTO_TEXT when = {0};
-    size_t told = MIN(fault->times.count, TIMES_TOLD);
-    for (size_t i = 0; i < told; i++) {
-        text_add(&when, i ? ", " : ", at ");
-        add_moment(&when, &fault->times.at[i]);
+    AUTO_TEXT times = {0};
+    size_t shown = MIN(fault->times.count, MOST_TIMES_SHOWN);
+    int64_t rounds = MAX(judge->result->soak.rounds, fault->count);
+    for (size_t i = 0; i < shown; i++) {
+        text_add(&times, i ? ", " : ", at ");
+        add_time(&times, &fault->times.at[i]);
     }
-    if (fault->count > (int64_t)told) {
-        text_add(&when, ", and last at ");
-        add_moment(&when, &fault->last);
+    if (fault->count > (int64_t)shown) {
+        text_add(&times, ", and last at ");
+        add_time(&times, &fault->last);
     }
     struct finding *finding = finding_add(judge, fault->cause, fault->node, fault->device,
-                                          "%s. In %" PRId64 " of %" PRId64 " round%s of the soak%s", fault->detail,
-                                          fault->count, MAX(judge->result->soak.rounds, fault->count),
-                                          plural(MAX(judge->result->soak.rounds, fault->count)), text_string(&when));
+                                          "%s. This happened in %" PRId64 " of %" PRId64 " round%s of the soak%s",
+                                          fault->detail, fault->count, rounds, plural(rounds), text_string(&times));
     finding->status = fault->status;
     finding->drainable &= fault->drainable;
     if (fault->fix)
         replace_string(&finding->fix, fault->fix);
 }
 
-/* The median of the last quarter of the windows over that of the first. A collective's rate follows the number of
- * nodes, so only the windows with as many as the last are compared. NaN with too few. */
+/* Records and returns the median of the last quarter of the windows divided by that of the first quarter, or NaN if
+ * there are too few windows. A collective's rate depends on the number of nodes, so only windows with as many nodes as
+ * the last one count. */
 static double find_drift(struct soak *soak, int collective)
 {
     AUTO(list_free) real_list series = {0};
@@ -71,30 +72,35 @@ static double find_drift(struct soak *soak, int collective)
     return last / first;
 }
 
-static void judge_last_drift(struct judge *judge, const char *unit)
+/* Adds a finding for the drift that find_drift recorded last. */
+static void judge_last_drift(struct judge *judge, int collective)
 {
     const struct soak *soak = &judge->result->soak;
     const struct soak_drift *drift = &soak->drifts.at[soak->drifts.count - 1];
-    /* CPUs and their memory have other users, and no figure of theirs was paid for. */
+    bool of_compute = collective == COMPUTE;
+    struct label first = of_compute ? gpu_rate_label(GPU_RATE_SUSTAINED, drift->first) : byte_rate_label(drift->first);
+    struct label last = of_compute ? gpu_rate_label(GPU_RATE_SUSTAINED, drift->last) : byte_rate_label(drift->last);
+    /* On the host back end it only warns: other processes share the CPUs and their memory, and no rate is expected of
+     * them. */
     bool on_host = facts_backend(judge->facts) == BACKEND_HOST;
-    finding_add(judge, "soak-drift", NULL, NULL, "%s fell from %s to %s %s, by %.0f%%, over %s", drift->what,
-                figure_label(drift->first).text, figure_label(drift->last).text, unit, 100 * (1 - drift->kept),
+    finding_add(judge, "soak-drift", NULL, NULL, "the cluster's %s %s fell by %.0f%%, from %s to %s, during %s of soak",
+                drift->what, of_compute ? "rate" : "bandwidth", 100 * (1 - drift->kept), first.text, last.text,
                 seconds_label(soak->duration_s).text)
-        ->status = on_host ? STATUS_WARN : (int)status_of_kept(drift->kept);
+        ->status = on_host ? STATUS_WARN : (int)status_of_speed_kept(drift->kept);
 }
 
-/* Against `common`, the share that the cluster as a whole has kept. */
+/* `common` is the share of its speed that the whole cluster kept. Only a part's loss beyond that counts. */
 static void judge_part(struct judge *judge, struct soak_part *part, double common)
 {
     if (part->tflops.count < 2 || !(part->tflops.at[0] > 0))
         return;
     double first = part->tflops.at[0], last = part->tflops.at[part->tflops.count - 1];
     part->kept = last / first;
-    enum status status = status_of_kept(part->kept / common);
+    enum status status = status_of_speed_kept(part->kept / common);
     if (part->device && status > STATUS_PASS)
         finding_add(judge, "gpu-fading", part->node, part->device,
-                    "over the soak it fell from %s to %s TFLOPS, by %.0f%%", figure_label(first).text,
-                    figure_label(last).text, 100 * (1 - part->kept))
+                    "compute fell by %.0f%%, from %s to %s TFLOPS, during the soak", 100 * (1 - part->kept),
+                    figure_label(first).text, figure_label(last).text)
             ->status = (int)status;
 }
 
@@ -112,39 +118,15 @@ void judge_soak(struct judge *judge)
     EACH (fault, &soak->faults)
         judge_fault(judge, fault);
 
-    /* Where all fade alike, it is the room that is at fault. */
+    /* If all the parts slow down together, the cause is the room and not one part. */
     double kept = find_drift(soak, COMPUTE);
-    bool all_fade = status_of_kept(kept) > STATUS_PASS && soak->parts.count >= LEAST_PARTS;
-    if (all_fade)
-        judge_last_drift(judge, "TFLOPS");
+    bool all_slow_down = status_of_speed_kept(kept) > STATUS_PASS && soak->parts.count >= LEAST_PARTS;
+    if (all_slow_down)
+        judge_last_drift(judge, COMPUTE);
     EACH (part, &soak->parts)
-        judge_part(judge, part, all_fade ? kept : 1);
-    bool claims_bandwidth = facts_backend(facts) == BACKEND_NCCL || facts->nodes.count > 1;
+        judge_part(judge, part, all_slow_down ? kept : 1);
+    bool has_bandwidth_threshold = facts_backend(facts) == BACKEND_NCCL || facts->nodes.count > 1;
     for (int collective = 0; collective < COLLECTIVE_COUNT; collective++)
-        if (status_of_kept(find_drift(soak, collective)) > STATUS_PASS && claims_bandwidth)
-            judge_last_drift(judge, "GB/s");
-}
-
-void judge_add_soak_summary(struct text *line, const struct result *result)
-{
-    const struct soak *soak = &result->soak;
-    double asked_s = result->request.plan.soak.duration_s;
-    bool has_collectives = false;
-    if (!soak->parts.count)
-        return;
-    text_add(line, "%" PRId64 " round%s in %s", soak->rounds, plural(soak->rounds),
-             seconds_label(soak->duration_s).text);
-    if (soak->duration_s < asked_s)
-        text_add(line, ", short of the %s asked for,", seconds_label(asked_s).text);
-    text_add(line, " on %zu %s%s; %zu fault%s", soak->parts.count, soak->parts.at->device ? "GPU" : "node",
-             plural((int64_t)soak->parts.count), soak->faults.count, plural((int64_t)soak->faults.count));
-    EACH (drift, &soak->drifts)
-        text_add(line, "%s%s %+.1f%%", drift == soak->drifts.at ? "; drift: " : ", ", drift->what,
-                 round(1000 * (drift->kept - 1)) / 10 + 0.0);
-    if (!soak->drifts.count)
-        text_add(line, "; too few rounds to show drift");
-    EACH (window, &soak->windows)
-        has_collectives |= window->collectives.count > 0;
-    if (!has_collectives)
-        text_add(line, "; no collective was run");
+        if (status_of_speed_kept(find_drift(soak, collective)) > STATUS_PASS && has_bandwidth_threshold)
+            judge_last_drift(judge, collective);
 }

@@ -1,4 +1,4 @@
-/* Which part took which test of the soak check. */
+/* Enters the soak in the table of parts and tests. */
 #include "base/text.h"
 #include "checks/soak/check.h"
 #include "judge/table.h"
@@ -18,7 +18,7 @@ void soak_list_tests(struct table *table)
         struct entry entry = {load, STATUS_PASS, .load = LOAD_CARRIED};
         table_enter(table, part->node, PART_NODE, NULL, entry);
         table_enter(table, part->node, PART_GPU, part->device, entry);
-        /* Format 1 did not count them, and every node of its soaks took part in the collectives. */
+        /* Results of format 1 have no count of sweeps. In their soaks, every node took part in the collectives. */
         if (part->network_sweeps == UNKNOWN ? crossed : part->network_sweeps > 0)
             table_enter(table, part->node, PART_NODE, NULL, (struct entry){traffic, .status = STATUS_PASS});
     }

@@ -1,18 +1,19 @@
 /* The report's section on the soak: the rates over time, and the faults. */
+#include <inttypes.h>
+
 #include "checks/soak/check.h"
 #include "report/page/chart.h"
 #include "report/page/sections.h"
-#include <inttypes.h>
 
 enum { MOST_SOAK_FAULTS = 40 };
 
-/* For UNKNOWN, of compute. */
+/* Draws one collective's bandwidth over time. If `collective` is UNKNOWN, it draws the compute rate. */
 static void draw_soak(struct text *out, const struct soak *soak, int collective)
 {
     AUTO_CHART chart = {.scale = SCALE_SECONDS, .unit = collective == UNKNOWN ? "TFLOPS" : "GB/s"};
     struct line *line = chart_line(&chart, "measured", "median");
     EACH (window, &soak->windows) {
-        const struct range *range = collective == UNKNOWN ? &window->tflops : NULL;
+        const struct soak_range *range = collective == UNKNOWN ? &window->tflops : NULL;
         EACH (traffic, &window->collectives)
             range = traffic->collective == collective ? &traffic->busbw_gbs : range;
         if (range)
@@ -29,14 +30,16 @@ void soak_section(struct page *page, const struct result *result)
     if (!soak->windows.count && !soak->faults.count)
         return;
     page_heading(page, 2, 0, NULL, "Soak");
-    page_paragraph(page, "%" PRId64 " round%s in %.0f s.", MAX(soak->rounds, 0), plural(soak->rounds),
-                   fmax(soak->duration_s, 0));
+    page_paragraph(page, "%" PRId64 " round%s in %s.", MAX(soak->rounds, 0), plural(soak->rounds),
+                   seconds_label(fmax(soak->duration_s, 0)).text);
     page_tags(page, "<div class=\"charts\">\n");
     for (int collective = UNKNOWN; page->html && collective < COLLECTIVE_COUNT; collective++)
         draw_soak(page->out, soak, collective);
     page_tags(page, "</div>\n");
     if (soak->drifts.count)
-        page_table(page, "series|>at first|>at the end|>kept, %");
+        page_table(page, "rate|>at the start|>at the end|>end / start, %");
+    else
+        page_paragraph(page, "There were too few rounds to tell whether any rate fell over time.");
     EACH (drift, &soak->drifts) {
         page_cellf(page, "%s, %s", drift->what, streq(drift->what, "compute") ? "TFLOPS" : "GB/s");
         page_figure(page, drift->first);

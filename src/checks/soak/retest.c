@@ -6,7 +6,7 @@
 static char *soak_part_key(const void *item)
 {
     const struct soak_part *part = item;
-    return xformat("%s\n%s", part->node, part->device ? part->device : "");
+    return soak_key("", part->node, part->device);
 }
 
 void soak_merge_retest(struct result *signoff, const struct result *retest)

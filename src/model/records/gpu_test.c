@@ -1,28 +1,30 @@
 #include "model/records/gpu_test.h"
 
-#define FIGURES(X)                                                      \
-    X(FIGURE_BF16, "bf16_tflops", "BF16", "TFLOPS")                     \
-    X(FIGURE_FP16, "fp16_tflops", "FP16", "TFLOPS")                     \
-    X(FIGURE_TF32, "tf32_tflops", "TF32", "TFLOPS")                     \
-    X(FIGURE_SUSTAINED, "sustained_tflops", "sustained load", "TFLOPS") \
-    X(FIGURE_MEMORY, "memory_gbs", "memory", "GB/s")                    \
-    X(FIGURE_TO_GPU, "to_gpu_gbs", "host to GPU", "GB/s")               \
-    X(FIGURE_FROM_GPU, "from_gpu_gbs", "GPU to host", "GB/s")
+#include <stdio.h>
 
-#define TRAITS(figure, key, title, unit) [figure] = {key, title, unit},
-const struct figure_traits figure_traits[FIGURE_COUNT] = {FIGURES(TRAITS)};
+#define RATES(X)                                                                               \
+    X(GPU_RATE_BF16, "bf16_tflops", "BF16", "BF16 compute", "TFLOPS")                          \
+    X(GPU_RATE_FP16, "fp16_tflops", "FP16", "FP16 compute", "TFLOPS")                          \
+    X(GPU_RATE_TF32, "tf32_tflops", "TF32", "TF32 compute", "TFLOPS")                          \
+    X(GPU_RATE_SUSTAINED, "sustained_tflops", "sustained load", "sustained compute", "TFLOPS") \
+    X(GPU_RATE_MEMORY, "memory_gbs", "memory", "memory bandwidth", "GB/s")                     \
+    X(GPU_RATE_TO_GPU, "to_gpu_gbs", "host to GPU", "host-to-GPU bandwidth", "GB/s")           \
+    X(GPU_RATE_FROM_GPU, "from_gpu_gbs", "GPU to host", "GPU-to-host bandwidth", "GB/s")
 
-#define FIGURE_FIELD(figure, key, title, unit) FIELD_AS(key, struct figures, of[figure], REAL),
-const struct shape figures_shape = {.size = sizeof(struct figures),
-                                    .fields = (const struct field[]){FIGURES(FIGURE_FIELD){0}}};
+#define TRAITS(rate, ...) [rate] = {__VA_ARGS__},
+const struct gpu_rate_traits gpu_rate_traits[GPU_RATE_COUNT] = {RATES(TRAITS)};
 
-#define POSITIVE_FIELD(figure, key, title, unit) FIELD_AS(key, struct figures, of[figure], REAL, .least = 1e-9),
-const struct shape positive_figures_shape = {
-    .size = sizeof(struct figures), .quiet = true, .fields = (const struct field[]){FIGURES(POSITIVE_FIELD){0}}};
+#define RATE_FIELD(rate, key, ...) FIELD_AS(key, struct gpu_rates, of[rate], REAL),
+static const struct shape gpu_rates_shape = {.size = sizeof(struct gpu_rates),
+                                             .fields = (const struct field[]){RATES(RATE_FIELD){0}}};
 
-#define MINIMUM_FIELD(figure, key, title, unit) FIELD_AS("min_" key, struct figures, of[figure], REAL, .least = 1e-9),
-const struct shape minimums_shape = {
-    .size = sizeof(struct figures), .quiet = true, .fields = (const struct field[]){FIGURES(MINIMUM_FIELD){0}}};
+#define POSITIVE_FIELD(rate, key, ...) FIELD_AS(key, struct gpu_rates, of[rate], REAL, .least = 1e-9),
+const struct shape positive_gpu_rates_shape = {
+    .size = sizeof(struct gpu_rates), .quiet = true, .fields = (const struct field[]){RATES(POSITIVE_FIELD){0}}};
+
+#define MINIMUM_FIELD(rate, key, ...) FIELD_AS("min_" key, struct gpu_rates, of[rate], REAL, .least = 1e-9),
+const struct shape gpu_minimums_shape = {
+    .size = sizeof(struct gpu_rates), .quiet = true, .fields = (const struct field[]){RATES(MINIMUM_FIELD){0}}};
 
 const struct shape gpu_plan_shape = {
     .size = sizeof(struct gpu_plan),
@@ -63,8 +65,9 @@ const struct shape gpu_test_shape = {
     .fields = SHAPE_FIELDS(
         TEST(node, TEXT), TEST(name, TEXT), TEST(model, TEXT), TEST(pci, TEXT), TEST(library, TEXT),
         TEST(status, CHOICE, .choices = status_names), TEST(complete, BOOL), TEST(matrix_size, INT),
-        TEST(measured, RECORD, .shape = &figures_shape), TEST(expected, RECORD, .shape = &figures_shape),
-        TEST(basis, TEXT), TEST(peers, RECORD, .shape = &figures_shape), TEST(lines, RECORD, .shape = &figures_shape),
+        TEST(measured, RECORD, .shape = &gpu_rates_shape), TEST(expected, RECORD, .shape = &gpu_rates_shape),
+        TEST(basis, TEXT), TEST(peers, RECORD, .shape = &gpu_rates_shape),
+        FIELD_AS("lines", struct gpu_test, thresholds, RECORD, .shape = &gpu_rates_shape),
         TEST(wrong_precisions, TEXT, .list = true), TEST(memory, RECORD, .shape = &memory_test_shape),
         TEST(load, RECORD, .shape = &load_test_shape), TEST(sensors, RECORD, .shape = &sensors_shape),
         TEST(cublas_problem, RECORD, .shape = &problem_shape), TEST(stops, RECORD, .list = true, .shape = &stop_shape)),
@@ -81,19 +84,28 @@ bool gpu_tests_add(gpu_test_list *tests, const json_t *record, struct error *err
 {
     struct gpu_test test;
     shape_init(&gpu_test_shape, &test);
-    bool whole =
-        shape_read(&gpu_test_shape, &test, record, err) && (test.node || FAIL(err, "a GPU's test has no node"));
-    if (whole)
+    bool valid = shape_read(&gpu_test_shape, &test, record, err) &&
+                 (test.node || FAIL(err, "the record of a GPU test names no node"));
+    if (valid)
         *PUSH(tests) = test;
     else
         shape_clear(&gpu_test_shape, &test);
-    return whole;
+    return valid;
 }
 
 bool gpu_test_loaded(const struct gpu_test *test)
 {
     bool loaded = test->memory.tested_bytes > 0 || test->load.batches > 0;
-    for (int figure = 0; figure < FIGURE_COUNT; figure++)
-        loaded |= !isnan(test->measured.of[figure]);
+    for (int rate = 0; rate < GPU_RATE_COUNT; rate++)
+        loaded |= !isnan(test->measured.of[rate]);
     return loaded;
+}
+
+struct label gpu_rate_label(enum gpu_rate rate, double value)
+{
+    if (rate >= GPU_RATE_MEMORY)
+        return byte_rate_label(value);
+    struct label label;
+    snprintf(label.text, sizeof label.text, "%s %s", figure_label(value).text, gpu_rate_traits[rate].unit);
+    return label;
 }

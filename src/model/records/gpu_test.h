@@ -1,39 +1,43 @@
-/* What one GPU did by itself under load: the gpu check's measurement, and a step of the soak. */
+/* The record of one GPU's burn-in. The gpu check makes one for each GPU, and the soak makes one in each round. */
 #pragma once
 
+#include "base/units.h"
 #include "model/sweep.h"
 
-/* The first three are also the precisions that matrices are multiplied in. */
-enum figure {
-    FIGURE_BF16,
-    FIGURE_FP16,
-    FIGURE_TF32,
-    FIGURE_SUSTAINED,
-    FIGURE_MEMORY,
-    FIGURE_TO_GPU,
-    FIGURE_FROM_GPU,
-    FIGURE_COUNT
+/* The rates that are measured on a GPU. The first three also name the precisions of its matrix multiplications. */
+enum gpu_rate {
+    GPU_RATE_BF16,
+    GPU_RATE_FP16,
+    GPU_RATE_TF32,
+    GPU_RATE_SUSTAINED,
+    GPU_RATE_MEMORY,
+    GPU_RATE_TO_GPU,
+    GPU_RATE_FROM_GPU,
+    GPU_RATE_COUNT
 };
 
-enum { PRECISION_COUNT = FIGURE_TF32 + 1 };
+enum { PRECISION_COUNT = GPU_RATE_TF32 + 1 };
 
-struct figure_traits {
-    const char *key, *title, *unit; /* "bf16_tflops", "BF16", "TFLOPS" */
+struct gpu_rate_traits {
+    const char *key;   /* in JSON: "memory_gbs" */
+    const char *title; /* in a table: "memory" */
+    const char *noun;  /* in a sentence: "memory bandwidth" */
+    const char *unit;
 };
 
-extern const struct figure_traits figure_traits[FIGURE_COUNT];
+extern const struct gpu_rate_traits gpu_rate_traits[GPU_RATE_COUNT];
 
-struct figures {
-    double of[FIGURE_COUNT];
+struct gpu_rates {
+    double of[GPU_RATE_COUNT];
 };
 
 struct memory_test {
     int64_t free_bytes, tested_bytes, passes;
     int64_t wrong_words; /* of 8 bytes */
-    char *first_wrong;   /* where, and what was read */
+    char *first_wrong;   /* the offset of the first wrong word, and the values read and written */
 };
 
-/* Batches of products, each of which must give the bits that the first gave. */
+/* The sustained load. Every batch of matrix multiplications must give the same bits as the first. */
 struct load_test {
     double duration_s;
     int64_t batches, wrong_batches;
@@ -41,12 +45,12 @@ struct load_test {
     double early_tflops, late_tflops;
 };
 
-/* From NVML, while the GPU was working. */
+/* What the management library reported while the GPU was under load. */
 struct sensors {
     int64_t samples, throttled_samples;
     string_list slowdowns;
     double max_temperature_c, mean_power_w, power_limit_w, mean_clock_mhz, max_clock_mhz;
-    int64_t corrected_errors, uncorrected_errors; /* that ECC counted during the test */
+    int64_t corrected_errors, uncorrected_errors; /* ECC errors during the test */
     int_list xids;
     int64_t pcie_generation, pcie_width, max_pcie_generation, max_pcie_width;
     string_list unread;
@@ -58,8 +62,8 @@ struct gpu_test {
     char *model, *pci, *library;
     bool complete;
     int64_t matrix_size;
-    struct figures measured;
-    string_list wrong_precisions; /* in which a product of whole numbers was not exact */
+    struct gpu_rates measured;
+    string_list wrong_precisions; /* in which a multiplication of integer matrices was wrong */
     struct memory_test memory;
     struct load_test load;
     struct sensors sensors;
@@ -68,8 +72,8 @@ struct gpu_test {
 
     /* Set by the judge. */
     int status;
-    struct figures expected, peers;
-    struct figures lines; /* under which each figure fails, whatever its peers do */
+    struct gpu_rates expected, peers;
+    struct gpu_rates thresholds; /* a rate below its threshold fails, however slow the other GPUs are */
     char *basis;
 };
 
@@ -78,14 +82,17 @@ typedef LIST(struct gpu_test) gpu_test_list;
 /* The plan's `gpu`. */
 struct gpu_plan {
     double load_s;
-    int64_t passes, memory_bytes; /* of the pattern test; an UNKNOWN size is nearly all that is free */
+    int64_t passes, memory_bytes; /* of the memory test. An UNKNOWN size means nearly all free memory */
 };
 
-/* In `minimums_shape`, each figure's key has "min_" before it. */
-extern const struct shape figures_shape, positive_figures_shape, minimums_shape, gpu_test_shape, gpu_plan_shape;
+/* In `gpu_minimums_shape`, each key starts with "min_". */
+extern const struct shape positive_gpu_rates_shape, gpu_minimums_shape, gpu_test_shape, gpu_plan_shape;
 
 void gpu_tests_free(gpu_test_list *tests);
-/* Appends that of a record. */
+/* Reads a test from a record, and appends it. */
 bool gpu_tests_add(gpu_test_list *tests, const json_t *record, struct error *err);
-/* Whether anything was measured on it. */
+/* Whether anything was measured on the GPU. */
 bool gpu_test_loaded(const struct gpu_test *test);
+
+/* The value with a unit that fits it: "650 TFLOPS", "48.2 GB/s". */
+struct label gpu_rate_label(enum gpu_rate rate, double value);

@@ -12,8 +12,8 @@ const struct shape soak_plan_shape = {
                            FIELD(struct soak_plan, collectives, CHOICE, .list = true, .choices = collective_names)),
 };
 
-#define RANGE(member) FIELD(struct range, member, REAL)
-static const struct shape range_shape = {.size = sizeof(struct range),
+#define RANGE(member) FIELD(struct soak_range, member, REAL)
+static const struct shape range_shape = {.size = sizeof(struct soak_range),
                                          .fields = SHAPE_FIELDS(RANGE(least), RANGE(median), RANGE(greatest))};
 
 static const struct shape traffic_shape = {
@@ -38,9 +38,9 @@ const struct shape soak_part_shape = {
                            PART(network_sweeps, INT, .most = 1e12), PART(kept, REAL)),
 };
 
-static const struct shape moment_shape = {
-    .size = sizeof(struct moment),
-    .fields = SHAPE_FIELDS(FIELD(struct moment, at_s, REAL), FIELD(struct moment, time, TEXT)),
+static const struct shape time_shape = {
+    .size = sizeof(struct soak_time),
+    .fields = SHAPE_FIELDS(FIELD(struct soak_time, at_s, REAL), FIELD(struct soak_time, time, TEXT)),
 };
 
 #define FAULT(...) FIELD(struct soak_fault, __VA_ARGS__)
@@ -49,7 +49,7 @@ const struct shape soak_fault_shape = {
     .fields = SHAPE_FIELDS(
         FAULT(cause, TEXT), FAULT(node, TEXT), FAULT(device, TEXT), FAULT(status, CHOICE, .choices = status_names),
         FAULT(drainable, BOOL), FAULT(detail, TEXT), FAULT(fix, TEXT), FAULT(count, INT),
-        FAULT(times, RECORD, .list = true, .shape = &moment_shape), FAULT(last, RECORD, .shape = &moment_shape)),
+        FAULT(times, RECORD, .list = true, .shape = &time_shape), FAULT(last, RECORD, .shape = &time_shape)),
 };
 
 #define DRIFT(...) FIELD(struct soak_drift, __VA_ARGS__)
@@ -66,28 +66,33 @@ const struct shape soak_shape = {
                            SOAK_LIST(windows, soak_window_shape), SOAK_LIST(parts, soak_part_shape)),
 };
 
-/* That of the earlier one with these names, or else `next`, which it then stands for. */
-static size_t index_of(json_t *indexes, const char *cause, const char *node, const char *device, size_t next)
+char *soak_key(const char *cause, const char *node, const char *device)
 {
-    AUTO_FREE char *key = xformat("%s\n%s\n%s", cause, node ? node : "", device ? device : "");
-    if (!json_object_get(indexes, key))
-        json_object_set_new_nocheck(indexes, key, json_integer((json_int_t)next));
-    return (size_t)json_get_int(indexes, key);
+    return xformat("%s\n%s\n%s", cause, node ? node : "", device ? device : "");
+}
+
+/* The index of the item with these names. If there is none yet, it gets the index `next`. */
+static size_t index_of(struct map *indexes, const char *cause, const char *node, const char *device, size_t next)
+{
+    AUTO_FREE char *key = soak_key(cause, node, device);
+    if (!map_has(indexes, key))
+        map_put(indexes, key, (int64_t)next);
+    return (size_t)map_get(indexes, key, UNKNOWN);
 }
 
 static bool add_window(struct soak *soak, const json_t *fields, struct error *err)
 {
     struct soak_window window;
     shape_init(&soak_window_shape, &window);
-    bool whole = shape_read(&soak_window_shape, &window, fields, err) &&
+    bool valid = shape_read(&soak_window_shape, &window, fields, err) &&
                  ((window.end_s >= window.start_s && window.rounds >= 0 && window.rounds <= INT32_MAX) ||
-                  FAIL(err, "a window of the soak needs its times and its rounds"));
+                  FAIL(err, "a soak window needs a start, an end and a number of rounds"));
     EACH (traffic, &window.collectives)
-        whole = whole && (traffic->collective != UNKNOWN || FAIL(err, "a window's collective has no name"));
-    if (whole)
+        valid = valid && (traffic->collective != UNKNOWN || FAIL(err, "a collective in a soak window has no name"));
+    if (valid)
         shape_copy(&soak_window_shape, PUSH(&soak->windows), &window);
     shape_clear(&soak_window_shape, &window);
-    return whole;
+    return valid;
 }
 
 static void merge_part(struct soak_part *part, const struct soak_part *more)
@@ -98,19 +103,19 @@ static void merge_part(struct soak_part *part, const struct soak_part *more)
         part->network_sweeps = MAX(part->network_sweeps, 0) + more->network_sweeps;
 }
 
-static bool add_part(struct soak *soak, json_t *indexes, const json_t *fields, struct error *err)
+static bool add_part(struct soak *soak, struct map *indexes, const json_t *fields, struct error *err)
 {
     struct soak_part part;
     shape_init(&soak_part_shape, &part);
-    bool whole =
-        shape_read(&soak_part_shape, &part, fields, err) && (part.node || FAIL(err, "a part of the soak has no node"));
-    size_t index = whole ? index_of(indexes, "", part.node, part.device, soak->parts.count) : 0;
-    if (whole && index == soak->parts.count)
+    bool valid = shape_read(&soak_part_shape, &part, fields, err) &&
+                 (part.node || FAIL(err, "a soak record of a part names no node"));
+    size_t index = valid ? index_of(indexes, "", part.node, part.device, soak->parts.count) : 0;
+    if (valid && index == soak->parts.count)
         shape_copy(&soak_part_shape, PUSH(&soak->parts), &part);
-    else if (whole)
+    else if (valid)
         merge_part(&soak->parts.at[index], &part);
     shape_clear(&soak_part_shape, &part);
-    return whole;
+    return valid;
 }
 
 static void merge_fault(struct soak_fault *fault, const struct soak_fault *more)
@@ -122,31 +127,31 @@ static void merge_fault(struct soak_fault *fault, const struct soak_fault *more)
     fault->status = MAX(fault->status, more->status);
     fault->drainable |= more->drainable;
     fault->count += more->count;
-    EACH (moment, &more->times)
-        if (fault->times.count < SOAK_TIMES)
-            shape_copy(&moment_shape, PUSH(&fault->times), moment);
-    shape_clear(&moment_shape, &fault->last);
-    shape_copy(&moment_shape, &fault->last, &more->last);
+    EACH (when, &more->times)
+        if (fault->times.count < SOAK_FAULT_TIMES)
+            shape_copy(&time_shape, PUSH(&fault->times), when);
+    shape_clear(&time_shape, &fault->last);
+    shape_copy(&time_shape, &fault->last, &more->last);
 }
 
-static bool add_fault(struct soak *soak, json_t *indexes, const json_t *fields, struct error *err)
+static bool add_fault(struct soak *soak, struct map *indexes, const json_t *fields, struct error *err)
 {
     struct soak_fault fault;
     shape_init(&soak_fault_shape, &fault);
-    bool whole = shape_read(&soak_fault_shape, &fault, fields, err) &&
+    bool valid = shape_read(&soak_fault_shape, &fault, fields, err) &&
                  ((fault.cause && *fault.cause && fault.detail && fault.status != UNKNOWN && fault.count > 0 &&
                    fault.count <= INT32_MAX) ||
-                  FAIL(err, "a fault of the soak needs a cause, a status, a detail and a count"));
-    size_t index = whole ? index_of(indexes, fault.cause, fault.node, fault.device, soak->faults.count) : 0;
-    if (whole && index == soak->faults.count)
+                  FAIL(err, "a soak fault needs a cause, a status, a detail and a count"));
+    size_t index = valid ? index_of(indexes, fault.cause, fault.node, fault.device, soak->faults.count) : 0;
+    if (valid && index == soak->faults.count)
         shape_copy(&soak_fault_shape, PUSH(&soak->faults), &fault);
-    else if (whole)
+    else if (valid)
         merge_fault(&soak->faults.at[index], &fault);
     shape_clear(&soak_fault_shape, &fault);
-    return whole;
+    return valid;
 }
 
-bool soak_add(struct soak *soak, json_t *indexes, const json_t *record, struct error *err)
+bool soak_add(struct soak *soak, struct map *indexes, const json_t *record, struct error *err)
 {
     const json_t *window = json_object_get(record, "window"), *part = json_object_get(record, "part"),
                  *fault = json_object_get(record, "fault");

@@ -1,30 +1,31 @@
-/* What a soak keeps of its rounds. Its size follows the number of GPUs, and not the duration. */
+/* The records that a soak keeps of its rounds. Their size grows with the number of GPUs, but not with the duration. */
 #pragma once
 
+#include "base/map.h"
 #include "base/shape.h"
 
 enum {
-    SOAK_WINDOWS = 96, /* the parts of the duration that the cluster's figures are kept for */
-    SOAK_SPANS = 8,    /* the same for each GPU's */
-    SOAK_TIMES = 20,   /* that are kept of one fault of one part */
+    SOAK_WINDOWS = 96,     /* the cluster's rates are kept for this many equal parts of the duration */
+    SOAK_PART_WINDOWS = 8, /* and each GPU's rate for this many */
+    SOAK_FAULT_TIMES = 20, /* how many times of one fault on one part are kept */
 };
 
 #define SOAK_TIME_FORMAT "%Y-%m-%dT%H:%M:%S%z"
 
-struct range {
+struct soak_range {
     double least, median, greatest;
 };
 
 struct soak_traffic {
     int collective;
-    struct range busbw_gbs;
+    struct soak_range busbw_gbs;
 };
 
 struct soak_window {
     double start_s, end_s; /* from the soak's start */
     char *time;            /* of its end, by the lead's clock */
     int64_t rounds, nodes;
-    struct range tflops; /* over its GPUs and rounds */
+    struct soak_range tflops; /* over all the GPUs and rounds */
     double max_temperature_c;
     LIST(struct soak_traffic) collectives;
 };
@@ -32,30 +33,30 @@ struct soak_window {
 /* A GPU or, without `device`, a node's CPUs. */
 struct soak_part {
     char *node, *device;
-    real_list tflops;       /* the mean of each span */
-    int64_t network_sweeps; /* the collectives between nodes that its node finished */
+    real_list tflops;       /* its mean in each of the SOAK_PART_WINDOWS */
+    int64_t network_sweeps; /* how many sweeps between nodes its node finished */
 
     /* Set by the judge. */
-    double kept;
+    double kept; /* its last rate divided by its first */
 };
 
-struct moment {
-    double at_s;
-    char *time;
+struct soak_time {
+    double at_s; /* from the soak's start */
+    char *time;  /* by the lead's clock */
 };
 
-/* One cause on one part, however often it came. */
+/* One cause on one part, with all the times that it occurred. */
 struct soak_fault {
     char *cause, *node, *device;
     int status;
     bool drainable;
-    char *detail, *fix; /* of the first time with that status */
+    char *detail, *fix; /* from the first time that it had this status */
     int64_t count;
-    LIST(struct moment) times; /* the first SOAK_TIMES */
-    struct moment last;
+    LIST(struct soak_time) times; /* the first SOAK_FAULT_TIMES */
+    struct soak_time last;
 };
 
-/* The share of its first figure that a series has at its end. */
+/* How a rate changed from the start of the soak to its end. `kept` is `last` divided by `first`. */
 struct soak_drift {
     char *what; /* "compute", or a collective */
     double first, last, kept;
@@ -81,8 +82,11 @@ struct soak_plan {
 
 extern const struct shape soak_plan_shape, soak_window_shape, soak_part_shape, soak_fault_shape, soak_shape;
 
-/* Adds a record's `window`, `part` or `fault`. The last two add to an earlier one of the same part, which `indexes`
- * finds. */
-bool soak_add(struct soak *soak, json_t *indexes, const json_t *record, struct error *err);
-/* How long its windows cover. */
+/* Adds a record's `window`, `part` or `fault`. A part or fault that is known already is merged with the earlier one.
+ * `indexes` keeps their positions between calls. */
+bool soak_add(struct soak *soak, struct map *indexes, const json_t *record, struct error *err);
+/* The time that its windows cover. */
 double soak_elapsed_s(const struct soak *soak);
+
+/* A string that identifies a cause on a part, for the caller to free. With a cause of "", it identifies the part. */
+char *soak_key(const char *cause, const char *node, const char *device);
