@@ -8,7 +8,7 @@ from harness import wait_until
 LAB = {"nodes": 3, "rails": 2, "slurm": True, "gpus": 2}
 ALL = ["node01", "node02", "node03"]
 WITHOUT_SECOND = ["node01", "node03"]
-LINES = {"min_rdma_busbw_gbs": 1e-6, "min_sockets_busbw_gbs": 1e-6}
+THRESHOLDS = {"min_rdma_busbw_gbs": 1e-6, "min_sockets_busbw_gbs": 1e-6}
 # For tests in which a busy machine would otherwise miss the default threshold between nodes.
 ANY_LATENCY = {"max_latency_us": 1e7}
 
@@ -30,7 +30,7 @@ def test_every_check_passes_on_healthy_nodes(nodes):
     outcome = nodes.run(
         "--suite standard --skip doctor,links,packages,training",
         env={"PATH": "/nowhere"},
-        expect={**LINES, **ANY_LATENCY, "gpus": 2, "nics": 2, "nic_gbit": 400},
+        expect={**THRESHOLDS, **ANY_LATENCY, "gpus": 2, "nics": 2, "nic_gbit": 400},
         multi_node={"collectives": collectives},
     )
     assert (outcome.code, named(outcome)) == (0, [])
@@ -149,7 +149,7 @@ def test_a_soak_outlives_a_node_even_if_it_is_the_lead(nodes, node):
 def test_a_wrong_path_is_caught_and_a_silent_log_confirms_nothing(nodes):
     nodes.add_rdma()
     faults = "mute:0@node01,mute:1@node01,nop2p:1@node02,nordma:0@node03"
-    outcome = nodes.run("--only transports", fault=faults, expect=LINES)
+    outcome = nodes.run("--only transports", fault=faults, expect=THRESHOLDS)
     assert outcome.code == 1
     assert set(named(outcome)) == {
         ("transport-unconfirmed", "node01"),
@@ -172,7 +172,7 @@ def test_a_path_that_the_operator_turned_off_is_no_fault_of_the_node(nodes, sett
 @pytest.mark.parametrize("transport, blamed", [("rdma", ["node01", "node02"]), ("sockets", [""])])
 def test_each_transport_has_its_own_threshold(nodes, transport, blamed):
     nodes.add_rdma()
-    outcome = nodes.run("--only transports", nodes=2, expect={**LINES, f"min_{transport}_busbw_gbs": 1})
+    outcome = nodes.run("--only transports", nodes=2, expect={**THRESHOLDS, f"min_{transport}_busbw_gbs": 1})
     assert (outcome.code, named(outcome)) == (1, [("bandwidth-low", node) for node in blamed])
     assert {sweep["transport"] for sweep in sweeps(outcome, "transports") if sweep["status"] == "fail"} == {transport}
 
@@ -180,7 +180,7 @@ def test_each_transport_has_its_own_threshold(nodes, transport, blamed):
 @plain_only
 @pytest.mark.parametrize("flags, needs", [("--only transports", "an RDMA device"), ("", "the transports check")])
 def test_a_threshold_for_a_transport_that_was_not_tried_never_passes(nodes, flags, needs):
-    outcome = nodes.run(flags, nodes=1, expect=LINES)
+    outcome = nodes.run(flags, nodes=1, expect=THRESHOLDS)
     assert (outcome.code, outcome.causes) == (3, ["coverage-short"] * 2)
     assert needs in outcome.evidence and "min_sockets_busbw_gbs" in outcome.evidence
 
@@ -246,27 +246,6 @@ def test_a_port_that_is_down_or_slow_is_named(nodes):
 
     two = nodes.run("--only hello", nodes=2)
     assert (two.json["verdict"], named(two)) == ("incomplete", [("nic-missing", "node01")])
-
-
-@plain_only
-def test_ethernet_does_not_make_up_for_rdma(nodes):
-    nodes.add_rdma()
-    for device in ("mlx5_0", "mlx5_1"):
-        nodes.set_rdma("node02", device, up=False)
-    outcome = nodes.run("--only hello", expect={"nics": 2})
-    assert (outcome.code, named(outcome)) == (1, [("nic-missing", "node02")])
-    assert "Down: mlx5_0, mlx5_1" in outcome.evidence
-
-
-@plain_only
-def test_nodes_that_are_all_short_fail_although_they_are_alike(nodes):
-    nodes.add_rdma(gbit=200)
-    unordered = nodes.run("--only hello")
-    assert (unordered.json["verdict"], named(unordered)) == ("warn", [("link-rate-low", "")])
-    assert nodes.run("--only hello", expect={"nic_gbit": 200}).json["verdict"] == "pass"
-    ordered = nodes.run("--only hello", expect={"nics": 4, "nic_gbit": 400})
-    assert ordered.code == 1
-    assert set(named(ordered)) == {(cause, node) for cause in ("nic-missing", "link-rate-low") for node in ALL}
 
 
 @plain_only

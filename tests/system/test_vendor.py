@@ -1,4 +1,4 @@
-"""Compares the declarations in src/gpu and src/dl with the vendors' real headers and libraries, wherever they are installed."""
+"""Compares our declarations with the vendors' real headers and libraries, wherever those are installed."""
 
 import os
 import re
