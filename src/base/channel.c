@@ -18,7 +18,7 @@ bool channel_is_open(const struct channel *channel)
     return !uv_is_closing((const uv_handle_t *)&channel->pipe);
 }
 
-static void closed(uv_handle_t *handle)
+static void on_close(uv_handle_t *handle)
 {
     struct channel *channel = handle->data;
     text_free(&channel->partial);
@@ -29,7 +29,7 @@ static void closed(uv_handle_t *handle)
 void channel_close(struct channel *channel)
 {
     if (channel_is_open(channel))
-        uv_close((uv_handle_t *)&channel->pipe, closed);
+        uv_close((uv_handle_t *)&channel->pipe, on_close);
 }
 
 static void deliver(struct channel *channel)
@@ -46,12 +46,12 @@ static void deliver(struct channel *channel)
     text_truncate(&channel->partial, 0);
 }
 
-static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
+static void allocate_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
 {
     *buffer = uv_buf_init(xrealloc(NULL, READ_BYTES), READ_BYTES);
 }
 
-static void received(uv_stream_t *stream, ssize_t length, const uv_buf_t *buffer)
+static void on_read(uv_stream_t *stream, ssize_t length, const uv_buf_t *buffer)
 {
     struct channel *channel = stream->data;
     AUTO_FREE char *bytes = buffer->base;
@@ -73,15 +73,15 @@ static void received(uv_stream_t *stream, ssize_t length, const uv_buf_t *buffer
 
 void channel_start(struct channel *channel)
 {
-    if (uv_read_start((uv_stream_t *)&channel->pipe, lend_buffer, received) != 0)
+    if (uv_read_start((uv_stream_t *)&channel->pipe, allocate_buffer, on_read) != 0)
         channel_close(channel);
 }
 
 static void queue_backlog(struct channel *channel);
 
-static void sent(uv_write_t *request, int status)
+static void on_write(uv_write_t *request, int status)
 {
-    /* A failed write is left to the reading side, which still has the peer's last words to deliver. */
+    /* A failed write does not close the channel, because the peer's last messages may still be unread. */
     struct channel *channel = request->handle->data;
     free(request->data);
     free(request);
@@ -93,7 +93,7 @@ static void queue(struct channel *channel, const char *bytes, size_t length, cha
     uv_write_t *request = xcalloc(1, sizeof *request);
     uv_buf_t buffer = uv_buf_init((char *)bytes, (unsigned)length);
     request->data = owned;
-    if (channel_is_open(channel) && uv_write(request, (uv_stream_t *)&channel->pipe, &buffer, 1, sent) == 0)
+    if (channel_is_open(channel) && uv_write(request, (uv_stream_t *)&channel->pipe, &buffer, 1, on_write) == 0)
         return;
     free(owned);
     free(request);
@@ -113,7 +113,7 @@ void channel_write(struct channel *channel, const char *bytes, size_t length)
     queue(channel, bytes, length, NULL);
 }
 
-/* A request for each line would take several times the memory of the lines. */
+/* Lines are sent in batches, because a write request for each would take several times the memory of the lines. */
 void channel_write_text(struct channel *channel, char *text)
 {
     if (!channel_unsent_bytes(channel)) {

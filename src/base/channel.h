@@ -1,4 +1,4 @@
-/* A stream of lines on an event loop: a child's output, or JSON messages in both directions. */
+/* A stream of lines on an event loop. It carries a child's output, or JSON messages in both directions. */
 #pragma once
 
 #include <uv.h>
@@ -7,13 +7,14 @@
 #include "base/text.h"
 
 struct channel {
-    /* Set by the owner before channel_start. Exactly one of on_message and on_line. */
+    /* The owner sets these before channel_start. It sets either on_message or on_line, and not both. */
     void (*on_message)(void *owner, json_t *message); /* the message is borrowed */
     void (*on_line)(void *owner, const char *line);
-    /* Called once: after the peer's end, a line that is no message, or channel_close. The channel may then be freed. */
+    /* Called once, when the peer closes, when a line is not a message, or after channel_close. The channel may then
+     * be freed. */
     void (*on_closed)(void *owner);
     void *owner;
-    size_t longest_line; /* for on_line: a longer one comes in pieces. 0 is a usual length */
+    size_t longest_line; /* for on_line, which gets a longer line in pieces; at least 64K */
 
     uv_pipe_t pipe;
     uv_shutdown_t shutdown;
@@ -28,15 +29,15 @@ void channel_start(struct channel *channel);
 void channel_send(struct channel *channel, json_t *message);
 /* Queues bytes that are not copied, and must last until the channel has closed. */
 void channel_write(struct channel *channel, const char *bytes, size_t length);
-/* Queues a string, and takes it. */
+/* Queues a string, and takes ownership of it. */
 void channel_write_text(struct channel *channel, char *text);
-/* After what is queued, the peer reads the end of its input. */
+/* Sends what is queued, and then the end of file. */
 void channel_end_writing(struct channel *channel);
 size_t channel_unsent_bytes(const struct channel *channel);
 bool channel_is_open(const struct channel *channel);
 void channel_close(struct channel *channel);
 
-/* The blocking side, for a process with no event loop. message_write takes the reference. */
+/* Blocking calls, for a process with no event loop. message_write takes the message's reference. */
 bool message_write(int descriptor, json_t *message);
-/* NULL at the end of the stream, or for a line that is no message. */
+/* NULL at the end of the stream, or for a line that is not JSON. */
 json_t *message_read(FILE *stream);

@@ -8,18 +8,18 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "base/shape.h"
 #include "base/shell.h"
+#include "base/variables.h"
 
 /* Tearing down a GPU context with tens of gigabytes mapped takes seconds, even after SIGKILL. */
-enum { DYING_MS = 20000, DRAIN_MS = 1000, LOOSE_TETHER_S = 10 };
+enum { KILL_TIMEOUT_MS = 20000, DRAIN_MS = 1000, INPUT_CLOSED_GRACE_S = 10 };
 
 struct child {
     uv_process_t process;
     uv_timer_t timer;
     struct channel messages, output;
-    /* Another program's stdin. If it shared a socket with stdout, an ssh that makes one nonblocking would upset
-     * whatever reads the other. */
+    /* Another program's stdin. It has its own socket, because ssh makes its streams nonblocking, and on a shared
+     * socket that would break the reader of the other stream. */
     struct channel input;
     const struct child_events *events; /* NULL if it never started */
     void *owner;
@@ -30,11 +30,11 @@ struct child {
 
 static void handle_closed(uv_handle_t *handle);
 
-static void part_closed(void *data)
+static void count_closed_handle(void *data)
 {
     struct child *child = data;
     child->open_handles--;
-    if (child->open_handles == 1) /* the timer bounds the others, so it goes last */
+    if (child->open_handles == 1) /* the timer is the timeout for closing the others, so it is closed last */
         uv_close((uv_handle_t *)&child->timer, handle_closed);
     if (child->open_handles)
         return;
@@ -45,10 +45,10 @@ static void part_closed(void *data)
 
 static void handle_closed(uv_handle_t *handle)
 {
-    part_closed(handle->data);
+    count_closed_handle(handle->data);
 }
 
-static void abandon(uv_timer_t *timer)
+static void stop_waiting(uv_timer_t *timer)
 {
     struct child *child = timer->data;
     if (!child->exited) {
@@ -60,10 +60,11 @@ static void abandon(uv_timer_t *timer)
     channel_close(&child->output);
 }
 
-/* A grandchild that holds the pipes open must not hold us. One more turn of the loop reads what is waiting. */
+/* A grandchild may keep the pipes open, so we stop waiting for them. One more turn of the loop first reads what is
+ * in them. */
 static void drain(uv_timer_t *timer)
 {
-    uv_timer_start(timer, abandon, DRAIN_MS, 0);
+    uv_timer_start(timer, stop_waiting, DRAIN_MS, 0);
 }
 
 static void exited(uv_process_t *process, int64_t status, int signal)
@@ -82,7 +83,7 @@ static void kill_now(uv_timer_t *timer)
     struct child *child = timer->data;
     child->killed = true;
     kill(-child->end.pid, SIGKILL);
-    uv_timer_start(timer, abandon, DYING_MS, 0);
+    uv_timer_start(timer, stop_waiting, KILL_TIMEOUT_MS, 0);
 }
 
 void child_kill_after(struct child *child, double grace_s)
@@ -93,19 +94,19 @@ void child_kill_after(struct child *child, double grace_s)
         uv_timer_start(&child->timer, kill_now, grace_ms, 0);
 }
 
-static struct channel *way_in(struct child *child)
+static struct channel *input_channel(struct child *child)
 {
     return child->messages.on_line ? &child->input : &child->messages;
 }
 
 void child_send(struct child *child, json_t *message)
 {
-    channel_send(way_in(child), message);
+    channel_send(input_channel(child), message);
 }
 
 void child_write(struct child *child, const char *bytes, size_t length)
 {
-    channel_write(way_in(child), bytes, length);
+    channel_write(input_channel(child), bytes, length);
 }
 
 int child_pid(const struct child *child)
@@ -115,7 +116,7 @@ int child_pid(const struct child *child)
 
 void child_close_input(struct child *child)
 {
-    channel_end_writing(way_in(child));
+    channel_end_writing(input_channel(child));
 }
 
 void child_terminate(struct child *child, double grace_s)
@@ -125,10 +126,10 @@ void child_terminate(struct child *child, double grace_s)
     child_kill_after(child, grace_s);
 }
 
-void child_let_go(struct child *child)
+void child_detach(struct child *child)
 {
     if (!uv_is_closing((uv_handle_t *)&child->timer))
-        uv_timer_start(&child->timer, abandon, 0, 0);
+        uv_timer_start(&child->timer, stop_waiting, 0, 0);
 }
 
 struct label child_end_label(const struct child_end *end)
@@ -139,19 +140,19 @@ struct label child_end_label(const struct child_end *end)
     return label;
 }
 
-static void answer_arrived(void *data, const char *line)
+static void on_stdout_line(void *data, const char *line)
 {
     struct child *child = data;
     child->events->on_line(child->owner, line);
 }
 
-static void message_arrived(void *data, json_t *message)
+static void on_child_message(void *data, json_t *message)
 {
     struct child *child = data;
     child->events->on_message(child->owner, message);
 }
 
-static void line_arrived(void *data, const char *line)
+static void on_output_line(void *data, const char *line)
 {
     struct child *child = data;
     child->events->on_output(child->owner, line);
@@ -171,12 +172,12 @@ static void build_environment(const string_list *variables, string_list *environ
 
 char *own_program(void)
 {
-    /* By its path, so that ps shows our name; through /proc if the file was replaced or removed while we ran. */
+    /* The real path makes ps show our name. /proc still works if the file was replaced or removed while we ran. */
     char *path = realpath("/proc/self/exe", NULL);
     return path ? path : xstrdup("/proc/self/exe");
 }
 
-static void keep_end(struct channel *channel, const uv_file ends[2])
+static void open_parent_end(struct channel *channel, const uv_file ends[2])
 {
     if (ends[0] < 0)
         return;
@@ -189,12 +190,13 @@ static int spawn(struct child *child, uv_loop_t *loop, const char *file, char **
     AUTO(strings_free) string_list environment = {0};
     build_environment(variables, &environment);
 
-    uv_file output[2] = {-1, -1}, talk[2] = {-1, -1}, input[2] = {-1, -1};
+    uv_file output[2] = {-1, -1}, messages[2] = {-1, -1}, input[2] = {-1, -1};
     int piped = uv_pipe(output, UV_NONBLOCK_PIPE, 0);
-    piped = piped ? piped : uv_socketpair(SOCK_STREAM, 0, talk, UV_NONBLOCK_PIPE, 0);
+    piped = piped ? piped : uv_socketpair(SOCK_STREAM, 0, messages, UV_NONBLOCK_PIPE, 0);
     if (!piped && child->messages.on_line)
         piped = uv_socketpair(SOCK_STREAM, 0, input, UV_NONBLOCK_PIPE, 0);
-    uv_stdio_container_t to_output = {UV_INHERIT_FD, .data.fd = output[1]}, to_us = {UV_INHERIT_FD, .data.fd = talk[1]};
+    uv_stdio_container_t to_output = {UV_INHERIT_FD, .data.fd = output[1]},
+                         to_us = {UV_INHERIT_FD, .data.fd = messages[1]};
     uv_stdio_container_t ours[] = {{.flags = UV_IGNORE}, to_output, to_output, [CHILD_CHANNEL] = to_us};
     uv_stdio_container_t others[] = {{UV_INHERIT_FD, .data.fd = input[1]}, to_us, to_output};
     uv_process_options_t options = {
@@ -206,11 +208,11 @@ static int spawn(struct child *child, uv_loop_t *loop, const char *file, char **
         .stdio_count = child->messages.on_line ? COUNT_OF(others) : COUNT_OF(ours),
         .stdio = child->messages.on_line ? others : ours,
     };
-    /* Called even without a pipe, whose -1 it refuses, because it also readies the handle for closing. */
+    /* uv_spawn is called even if a pipe could not be made. It then fails, but it prepares the handle for uv_close. */
     int spawned = uv_spawn(loop, &child->process, &options);
-    keep_end(&child->output, output);
-    keep_end(&child->messages, talk);
-    keep_end(&child->input, input);
+    open_parent_end(&child->output, output);
+    open_parent_end(&child->messages, messages);
+    open_parent_end(&child->input, input);
     return piped ? piped : spawned;
 }
 
@@ -219,13 +221,13 @@ static struct child *start(uv_loop_t *loop, const char *file, char **words, cons
 {
     struct child *child = xcalloc(1, sizeof *child);
     *child = (struct child){
-        .messages = {.on_message = events->on_line ? NULL : message_arrived,
-                     .on_line = events->on_line ? answer_arrived : NULL,
-                     .on_closed = part_closed,
+        .messages = {.on_message = events->on_line ? NULL : on_child_message,
+                     .on_line = events->on_line ? on_stdout_line : NULL,
+                     .on_closed = count_closed_handle,
                      .owner = child,
                      .longest_line = 64 << 20},
-        .output = {.on_line = line_arrived, .on_closed = part_closed, .owner = child},
-        .input = {.on_closed = part_closed, .owner = child},
+        .output = {.on_line = on_output_line, .on_closed = count_closed_handle, .owner = child},
+        .input = {.on_closed = count_closed_handle, .owner = child},
         .owner = owner,
         .open_handles = 5,
     };
@@ -236,7 +238,7 @@ static struct child *start(uv_loop_t *loop, const char *file, char **words, cons
     int status = spawn(child, loop, file, words, variables);
     child->timer.data = child->process.data = child;
     if (status != 0) {
-        abandon(&child->timer);
+        stop_waiting(&child->timer);
         error_set(err, "launch-failed", "cannot start %s: %s", words[0], uv_strerror(status));
         return NULL;
     }
@@ -255,24 +257,24 @@ struct child *child_start_self(uv_loop_t *loop, const char *command, const strin
 }
 
 struct child *child_start(uv_loop_t *loop, const string_list *words, const string_list *variables,
-                          enum parent_death_signal tether, const struct child_events *events, void *owner,
+                          enum parent_death_signal on_parent_death, const struct child_events *events, void *owner,
                           struct error *err)
 {
     AUTO(strings_free) string_list all = {0};
     AUTO_FREE char *path = own_program(), *parent = xformat("%d", getpid());
-    if (tether != UNTETHERED)
-        words_add(&all, "shakedown", "tether", tether == TETHERED ? parent : "loosely", NULL);
+    if (on_parent_death != OUTLIVES_PARENT)
+        words_add(&all, "shakedown", "tether", on_parent_death == DIES_WITH_PARENT ? parent : "loosely", NULL);
     EACH (word, words)
         strings_add(&all, *word);
     *PUSH(&all) = NULL;
-    /* An agent must not be taken for `bench` by the name of this file. */
-    bool ours = tether != UNTETHERED || streq(all.at[0], path);
+    /* Our own file may be named like an nccl-tests program. With that as argv[0], the child would run `bench`. */
+    bool ours = on_parent_death != OUTLIVES_PARENT || streq(all.at[0], path);
     if (ours)
         replace_string(&all.at[0], "shakedown");
     return start(loop, ours ? path : all.at[0], all.at, variables, events, owner, err);
 }
 
-/* Leaves a child, which dies with the program, to watch for the other end of stdin being closed. */
+/* Forks a watcher that ends the program some time after its stdin has closed. The watcher dies with the program. */
 static void watch_input(void)
 {
     pid_t program = getpid();
@@ -282,9 +284,9 @@ static void watch_input(void)
     close(STDOUT_FILENO);
     close(STDERR_FILENO);
     if (getppid() == program && poll(&(struct pollfd){.fd = STDIN_FILENO}, 1, -1) == 1) {
-        sleep(LOOSE_TETHER_S);
+        sleep(INPUT_CLOSED_GRACE_S);
         kill(program, SIGTERM);
-        sleep(LOOSE_TETHER_S);
+        sleep(INPUT_CLOSED_GRACE_S);
         kill(program, SIGKILL);
     }
     _exit(0);
@@ -299,7 +301,7 @@ void child_die_with_parent(char **words, struct error *err)
     else
         prctl(PR_SET_PDEATHSIG, SIGTERM);
     if (!words[0] || !words[1] || !(loosely || (parse_int(words[0], &parent) && parent == getppid()))) {
-        error_set(err, NULL, "tether is started by shakedown, not by hand");
+        error_set(err, NULL, "tether is an internal command; only shakedown itself may start it");
         return;
     }
     signal(SIGPIPE, SIG_DFL);

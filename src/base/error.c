@@ -5,7 +5,7 @@
 
 void error_set(struct error *err, const char *cause, const char *format, ...)
 {
-    /* Formatted apart, since an argument may be the old message. */
+    /* The message is formatted into a copy, because an argument may be the old message. */
     struct error fresh = {.cause = cause};
     va_list arguments;
     va_start(arguments, format);

@@ -5,7 +5,8 @@
 #include "base/regex.h"
 #include "base/text.h"
 
-/* Without its quotes. Within quotes or a range's brackets, a separator is part of the cell. */
+/* Removes the quotes from each cell. A separator inside quotes, or inside the brackets of a range, is part of the
+ * cell. */
 static void split_cells(const char *line, char separator, string_list *cells)
 {
     const char *ends = separator == ' ' ? " \t" : (const char[]){separator, '\0'};
@@ -27,16 +28,16 @@ static void split_cells(const char *line, char separator, string_list *cells)
     }
 }
 
-/* The first that a table has is taken: sinfo has a count under NODES, and the names under NODELIST. */
+/* Titles of the column of hosts, best first. sinfo has a count under NODES, and the names under NODELIST. */
 static const char *const titles[] = {
     "(?i)^\\W*+(?:(?:host|node|server|machine)[ _-]?(?:names?|list)|fqdn)\\W*+$",
     "^\\W*+(?:(?i:hosts?|nodes?|names?|servers|machines)|Server|SERVER|Machine|MACHINE)\\W*+$",
     "(?i)^\\W*+(?:(?:internal|private)[ _-]?)?(?:ips?|ip[ _-]?addr(?:ess(?:es)?)?|address(?:es)?)\\W*+$",
 };
 
-enum { SURE_TITLES = 1 };
+enum { UNAMBIGUOUS_TITLES = 1 };
 
-/* A title of two words stays one cell where blanks part the cells. */
+/* Joins a title of two words, such as "Host name", that was split at its space. */
 static void join_titles(string_list *cells)
 {
     size_t kept = 0;
@@ -50,7 +51,7 @@ static void join_titles(string_list *cells)
     cells->count = kept;
 }
 
-bool host_table_read_titles(struct host_table *table, const char *line)
+bool host_table_read_header(struct host_table *table, const char *line)
 {
     const char *mark = strpbrk(line, ",;|");
     char separator = (char)(mark ? *mark : strchr(line, '\t') ? '\t' : ' ');
@@ -58,9 +59,10 @@ bool host_table_read_titles(struct host_table *table, const char *line)
     split_cells(line, separator, &cells);
     if (separator == ' ')
         join_titles(&cells);
-    /* "node node2" and "node slots=8" name a host. */
+    /* A line with a digit, such as "node node2" or "node slots=8", may be a list of hosts. Only an unambiguous title
+     * counts in it. */
     bool may_be_hosts = regex_matches("(?i)(?<!ipv)\\d", line);
-    for (size_t rank = 0; rank < (may_be_hosts ? SURE_TITLES : COUNT_OF(titles)); rank++) {
+    for (size_t rank = 0; rank < (may_be_hosts ? UNAMBIGUOUS_TITLES : COUNT_OF(titles)); rank++) {
         EACH (cell, &cells) {
             if (regex_matches(titles[rank], *cell)) {
                 *table = (struct host_table){cells.count, (size_t)(cell - cells.at), separator};
@@ -78,16 +80,17 @@ char *host_table_cell(const struct host_table *table, const char *row, struct er
     if (!row[strspn(row, " \t,;|\"-:=+")])
         return xstrdup("");
     split_cells(row, table->separator, &cells);
-    /* Between blanks, an empty cell or one of two words moves those after it. */
-    bool has_moved = table->separator == ' ' && table->host_column && cells.count != table->columns;
-    if (has_moved || table->host_column >= cells.count || !*cells.at[table->host_column]) {
-        error_set(err, NULL, "the titles put the hosts in column %zu of %zu, and this row has %s",
-                  table->host_column + 1, table->columns, has_moved ? "another number of columns" : "none there");
+    /* In a table separated by blanks, an empty cell or a cell of two words shifts the cells after it. */
+    bool is_shifted = table->separator == ' ' && table->host_column && cells.count != table->columns;
+    if (is_shifted || table->host_column >= cells.count || !*cells.at[table->host_column]) {
+        error_set(err, NULL, "the header has the hosts in column %zu of %zu, but this row has %s",
+                  table->host_column + 1, table->columns,
+                  is_shifted ? "a different number of columns" : "nothing in that column");
         return NULL;
     }
     const char *cell = cells.at[table->host_column];
     if (regex_matches("^[^\\[]*\\s", cell)) {
-        error_set(err, NULL, "'%.100s' is not a host's name", cell);
+        error_set(err, NULL, "'%.100s' is not a valid host name", cell);
         return NULL;
     }
     return xstrdup(cell);

@@ -37,14 +37,14 @@ int64_t json_count_up(json_t *counts, const char *key, int64_t more)
     return before;
 }
 
-struct refusal json_refusal(const json_error_t *reason)
+struct json_error_text json_describe_error(const json_error_t *reason)
 {
-    struct refusal refusal;
+    struct json_error_text message;
     if (json_error_code(reason) == json_error_stack_overflow)
-        snprintf(refusal.text, sizeof refusal.text, "nested more than %d deep", JSON_PARSER_MAX_DEPTH);
+        snprintf(message.text, sizeof message.text, "nested more than %d deep", JSON_PARSER_MAX_DEPTH);
     else
-        snprintf(refusal.text, sizeof refusal.text, "this is not JSON: %s", reason->text);
-    return refusal;
+        snprintf(message.text, sizeof message.text, "this is not JSON: %s", reason->text);
+    return message;
 }
 
 json_t *json_member(json_t *object, const char *key)
@@ -61,19 +61,11 @@ void json_group_add(json_t *groups, const char *key, json_t *value)
     json_array_append_new(json_object_get(groups, key), value);
 }
 
-static int append(const char *bytes, size_t length, void *text)
-{
-    text_add_bytes(text, bytes, length);
-    return 0;
-}
-
 static char *dump(const json_t *value, size_t layout)
 {
-    struct text text = {0};
-    /* Ten digits are more than any clock here resolves, and print 235.26 as it was read. */
-    json_dump_callback(value, append, &text, layout | JSON_ENCODE_ANY | JSON_REAL_PRECISION(10));
-    text_add(&text, "\n");
-    return text_take(&text);
+    /* Ten digits are more precise than any of our clocks, and print 235.26 exactly as it was read. */
+    AUTO_FREE char *text = json_dumps(value, layout | JSON_ENCODE_ANY | JSON_REAL_PRECISION(10));
+    return xformat("%s\n", text ? text : "");
 }
 
 char *json_line(const json_t *value)

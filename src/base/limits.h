@@ -1,4 +1,4 @@
-/* The limits on input that docs/limits.md states. They are there so that a wrong file costs a message, and not the
+/* The limits on input, which docs/limits.md lists. With them, a wrong file gives a message and does not use up the
  * memory of a login node. */
 #pragma once
 
@@ -10,7 +10,7 @@ enum {
     MOST_LISTED_HOSTS = 100000,
     LONGEST_HOST_NAME = 320,
     MOST_TOPOLOGY_BYTES = 1 << 30,
-    MOST_PLUGS = 1000000,
+    MOST_SWITCH_LINKS = 1000000,
     LONGEST_SWITCH_NAME = 320,
     MOST_SWITCHES_OF_A_NODE = 128,
     LONGEST_CABLING_LINE = 1024,

@@ -15,7 +15,7 @@
 #include "base/file.h"
 #include "base/units.h"
 
-char *machine_full_name(void)
+static char *machine_full_name(void)
 {
     char name[HOST_NAME_MAX + 1] = "localhost";
     gethostname(name, sizeof name - 1);
@@ -36,7 +36,7 @@ char *machine_name(void)
 
 char *machine_identity(void)
 {
-    /* Containers share a kernel, and cloned machines a name. */
+    /* One of these is not enough: containers share a kernel, and cloned machines share a name. */
     AUTO_FREE char *boot = system_file_read("/proc/sys/kernel/random/boot_id"), *name = machine_full_name();
     struct stat network = {0};
     stat("/proc/self/ns/net", &network);
@@ -45,7 +45,8 @@ char *machine_identity(void)
 
 int machine_claim(void)
 {
-    /* An abstract socket, since it needs no permission and leaves no file. Another root is another machine. */
+    /* The lock is an abstract socket, because that needs no permission and leaves no file. Each $SHAKEDOWN_ROOT
+     * counts as a separate machine. */
     const char *root = getenv("SHAKEDOWN_ROOT");
     AUTO_FREE char *name = machine_full_name(), *machine = xformat("%s %s", name, root ? root : "");
     unsigned char digest[16];
@@ -73,7 +74,7 @@ static int64_t number_after(const char *folder, const char *file, const char *la
     return end == start + strlen(label) ? -1 : number;
 }
 
-/* Our control group's folder and each one above it, since a limit on any of them binds us. */
+/* Lists the folder of our cgroup and each one above it, because a limit on any of them applies to us. */
 static void control_groups(const char *version1_controller, string_list *folders)
 {
     AUTO_FREE char *groups = system_file_read("/proc/self/cgroup");
@@ -104,7 +105,7 @@ int64_t machine_cpus(void)
     return cpus;
 }
 
-int64_t machine_memory_kills(void)
+int64_t machine_oom_kills(void)
 {
     return number_after("/proc", "vmstat", "\noom_kill ");
 }

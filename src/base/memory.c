@@ -10,7 +10,7 @@ static void *checked(void *block)
 {
     if (!block) {
         fputs("shakedown: out of memory\n", stderr);
-        _exit(3); /* incomplete: our own exhausted limit blames no hardware */
+        _exit(3); /* EXIT_INCOMPLETE, because this is not a fault of the hardware */
     }
     return block;
 }

@@ -1,7 +1,7 @@
-/* Allocation, scope-bound ownership and growable lists.
+/* Allocation, automatic cleanup at the end of a scope, and growable lists.
  *
- * The x* calls are for bookkeeping and end the process when memory is gone. Buffers whose size a user chose are
- * allocated by a back end, which reports failure. */
+ * The x* calls are for small allocations, and end the process if memory runs out. Buffers whose size a user chose
+ * are allocated by a back end, which reports a failure. */
 #pragma once
 
 #include <stdbool.h>
@@ -45,7 +45,7 @@ typedef LIST(int) choice_list;
 void strings_add(string_list *list, const char *text);
 bool strings_have(const string_list *list, const char *text);
 void strings_free(string_list *list);
-/* With gpu9 before gpu10. */
+/* Sorts in natural order, with gpu9 before gpu10. */
 void strings_sort(string_list *list);
 bool choices_have(const choice_list *list, int choice);
 /* Appends `choice` unless the list has it. */

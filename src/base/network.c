@@ -66,7 +66,8 @@ static int preference(const struct interface *interface, const char *ssh_address
     AUTO_FREE char *default_route = xformat("\n%s\t00000000\t", interface->name);
     if (interface->internal)
         return 4;
-    if (starts_with(interface->address, "169.254.")) /* as on the GPUs' NICs of GKE, where they don't route */
+    if (starts_with(interface->address,
+                    "169.254.")) /* GKE gives the GPUs' NICs such addresses, and they are not routed */
         return 3;
     return streq(interface->address, ssh_address) ? 0 : routes && strstr(routes, default_route) ? 1 : 2;
 }
@@ -110,14 +111,14 @@ int64_t raise_file_limit(void)
 {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
-    /* No further, since some programs that we start close every descriptor up to the limit. */
+    /* The limit is capped, because some programs that we start close every descriptor up to it. */
     limit.rlim_cur = MAX(limit.rlim_cur, MIN(limit.rlim_max, 1 << 16));
     setrlimit(RLIMIT_NOFILE, &limit);
     getrlimit(RLIMIT_NOFILE, &limit);
     return (int64_t)MIN(limit.rlim_cur, INT32_MAX);
 }
 
-bool network_ask_driver(const char *interface, void *request)
+bool network_ethtool_request(const char *interface, void *request)
 {
     struct ifreq call = {.ifr_data = request};
     int descriptor = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
@@ -128,14 +129,14 @@ bool network_ask_driver(const char *interface, void *request)
     return answered;
 }
 
-int64_t network_resent_segments(void)
+int64_t network_retransmitted_segments(void)
 {
     DIR *folder = opendir("/proc/self/fd");
     int64_t resent = 0, descriptor;
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
         struct tcp_info state = {0};
         socklen_t size = sizeof state;
-        /* What the peer reports having got twice was only late. */
+        /* A segment that the peer received twice was late and not lost, so it does not count. */
         if (parse_int(entry->d_name, &descriptor) &&
             getsockopt((int)descriptor, IPPROTO_TCP, TCP_INFO, &state, &size) == 0)
             resent += (int64_t)state.tcpi_total_retrans - state.tcpi_dsack_dups;

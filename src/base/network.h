@@ -15,16 +15,16 @@ struct interface {
 
 typedef LIST(struct interface) interface_list;
 
-/* One entry for each interface that has an address, IPv4 if it can. The likeliest management interface comes first:
- * the one that SSH came in by, or else that of the default route. Internal ones come last. */
+/* Lists each interface that has an address, and prefers IPv4. The most likely management interface comes first: the
+ * one that our SSH session uses, or else the one with the default route. Internal interfaces come last. */
 void network_interfaces(interface_list *interfaces);
 
-/* By its name, a bridge for containers or virtual machines. */
+/* Whether the name is that of a bridge for containers or virtual machines. */
 bool interface_is_internal(const char *name);
 /* Passes a request of linux/ethtool.h to the interface's driver. */
-bool network_ask_driver(const char *interface, void *request);
-/* How many segments this process's open TCP connections have sent again. */
-int64_t network_resent_segments(void);
+bool network_ethtool_request(const char *interface, void *request);
+/* How many segments this process's open TCP connections have retransmitted. */
+int64_t network_retransmitted_segments(void);
 
 struct ports {
     int first, last; /* 0 lets the kernel choose */
@@ -32,5 +32,5 @@ struct ports {
 
 /* "7000" or "7000-7010". NULL is any port. */
 bool ports_parse(const char *text, struct ports *ports, struct error *err);
-/* Lifts the soft limit on open files to the hard one, and returns it. */
+/* Raises the soft limit on open files to the hard limit or 65536, whichever is lower. Returns the new limit. */
 int64_t raise_file_limit(void);

@@ -11,11 +11,11 @@
 #include "base/secret_names.h"
 
 enum {
-    SHORTEST_VALUE = 8,  /* a shorter one is likelier a setting, and would be found in other text */
-    SHORTEST_TOKEN = 16, /* with its prefix; what a cut leaves of one is of no use if it is shorter */
-    VALUE_PIECE = 10,    /* the least that is recognized of a known value that was cut */
-    JUDGED_BYTES = 200,  /* of a value, to decide whether it is a secret */
-    MOST_KEY_LINES = 200 /* an RSA key of 8,192 bits has 100 */
+    SHORTEST_VALUE = 8,   /* a shorter one is likelier a setting, and would be found in other text */
+    SHORTEST_TOKEN = 16,  /* with its prefix; a token that was cut shorter than this is of no use to anyone */
+    VALUE_PIECE = 10,     /* the shortest part of a known value that is recognized */
+    EXAMINED_BYTES = 200, /* how much of a value is read to decide whether it is a secret */
+    MOST_KEY_LINES = 200  /* an RSA key of 8,192 bits has 100 */
 };
 
 enum pattern {
@@ -48,7 +48,7 @@ _Static_assert((int)PATTERN_COUNT <= (int)REDACTOR_PATTERNS, "a redactor has a p
 static const char *const sources[] = {
     [KEYWORD] = "(?i)(?:key|token|secret|pass|pw|auth|cred|cookie|sig|bearer|pat(?![a-z])|sas|jwt|sessionid|configjson)"
                 "(?:[\\w-]|\\.(?=\\w))*+",
-    /* What may stand between a name and its value. The groups are those of enum separator, and then a quote. */
+    /* What may come between a name and its value. enum separator numbers the groups. */
     [SEPARATOR] = "\\G" COLOUR "(?:(?:" QUOTE "?,?\\s*+" QUOTE "?value" QUOTE "?" BLANKS "[:=]|" QUOTE "?\\]?" BLANKS
                   "(?:=>|:=|=(?!=)|%3[Dd])|" QUOTE BLANKS ":|>(?=[^<]{1,200}+</)| \\.{3,}+ )()|" BLANKS
                   ":(?!:)()|" QUOTE ",(?= ?b?" QUOTE ")()|(?: is| was)?[ \\t]())" BLANKS "(?:[bru]?(" QUOTE "))?"
@@ -138,11 +138,11 @@ static void mark(struct search *search, struct span span)
         *PUSH(&search->secrets) = span;
 }
 
-static size_t count_where(struct span span, int (*holds)(int))
+static size_t count_where(struct span span, int (*is_wanted)(int))
 {
     size_t count = 0;
     for (const char *c = span.start; c < span.end; c++)
-        count += holds((unsigned char)*c) != 0;
+        count += is_wanted((unsigned char)*c) != 0;
     return count;
 }
 
@@ -156,7 +156,7 @@ static size_t longest_run(struct span span)
     return longest;
 }
 
-/* Such as a key, and unlike a word, a path or the name of a tensor. */
+/* Whether the text looks like a generated key, and not like a word, a path or the name of a tensor. */
 static bool is_opaque(struct span span)
 {
     bool is_mixed = count_where(span, isdigit) >= 2 && count_where(span, isalpha) >= 2;
@@ -208,7 +208,7 @@ static bool is_named(const struct pair *pair, const char *name)
     return length_of(pair->name) == strlen(name) && strncasecmp(pair->name.start, name, strlen(name)) == 0;
 }
 
-/* Whether the two are a setting, and can't be words of a sentence such as "invalid token: expected a string". */
+/* Whether the name and value are a setting, and not part of a sentence such as "invalid token: expected a string". */
 static bool is_setting(const struct pair *pair)
 {
     bool is_identifier = count_where(pair->name, isalpha) < length_of(pair->name);
@@ -251,7 +251,7 @@ static bool is_secret(const struct search *search, const struct pair *pair, stru
     return is_opaque(value) || (is_password && count_where(value, isdigit) && count_where(value, isalpha));
 }
 
-/* Returns where the search goes on. */
+/* Marks the value after the name if it is a secret. Returns where the search continues. */
 static const char *find_value(struct search *search, struct pair *pair)
 {
     struct regex *gap = find_before(search, SEPARATOR, pair->name.end, search->end);
@@ -268,7 +268,7 @@ static const char *find_value(struct search *search, struct pair *pair)
     if (*pair->name.end == '=' && pair->name.end[1] == ' ' && !pair->quote.start && !pair->has_scheme &&
         !is_opaque((struct span){pair->value, pair->value + strnlen(pair->value, 2 * SHORTEST_VALUE)}))
         return pair->name.end;
-    const char *limit = pair->value + MIN(search->end - pair->value, JUDGED_BYTES);
+    const char *limit = pair->value + MIN(search->end - pair->value, EXAMINED_BYTES);
     if (!is_secret(search, pair, (struct span){pair->value, value_end(search, pair, limit)}))
         return pair->name.end;
     const char *end = value_end(search, pair, search->end);
@@ -330,7 +330,8 @@ static void find_logins(struct search *search)
         mark(search, group_of(match, 1));
 }
 
-/* Lines of several processes may be mixed, so one key's last line does not end the search for such lines. */
+/* The lines of several processes may be interleaved, so the search for lines of a key continues after one key has
+ * ended. */
 static void find_private_keys(struct search *search)
 {
     struct redactor *redactor = search->redactor;
@@ -376,7 +377,7 @@ static bool has_long_word(const char *text)
     return false;
 }
 
-static struct search search_forms(struct redactor *redactor, const char *text)
+static struct search search_patterns(struct redactor *redactor, const char *text)
 {
     struct search search = {redactor, text, text + strlen(text), {0}};
     find_named_values(&search);
@@ -396,7 +397,7 @@ static int by_start(const void *a, const void *b)
 
 char *redact(struct redactor *redactor, const char *text)
 {
-    struct search search = search_forms(redactor, text);
+    struct search search = search_patterns(redactor, text);
     EACH (value, &redactor->values)
         find_known_value(&search, *value);
     if (!search.secrets.count)
@@ -435,7 +436,7 @@ void redactor_add_value(struct redactor *redactor, const char *value)
 
 void redactor_learn(struct redactor *redactor, const char *text)
 {
-    struct search search = search_forms(redactor, text);
+    struct search search = search_patterns(redactor, text);
     EACH (secret, &search.secrets) {
         AUTO_FREE char *value = xstrndup(secret->start, length_of(*secret));
         redactor_add_value(redactor, value);

@@ -1,5 +1,9 @@
-/* Takes secrets out of text: values that a name, flag or header marks as one, logins and signatures in URLs, tokens
- * with a known prefix, private keys, and values that are known already. Redact a text before cutting it short. */
+/* Removes secrets from text. It finds:
+ * - values that a name, flag or header marks as secret;
+ * - logins and signatures in URLs;
+ * - tokens with a known prefix, and private keys;
+ * - values that it was given before.
+ * Redact a text before you shorten it. */
 #pragma once
 
 #include "base/text.h"
@@ -8,18 +12,18 @@
 
 enum { REDACTOR_PATTERNS = 12 };
 
-/* All zeroes is one that knows no values. It serves one thread. */
+/* A zeroed redactor is ready to use, and knows no values. Only one thread may use it. */
 struct redactor {
     string_list values;
-    int key_lines; /* how many more texts may be lines of a private key that has begun */
+    int key_lines; /* after the start of a private key: how many more texts may be lines of that key */
     struct regex *patterns[REDACTOR_PATTERNS];
 };
 
 #define AUTO_REDACTOR AUTO(redactor_free) struct redactor
 
-/* From now on this value is taken out wherever it stands, unless it is short or a path. */
+/* From now on, this value is removed wherever it appears, unless it is short or a path. */
 void redactor_add_value(struct redactor *redactor, const char *value);
-/* The same for each secret that `text` shows by its form. */
+/* Does the same for each secret that is found in `text`. */
 void redactor_learn(struct redactor *redactor, const char *text);
 /* A copy with NOT_RECORDED in place of each secret, for the caller to free. */
 char *redact(struct redactor *redactor, const char *text) __attribute__((returns_nonnull));

@@ -1,4 +1,4 @@
-/* Turns in which each of `count` players meets every other once. */
+/* A round-robin schedule, in which each of `count` members is paired once with every other. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,13 +9,14 @@ static inline size_t round_robin_turns(size_t count)
     return count < 2 ? 0 : count - 1 + count % 2;
 }
 
-/* The pair at `seat`, which is less than (count + 1) / 2. False if that seat is the bye. */
-static inline bool round_robin(size_t count, size_t turn, size_t seat, size_t *first, size_t *second)
+/* Gives pair number `pair` of a turn, where `pair` is less than (count + 1) / 2. False if it has only one member,
+ * which happens once in each turn if `count` is odd. */
+static inline bool round_robin(size_t count, size_t turn, size_t pair, size_t *first, size_t *second)
 {
     size_t circle = round_robin_turns(count);
     if (!circle)
         return false;
-    *first = (turn + seat) % circle;
-    *second = seat ? (turn + circle - seat) % circle : circle;
+    *first = (turn + pair) % circle;
+    *second = pair ? (turn + circle - pair) % circle : circle;
     return *second < count;
 }

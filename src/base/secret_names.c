@@ -7,7 +7,7 @@
 
 enum { LONGEST_NAME = 100, SHORTEST_RANDOM_FOLDER = 6 };
 
-/* A name as small words, each between two underscores: "X-Api-Key2" and "xApiKey" are both "_x_api_key_". */
+/* A name as lower-case words between underscores: "X-Api-Key2" and "xApiKey" are both "_x_api_key_". */
 struct words {
     char text[2 * LONGEST_NAME + 3];
     bool in_capitals;
@@ -54,7 +54,8 @@ static bool describes_a_secret(const char *words)
            contains_any(words, WORDS("_pull_secret", "_passwordless_"));
 }
 
-/* The keys of InfiniBand's partitions, queues and memory, and of data structures, and a tokenizer's special tokens. */
+/* Keys and tokens that are not secrets: those of InfiniBand partitions, queues and memory, of data structures, and
+ * of tokenizers. */
 static bool is_other_meaning(const char *words)
 {
     return contains_any(words, WORDS("_pkey_", "_p_key_", "_qkey_", "_q_key_", "_lkey_", "_rkey_", "_mkey_")) ||
@@ -101,7 +102,7 @@ enum name_kind name_kind(const char *name, size_t length)
                : NAME_AMBIGUOUS;
 }
 
-/* A capital that starts a word is no change, so that CamelCase has few. */
+/* A capital followed by a small letter does not count as a change, so that CamelCase does not look random. */
 static bool changes_class(unsigned char before, unsigned char after)
 {
     return !isdigit(before) != !isdigit(after) || (islower(before) && isupper(after));

@@ -1,4 +1,4 @@
-/* What a name says about its value, and whether a value looks like a generated key. */
+/* Tells whether a name marks its value as a secret, and whether a value looks like a generated key. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,7 +12,7 @@ enum name_kind {
     NAME_COOKIE,   /* the value is a list with spaces in it */
 };
 
-/* Of a variable, flag, header or key, in any letter case and with any separators. */
+/* Classifies the name of a variable, flag, header or key, in any letter case and with any separators. */
 enum name_kind name_kind(const char *name, size_t length);
 /* Whether the text has a run of at least `least` letters and digits that is too irregular to be words or a number. */
 bool looks_random(const char *text, size_t length, size_t least);

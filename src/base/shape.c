@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json_tree.h"
 #include "base/text.h"
-#include "base/tree.h"
 
 typedef LIST(char) any_list;
 
@@ -140,7 +140,7 @@ static json_t *item_write(const struct field *field, const void *item)
     return json_null();
 }
 
-static bool says_nothing(const json_t *value)
+static bool is_empty(const json_t *value)
 {
     return json_is_null(value) || json_is_false(value) || (json_is_array(value) && !json_array_size(value)) ||
            (json_is_object(value) && !json_object_size(value));
@@ -155,7 +155,7 @@ json_t *shape_write(const struct shape *shape, const void *record)
         const any_list *list = slot;
         for (size_t i = 0; field->list && i < list->count; i++)
             json_array_append_new(value, item_write(field, list->at + i * field_item_size(field)));
-        if (!((shape->quiet || field->quiet) && says_nothing(value)))
+        if (!((shape->quiet || field->quiet) && is_empty(value)))
             json_object_set(object, field->key, value);
     }
     return object;
@@ -178,38 +178,4 @@ void shape_visit_texts(const struct shape *shape, void *record, void (*visit)(vo
                     visit(owner, field->key, variable);
         }
     }
-}
-
-static char **variable_find(const string_list *variables, const char *name)
-{
-    EACH (variable, variables)
-        if (starts_with(*variable, name) && (*variable)[strlen(name)] == '=')
-            return variable;
-    return NULL;
-}
-
-const char *variable_get(const string_list *variables, const char *name)
-{
-    char **variable = variable_find(variables, name);
-    return variable ? *variable + strlen(name) + 1 : NULL;
-}
-
-void variable_set(string_list *variables, const char *name, const char *value)
-{
-    char *setting = xformat("%s=%s", name, value);
-    char **variable = variable_find(variables, name);
-    if (!variable)
-        variable = PUSH(variables);
-    free(*variable);
-    *variable = setting;
-}
-
-void variable_unset(string_list *variables, const char *name)
-{
-    char **variable = variable_find(variables, name);
-    if (!variable)
-        return;
-    free(*variable);
-    variables->count--;
-    memmove(variable, variable + 1, (size_t)(variables->at + variables->count - variable) * sizeof *variable);
 }

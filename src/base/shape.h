@@ -1,12 +1,14 @@
-/* A shape describes a struct once, and from that it is read (from JSON, YAML or a flag), checked, written, copied
- * and freed. Plans, catalogues, facts and results all go through here, so they share one set of error messages. */
+/* A shape describes the fields of a struct once. With it, the struct can be read (from JSON, YAML or a flag),
+ * validated, written, copied and freed. Plans, catalogues, facts and results all use shapes, so they share one set
+ * of error messages. */
 #pragma once
 
 #include <math.h>
 
-#include "base/document.h"
+#include "base/variables.h"
+#include "base/yaml_document.h"
 
-/* What is not known is NULL, NaN or this, and null in JSON. */
+/* An unknown value is NULL, NaN or UNKNOWN in C, and null in JSON. */
 #define UNKNOWN (-1)
 
 enum field_kind {
@@ -26,13 +28,13 @@ struct field {
     const char *key;
     enum field_kind kind;
     size_t offset;
-    bool list;    /* a LIST of that kind */
-    bool quiet;   /* left out of JSON where unknown or empty */
-    bool needed;  /* in a record that a person writes */
-    bool vital;   /* a text, choice or whole number that must be known once its record is read, from JSON too */
-    bool joined;  /* text with commas between its parts, which may be written as a list */
-    bool pattern; /* text that must be a regular expression */
-    bool labels;  /* variables whose names are those of Kubernetes' labels, with commas between them */
+    bool list;          /* a LIST of that kind */
+    bool quiet;         /* left out of JSON where unknown or empty */
+    bool needed;        /* YAML that a person writes must have it */
+    bool must_be_known; /* a text, choice or integer that must be known after any read, also of JSON */
+    bool joined;        /* text with commas between its parts, which may be written as a list */
+    bool pattern;       /* text that must be a regular expression */
+    bool labels;        /* the names are Kubernetes labels, and commas separate the pairs */
     const struct shape *shape;
     const char *const *choices; /* ends with NULL */
     double least, most;         /* a `most` of 0 is no limit */
@@ -41,7 +43,7 @@ struct field {
 struct shape {
     size_t size;
     const struct field *fields; /* ends with a NULL key */
-    bool quiet;                 /* for every field */
+    bool quiet;                 /* makes every field quiet */
 };
 
 /* FIELD(struct plan, ranks, INT, .least = 1) has the member's name as its key; FIELD_AS gives another. */
@@ -63,28 +65,25 @@ json_t *shape_write(const struct shape *shape, const void *record);
 void shape_visit_texts(const struct shape *shape, void *record,
                        void (*visit)(void *owner, const char *key, char **text), void *owner);
 
-/* The three readers lay values over the record: absent keys keep theirs, lists are replaced, variables merged.
- * After an error the record holds only what passed its checks. */
-/* JSON that a program wrote. Unknown keys are passed over, so that what a later release adds does no harm. */
+/* The readers merge values into the record: absent keys keep their values, lists are replaced, and variables are
+ * merged. After an error, the record holds only values that were valid. */
+/* Reads JSON that a program wrote. Unknown keys are ignored, so that a later release can add keys. */
 bool shape_read(const struct shape *shape, void *record, const json_t *value, struct error *err);
-/* The same into a new last item of a LIST, which is not added after an error. */
+/* The same, into a new item at the end of a LIST. Nothing is added after an error. */
 bool shape_read_onto(const struct shape *shape, void *list, const json_t *value, struct error *err);
-/* YAML that a person wrote. An unknown key is an error with its line and the nearest right one. */
+/* Reads YAML that a person wrote. An unknown key is an error, with its line number and the valid keys. */
 bool shape_read_document(const struct shape *shape, void *record, const struct document *document, struct error *err);
-/* Gives the keys of a document's root the shape's own spelling, for a caller that looks at them before it is read. */
-bool shape_respell(const struct shape *shape, const struct document *document, struct error *err);
-/* One value as typed after a flag, at a path of keys such as "expect.gpus". A list is separated by commas. */
+/* Corrects the letter case, - and _ of a document's top-level keys, for a caller that needs them before it reads the
+ * document. */
+bool shape_normalize_keys(const struct shape *shape, const struct document *document, struct error *err);
+/* Sets one value as typed after a flag. `path` is keys with dots, such as "expect.gpus". Commas separate the items
+ * of a list. */
 bool shape_set(const struct shape *shape, void *record, const char *path, const char *typed, struct error *err);
 /* The field at such a path, which must exist. */
 const struct field *shape_field(const struct shape *shape, const char *path);
 
-/* For shape.c and shape_read.c. */
+/* These work on a single field. */
 size_t field_item_size(const struct field *field);
 void field_clear(const struct field *field, void *slot);
 void *field_push(const struct field *field, void *list);
 void field_pop(const struct field *field, void *slot);
-
-/* The value of NAME in a list of NAME=VALUE, or NULL. */
-const char *variable_get(const string_list *variables, const char *name);
-void variable_set(string_list *variables, const char *name, const char *value);
-void variable_unset(string_list *variables, const char *name);

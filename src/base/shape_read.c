@@ -1,3 +1,4 @@
+/* Reads and validates the values of a shape, from JSON, YAML or a flag. shape.h declares the functions. */
 #include "base/shape.h"
 
 #include <ctype.h>
@@ -7,6 +8,7 @@
 
 #include "base/limits.h"
 #include "base/regex.h"
+#include "base/suggest.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -15,7 +17,7 @@ struct reader {
     struct error *err;
 };
 
-/* Adds where `value` stands to the error that was just set. */
+/* Puts the file, line and key of `value` before the error that was just set. */
 static bool fail_at(const struct reader *reader, const json_t *value, const char *key)
 {
     if (key)
@@ -25,7 +27,7 @@ static bool fail_at(const struct reader *reader, const json_t *value, const char
     return false;
 }
 
-static bool is_within(const struct field *field, double value, struct error *err)
+static bool check_range(const struct field *field, double value, struct error *err)
 {
     if (value < field->least && field->least > 0 && field->least < 1e-3)
         return FAIL(err, "must be more than 0, not %.15g", value);
@@ -36,16 +38,16 @@ static bool is_within(const struct field *field, double value, struct error *err
     return true;
 }
 
-static bool set_whole(const struct field *field, int64_t *item, int64_t value, struct error *err)
+static bool set_int(const struct field *field, int64_t *item, int64_t value, struct error *err)
 {
-    bool within = is_within(field, (double)value, err);
+    bool within = check_range(field, (double)value, err);
     *item = within ? value : *item;
     return within;
 }
 
 static bool set_real(const struct field *field, double *item, double value, struct error *err)
 {
-    bool within = is_within(field, value, err);
+    bool within = check_range(field, value, err);
     *item = within ? value : *item;
     return within;
 }
@@ -53,7 +55,7 @@ static bool set_real(const struct field *field, double *item, double value, stru
 static bool read_choice(const char *const *choices, const char *typed, int *choice, struct error *err)
 {
     for (int i = 0; choices[i]; i++)
-        if (loosely_same(choices[i], typed)) {
+        if (names_match(choices[i], typed)) {
             *choice = i;
             return true;
         }
@@ -114,8 +116,8 @@ static bool check_pattern(const char *typed, struct error *err)
 
 static bool read_typed(const struct field *field, void *item, const char *typed, struct error *err)
 {
-    static const char *const truths[] = {"false", "true", "no", "yes", "off", "on", "0", "1", NULL};
-    int truth = 0;
+    static const char *const booleans[] = {"false", "true", "no", "yes", "off", "on", "0", "1", NULL};
+    int boolean = 0;
     int64_t whole;
     double real;
     switch (field->kind) {
@@ -123,15 +125,15 @@ static bool read_typed(const struct field *field, void *item, const char *typed,
         replace_string(item, typed);
         return !field->pattern || check_pattern(typed, err);
     case FIELD_BOOL:
-        if (!read_choice(truths, typed, &truth, err))
+        if (!read_choice(booleans, typed, &boolean, err))
             return FAIL(err, "'%s' is neither true (1) nor false (0)", typed);
-        *(bool *)item = truth % 2;
+        *(bool *)item = boolean % 2;
         return true;
     case FIELD_INT:
-        return parse_int(typed, &whole) ? set_whole(field, item, whole, err)
+        return parse_int(typed, &whole) ? set_int(field, item, whole, err)
                                         : FAIL(err, "'%s' is not a whole number", typed);
     case FIELD_BYTES:
-        return parse_bytes(typed, &whole) ? set_whole(field, item, whole, err)
+        return parse_bytes(typed, &whole) ? set_int(field, item, whole, err)
                                           : FAIL(err, "'%s' is not a size such as 8, 512K or 8G", typed);
     case FIELD_REAL:
         return parse_real(typed, &real) ? set_real(field, item, real, err)
@@ -198,7 +200,7 @@ static bool read_joined(const json_t *parts, char **item, struct error *err)
     return text.length || FAIL(err, "has no value");
 }
 
-/* A null that a person wrote is the same as writing nothing after the key. */
+/* In YAML, null is the same as nothing after the key. */
 static const char *text_of(const struct reader *reader, const json_t *value)
 {
     return reader->document && document_is_null(reader->document, value) ? "" : json_string_value(value);
@@ -227,14 +229,14 @@ static bool read_item(const struct reader *reader, const struct field *field, vo
     else if (json_is_boolean(value) && kind == FIELD_BOOL)
         *(bool *)item = json_is_true(value);
     else if (json_is_integer(value) && (kind == FIELD_INT || kind == FIELD_BYTES))
-        read = set_whole(field, item, json_integer_value(value), reader->err);
+        read = set_int(field, item, json_integer_value(value), reader->err);
     else if (json_is_number(value) && (kind == FIELD_REAL || kind == FIELD_SECONDS))
         read = set_real(field, item, json_number_value(value), reader->err);
     else
-        read = FAIL(reader->err, "needs a single value of its own kind, not %s",
+        read = FAIL(reader->err, "needs a single value of the right type, not %s",
                     json_is_array(value)    ? "a list"
-                    : json_is_object(value) ? "keys"
-                                            : "this one");
+                    : json_is_object(value) ? "keys with values"
+                                            : "this value");
     return read || fail_at(reader, value, field->key);
 }
 
@@ -249,7 +251,8 @@ static bool read_field(const struct reader *reader, const struct field *field, v
     field_clear(field, slot);
     for (size_t i = 0; i < json_array_size(value); i++) {
         const json_t *item = json_array_get(value, i);
-        /* The items of a list of words, choices or records are used without a test for "unknown". */
+        /* Empty texts, choices and records are dropped, because the users of such lists do not test for unknown
+         * items. */
         bool is_empty = json_is_null(item) || (field->kind == FIELD_RECORD && streq(text_of(reader, item), ""));
         if (is_empty && (field->kind == FIELD_TEXT || field->kind == FIELD_CHOICE || field->kind == FIELD_RECORD))
             continue;
@@ -282,14 +285,14 @@ static bool refuse_key(const struct shape *shape, const char *key, struct error 
     return FAIL(err, "unknown key '%s'; %s", key, suggestion);
 }
 
-static bool respell(const struct reader *reader, const struct shape *shape, json_t *mapping)
+static bool normalize_keys(const struct reader *reader, const struct shape *shape, json_t *mapping)
 {
     AUTO_JSON *typed = json_copy(mapping);
     const char *key;
     json_t *member;
     json_object_foreach (typed, key, member) {
         const struct field *field = shape->fields;
-        while (field->key && !loosely_same(field->key, key))
+        while (field->key && !names_match(field->key, key))
             field++;
         if (!field->key || find_field(shape, key))
             continue;
@@ -303,9 +306,9 @@ static bool respell(const struct reader *reader, const struct shape *shape, json
     return true;
 }
 
-bool shape_respell(const struct shape *shape, const struct document *document, struct error *err)
+bool shape_normalize_keys(const struct shape *shape, const struct document *document, struct error *err)
 {
-    return respell(&(struct reader){document, err}, shape, document->root);
+    return normalize_keys(&(struct reader){document, err}, shape, document->root);
 }
 
 static bool is_known(const struct field *field, const void *record)
@@ -321,7 +324,7 @@ static bool read_record(const struct reader *reader, const struct shape *shape, 
     if (!json_is_object(value))
         return FAIL(reader->err, "expected keys with values, such as '%s: ...'", shape->fields->key) ||
                fail_at(reader, value, NULL);
-    if (reader->document && !respell(reader, shape, (json_t *)value))
+    if (reader->document && !normalize_keys(reader, shape, (json_t *)value))
         return false;
     const char *key;
     json_t *member;
@@ -333,8 +336,8 @@ static bool read_record(const struct reader *reader, const struct shape *shape, 
             return false;
     }
     for (const struct field *field = shape->fields; field->key; field++)
-        if (field->vital ? !is_known(field, record)
-                         : field->needed && reader->document && !json_object_get(value, field->key))
+        if (field->must_be_known ? !is_known(field, record)
+                                 : field->needed && reader->document && !json_object_get(value, field->key))
             return FAIL(reader->err, "this entry has no '%s'", field->key) || fail_at(reader, value, NULL);
     return true;
 }

@@ -1,4 +1,4 @@
-/* A shape as a JSON Schema, draft 2020-12. */
+/* Writes a shape as a JSON Schema, draft 2020-12. */
 #pragma once
 
 #include "base/shape.h"

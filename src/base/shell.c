@@ -36,7 +36,7 @@ bool shell_split(const char *line, string_list *words, struct error *err)
                 text_add_bytes(&word, c, 1);
         }
         if (quote)
-            return FAIL(err, "a %c is never closed", quote);
+            return FAIL(err, "the quote %c is never closed", quote);
         strings_add(words, text_string(&word));
     }
     return true;

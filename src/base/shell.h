@@ -1,4 +1,4 @@
-/* Words, as a POSIX shell quotes and splits them. */
+/* Quotes and splits the words of a command as a POSIX shell does. */
 #pragma once
 
 #include "base/error.h"
@@ -8,7 +8,7 @@
 void shell_add_word(struct text *text, const char *word);
 /* Appends the words of `line`. Quotes and backslashes work as in a shell; nothing is expanded. */
 bool shell_split(const char *line, string_list *words, struct error *err);
-/* Appends each of a list of words that ends with NULL. */
+/* Appends each argument, up to a NULL. */
 void words_add(string_list *words, ...) __attribute__((sentinel));
 /* Appends NAME=VALUE, unless the value is NULL. */
 void words_add_option(string_list *words, const char *name, const char *value);

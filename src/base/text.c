@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <jansson.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -51,35 +52,28 @@ void text_add_item(struct text *text, const char *separator, const char *format,
     va_end(arguments);
 }
 
-/* The length of the printable character at `bytes`, or 0 if it is a control or not UTF-8. */
-static size_t printable_length(const unsigned char *bytes)
+/* The length of the printable character at `bytes`, or 0 if it is a control character or not UTF-8. */
+static size_t printable_length(const char *bytes)
 {
-    if (bytes[0] < 0x80)
-        return bytes[0] >= 0x20 && bytes[0] != 0x7f;
-    if (bytes[0] < 0xc2 || bytes[0] > 0xf4)
-        return 0;
-    size_t length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
-    uint32_t code = bytes[0] & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (bytes[i] & 0x3fU);
-    }
-    static const uint32_t least[] = {[2] = 0xa0, [3] = 0x800, [4] = 0x10000};
-    bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    bool ends_line = code == 0x2028 || code == 0x2029; /* and so a comment in YAML */
-    return code < least[length] || code > 0x10ffff || surrogate || ends_line ? 0 : length;
+    unsigned char first = (unsigned char)bytes[0];
+    if (first < 0x80)
+        return first >= 0x20 && first != 0x7f;
+    size_t length = strnlen(bytes, first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4);
+    json_auto_t *valid = json_stringn(bytes, length); /* jansson accepts only valid UTF-8 */
+    bool is_control = first == 0xc2 && (unsigned char)bytes[1] < 0xa0;
+    bool ends_line = starts_with(bytes, "\u2028") || starts_with(bytes, "\u2029"); /* these end a comment in YAML */
+    return valid && !is_control && !ends_line ? length : 0;
 }
 
-void text_add_plain(struct text *text, const char *foreign)
+void text_add_plain(struct text *text, const char *untrusted)
 {
-    while (*foreign) {
-        size_t length = printable_length((const unsigned char *)foreign);
+    while (*untrusted) {
+        size_t length = printable_length(untrusted);
         if (length)
-            text_add_bytes(text, foreign, length);
+            text_add_bytes(text, untrusted, length);
         else
-            text_add_bytes(text, isspace((unsigned char)*foreign) ? " " : "?", 1);
-        foreign += MAX(length, 1);
+            text_add_bytes(text, isspace((unsigned char)*untrusted) ? " " : "?", 1);
+        untrusted += MAX(length, 1);
     }
 }
 
@@ -148,53 +142,13 @@ int name_index(const char *const *names, const char *name)
     return -1;
 }
 
-/* Edits that turn `typed` into `name`. Leaving characters out is cheap, as people shorten names. */
-size_t edit_distance(const char *typed, const char *name)
-{
-    enum { LONGEST = 64, OMITTED = 1, OTHER = 2 };
-    size_t typed_length = strnlen(typed, LONGEST), name_length = strnlen(name, LONGEST);
-    size_t costs[LONGEST + 1] = {0};
-    for (size_t j = 0; j <= name_length; j++)
-        costs[j] = j * OMITTED;
-    for (size_t i = 1; i <= typed_length; i++) {
-        size_t diagonal = costs[0];
-        costs[0] = i * OTHER;
-        for (size_t j = 1; j <= name_length; j++) {
-            bool equal = tolower((unsigned char)typed[i - 1]) == tolower((unsigned char)name[j - 1]) ||
-                         (strchr("-_", typed[i - 1]) && strchr("-_", name[j - 1]));
-            size_t changed = diagonal + (equal ? 0 : OTHER + OMITTED);
-            size_t shifted = MIN(costs[j] + OTHER, costs[j - 1] + OMITTED);
-            diagonal = costs[j];
-            costs[j] = MIN(changed, shifted);
-        }
-    }
-    return costs[name_length];
-}
-
-const char *nearest_name(const char *const *names, const char *typed)
-{
-    const char *best = names[0];
-    for (size_t i = 0; names[i]; i++)
-        if (edit_distance(typed, names[i]) < edit_distance(typed, best))
-            best = names[i];
-    return best;
-}
-
-char *suggest_name(const char *const *names, const char *typed)
-{
-    AUTO_TEXT all = {0};
-    for (size_t i = 0; names[i]; i++)
-        text_add_item(&all, ", ", "%s", names[i]);
-    return xformat("did you mean '%s'? The choices are %s", nearest_name(names, typed), text_string(&all));
-}
-
-void text_add_wrapped(struct text *text, const char *foreign, int column, int indent, int width)
+void text_add_wrapped(struct text *text, const char *untrusted, int column, int indent, int width)
 {
     AUTO_TEXT plain = {0};
-    text_add_plain(&plain, foreign);
+    text_add_plain(&plain, untrusted);
     const char *rest = text_string(&plain);
     for (int room = width - column; width && (int)strlen(rest) > room; room = width - indent) {
-        /* Not within a command, which is there to be pasted. */
+        /* A command between backquotes is never broken, so that it can be pasted. */
         const char *space = NULL;
         bool quoted = false;
         for (const char *at = rest; *at && (!space || at - rest <= room); at++) {
@@ -209,7 +163,7 @@ void text_add_wrapped(struct text *text, const char *foreign, int column, int in
     text_add(text, "%s\n", rest);
 }
 
-bool loosely_same(const char *a, const char *b)
+bool names_match(const char *a, const char *b)
 {
     for (; *a && *b; a++, b++)
         if (tolower((unsigned char)*a) != tolower((unsigned char)*b) && !(strchr("-_", *a) && strchr("-_", *b)))

@@ -132,8 +132,9 @@ struct label figure_label(double value)
 static struct label scaled_label(double value, const char *const *units)
 {
     struct label label;
+    /* A value that would be printed as 1000 becomes exactly 1 of the next unit. */
     for (; units[1] && fabs(value) >= 999.5; units++)
-        value /= 1000;
+        value = copysign(fmax(fabs(value) / 1000, 1), value);
     snprintf(label.text, sizeof label.text, "%.24s %s", figure_label(value).text, *units);
     return label;
 }

@@ -8,7 +8,7 @@
 #define MIB ((int64_t)1 << 20)
 #define GIB ((int64_t)1 << 30)
 
-/* Each takes the whole string or returns false. */
+/* Each parser returns false unless the whole string is valid. */
 /* Decimal, 0x or 0b. */
 bool parse_int(const char *text, int64_t *value);
 /* Finite and decimal. */

@@ -1,4 +1,4 @@
-/* Lines over a pair of sockets. */
+/* Tests base/channel.h over a pair of sockets. */
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -37,7 +37,7 @@ static void lines_that_outrun_the_reader_all_arrive_in_order_before_the_end(void
             channel_write(&writer, "borrowed\n", 9);
         else
             channel_write_text(&writer, xformat("line %d\n", i));
-        /* What is held back goes out by itself, with no later line to push it. */
+        /* The backlog must be sent even if no further line is written. */
         while (i == LINES && count <= LINES)
             uv_run(&loop, UV_RUN_ONCE);
     }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "agent/protocol.h"
+#include "base/hostfile.h"
 #include "base/hostlist.h"
 #include "base/network.h"
 #include "base/shell.h"
@@ -87,19 +88,19 @@ static void a_hostfile_means_the_same_however_it_was_written(void **state)
         {"10.0.0.1 a1 a1.example\nfd00::2 a2", "10.0.0.1|fd00::2|"},
         {"10.0.0.1 10.0.0.2, 10.0.0.3", "10.0.0.1|10.0.0.2|10.0.0.3|"},
         {"a1\nname", "a1|name|"},
-        {"a1\na01,02", ":2: '02' is a number, and not a host's name"},
+        {"a1\na01,02", ":2: '02' is a number, not a host name"},
         {"a[1 2]", ":1: 'a[1 2]': the brackets take numbers and ranges, as in [01-04,07]"},
-        {"a1 user=me", ":1: 'user=me' is not a host's name"},
+        {"a1 user=me", ":1: 'user=me' is not a valid host name"},
         {"node node2\nnode3", "node|node2|node3|"},
         {"a1\nhost,ip\na2,10.0.0.2",
-         ":1: this line is above the titles on line 2. Move it below them, or put # before it"},
-        {"host,rack\nspare node,r1", ":2: 'spare node' is not a host's name"},
+         ":1: this line is above the header on line 2. Move it below the header, or put # before it"},
+        {"host,rack\nspare node,r1", ":2: 'spare node' is not a valid host name"},
         {"server\nclient", "server|client|"},
         {"rack,ip\nr1,10.0.0.1", "10.0.0.1|"},
         {"hostname,ip\na1,10.0.0.1\n,10.0.0.2",
-         ":3: the titles put the hosts in column 1 of 2, and this row has none there"},
+         ":3: the header has the hosts in column 1 of 2, but this row has nothing in that column"},
         {"rack host\nr 1 a1",
-         ":2: the titles put the hosts in column 2 of 2, and this row has another number of columns"},
+         ":2: the header has the hosts in column 2 of 2, but this row has a different number of columns"},
         {"NAME\n", " names no host"},
     };
     for (size_t i = 0; i < COUNT_OF(alike); i++) {
@@ -116,7 +117,7 @@ static void a_hostfile_means_the_same_however_it_was_written(void **state)
     assert_string_equal(hosts, "a1|a2|");
 }
 
-static void what_is_no_list_of_hosts_is_refused(void **state)
+static void an_invalid_host_list_is_refused(void **state)
 {
     static const char *const cases[] = {"",
                                         "gpu[1-",
@@ -164,7 +165,7 @@ static void ports_are_one_or_a_range(void **state)
         assert_false(ports_parse(wrong[i], &ports, &err));
 }
 
-static void a_long_message_goes_in_lines_that_srun_keeps_whole(void **state)
+static void a_long_message_is_split_into_lines_that_srun_does_not_break(void **state)
 {
     AUTO_TEXT value = {0}, whole = {0};
     for (int i = 0; i < 1000; i++)
@@ -190,10 +191,10 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(slurms_notation_is_expanded_and_compressed_again),
         cmocka_unit_test(a_hostfile_means_the_same_however_it_was_written),
-        cmocka_unit_test(what_is_no_list_of_hosts_is_refused),
+        cmocka_unit_test(an_invalid_host_list_is_refused),
         cmocka_unit_test(a_quoted_word_is_read_back_as_it_was),
         cmocka_unit_test(ports_are_one_or_a_range),
-        cmocka_unit_test(a_long_message_goes_in_lines_that_srun_keeps_whole),
+        cmocka_unit_test(a_long_message_is_split_into_lines_that_srun_does_not_break),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

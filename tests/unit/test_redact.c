@@ -1,4 +1,4 @@
-/* Secrets in every form and context, drawn from a seed. They are made up as the test runs, so no file holds one. */
+/* Tests base/redact.h with secrets in every form and context. They are generated from a seed, so no file holds one. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -207,7 +207,7 @@ static void assert_gone(const char *secret, const char *text, const char *clean)
             fail_msg("%s\nbecame %s", text, clean);
 }
 
-static void no_form_of_secret_survives_and_its_context_does(void **state)
+static void every_form_of_secret_is_removed_and_its_context_is_kept(void **state)
 {
     static struct sample (*const makers[])(void) = {named_value, named_value, placed_value, bare_token};
     AUTO_REDACTOR redactor = {0};
@@ -241,7 +241,7 @@ static void a_named_secret_is_found_in_a_line_that_was_cut_short(void **state)
     }
 }
 
-static void a_secret_that_a_person_chose_goes_too(void **state)
+static void a_password_that_a_person_chose_is_removed(void **state)
 {
     static const char *const forms[] = {"hf_token={v}",
                                         "wandb_key={v}",
@@ -274,7 +274,7 @@ static void a_known_value_is_found_whole_or_cut_at_either_end(void **state)
     }
 }
 
-static void a_private_key_goes_in_one_text_or_line_by_line(void **state)
+static void a_private_key_is_removed_from_one_text_or_line_by_line(void **state)
 {
     static const char *const kinds[] = {"", "RSA ", "EC ", "OPENSSH ", "ENCRYPTED "};
     static const char *const breaks[] = {"\n", "\\n", " "};
@@ -297,7 +297,7 @@ static void a_private_key_goes_in_one_text_or_line_by_line(void **state)
     }
 }
 
-static void evidence_that_is_no_secret_stays(void **state)
+static void text_that_is_not_a_secret_is_kept(void **state)
 {
     static const char *const lines[] = {
         "max_tokens=512 --max-new-tokens 64 tokens_per_second: 41234.5 time_per_token=0.031 num_tokens=8796093022208",
@@ -331,12 +331,12 @@ static void evidence_that_is_no_secret_stays(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup(no_form_of_secret_survives_and_its_context_does, start_over),
+        cmocka_unit_test_setup(every_form_of_secret_is_removed_and_its_context_is_kept, start_over),
         cmocka_unit_test_setup(a_named_secret_is_found_in_a_line_that_was_cut_short, start_over),
-        cmocka_unit_test(a_secret_that_a_person_chose_goes_too),
+        cmocka_unit_test(a_password_that_a_person_chose_is_removed),
         cmocka_unit_test_setup(a_known_value_is_found_whole_or_cut_at_either_end, start_over),
-        cmocka_unit_test_setup(a_private_key_goes_in_one_text_or_line_by_line, start_over),
-        cmocka_unit_test_setup(evidence_that_is_no_secret_stays, start_over),
+        cmocka_unit_test_setup(a_private_key_is_removed_from_one_text_or_line_by_line, start_over),
+        cmocka_unit_test_setup(text_that_is_not_a_secret_is_kept, start_over),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

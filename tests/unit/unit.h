@@ -1,4 +1,4 @@
-/* What cmocka needs before it, and a check for floating-point figures. */
+/* Includes cmocka and the headers that it needs first, and adds an assertion for floating-point numbers. */
 #pragma once
 
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "base/document.h"
+#include "base/yaml_document.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -17,7 +17,7 @@ struct loader {
     yaml_parser_t parser;
     yaml_event_t event;
     json_t *anchors;
-    int64_t room; /* the bytes that aliases may still repeat */
+    int64_t alias_bytes_left; /* the bytes that aliases may still repeat */
     struct error *err;
 };
 
@@ -30,12 +30,17 @@ static struct label address_key(const json_t *value)
 
 static void note_line(struct loader *loader, const json_t *value, size_t line)
 {
-    json_object_set_new(loader->document->lines, address_key(value).text, json_integer((json_int_t)line));
+    map_put(&loader->document->lines, address_key(value).text, (int64_t)line);
 }
 
 int64_t document_line(const struct document *document, const json_t *value)
 {
-    return MAX(json_get_int(document->lines, address_key(value).text), 1);
+    return map_get(&document->lines, address_key(value).text, 1);
+}
+
+static bool is_unquoted(const struct document *document, const json_t *value)
+{
+    return map_get(&document->unquoted, address_key(value).text, false);
 }
 
 static size_t event_line(const struct loader *loader)
@@ -56,49 +61,54 @@ static size_t fence_line(const char *source, size_t last)
     return 0;
 }
 
-static bool advance(struct loader *loader)
+static bool next_event(struct loader *loader)
 {
     yaml_event_delete(&loader->event);
     if (yaml_parser_parse(&loader->parser, &loader->event))
         return true;
     const yaml_parser_t *parser = &loader->parser;
     size_t line = parser->problem_mark.line + 1;
-    if (parser->error == YAML_READER_ERROR) /* which gives an offset and no mark */
+    if (parser->error == YAML_READER_ERROR) /* this kind of error has a byte offset and no line */
         for (size_t i = 0; i < parser->problem_offset && loader->source[i]; i++)
             line += loader->source[i] == '\n';
     size_t fence = fence_line(loader->source, line);
     if (fence)
         return FAIL(loader->err, "%s:%zu: this is a Markdown fence, not YAML; keep only the lines between the fences",
                     loader->document->name, fence);
-    const char *hint = strstr(parser->problem, "UTF-8") ? " (save the file as UTF-8)"
-                       : strstr(loader->source, "\n\t") ? " (indent with spaces, not tabs)"
-                                                        : "";
+    if (strstr(parser->problem, "UTF-8")) {
+        AUTO_FREE char *command = utf8_conversion_command(loader->document->name, "WINDOWS-1252");
+        return FAIL(loader->err,
+                    "%s:%zu: this line is not UTF-8. Save the file as UTF-8, or convert it from its own encoding, for "
+                    "example with `%s`",
+                    loader->document->name, line, command);
+    }
+    const char *hint = strstr(loader->source, "\n\t") ? " (indent with spaces, not tabs)" : "";
     return FAIL(loader->err, "%s:%zu: this is not YAML: %s%s", loader->document->name, line, parser->problem, hint);
 }
 
-static bool is_shallow(const struct loader *loader, int depth)
+static bool check_depth(const struct loader *loader, int depth)
 {
     return depth <= MOST_YAML_DEPTH || FAIL(loader->err, "%s:%zu: nested more than %d deep", loader->document->name,
                                             event_line(loader), MOST_YAML_DEPTH);
 }
 
 /* What an alias repeats counts against the limits as if it were written out. */
-static bool may_repeat(struct loader *loader, json_t *value, size_t key_length, int depth)
+static bool check_alias_size(struct loader *loader, json_t *value, size_t key_length, int depth)
 {
     const char *key;
     size_t index;
     json_t *member;
-    loader->room -= (int64_t)(1 + key_length + json_string_length(value));
-    if (loader->room < 0)
+    loader->alias_bytes_left -= (int64_t)(1 + key_length + json_string_length(value));
+    if (loader->alias_bytes_left < 0)
         return FAIL(loader->err, "%s:%zu: aliases repeat more than the limit of %s", loader->document->name,
                     event_line(loader), bytes_label(MOST_YAML_BYTES).text);
     json_object_foreach (value, key, member)
-        if (!may_repeat(loader, member, strlen(key), depth + 1))
+        if (!check_alias_size(loader, member, strlen(key), depth + 1))
             return false;
     json_array_foreach (value, index, member)
-        if (!may_repeat(loader, member, 0, depth + 1))
+        if (!check_alias_size(loader, member, 0, depth + 1))
             return false;
-    return is_shallow(loader, depth + !json_is_string(value));
+    return check_depth(loader, depth + !json_is_string(value));
 }
 
 static json_t *load_value(struct loader *loader, int depth);
@@ -114,7 +124,7 @@ static bool load_member(struct loader *loader, json_t *mapping, int depth)
     if (earlier)
         return FAIL(loader->err, "%s:%zu: '%s' is already set on line %" PRId64, name, line, key,
                     document_line(loader->document, earlier));
-    json_t *value = advance(loader) ? load_value(loader, depth) : NULL;
+    json_t *value = next_event(loader) ? load_value(loader, depth) : NULL;
     if (value) {
         note_line(loader, value, line);
         json_object_set_new(mapping, key, value);
@@ -137,9 +147,9 @@ static bool merge_keys(struct loader *loader, json_t *mapping)
 
 static bool load_children(struct loader *loader, json_t *parent, int depth)
 {
-    if (!is_shallow(loader, depth))
+    if (!check_depth(loader, depth))
         return false;
-    while (advance(loader)) {
+    while (next_event(loader)) {
         if (loader->event.type == YAML_MAPPING_END_EVENT || loader->event.type == YAML_SEQUENCE_END_EVENT)
             return merge_keys(loader, parent);
         if (json_is_object(parent) ? !load_member(loader, parent, depth)
@@ -149,8 +159,8 @@ static bool load_children(struct loader *loader, json_t *parent, int depth)
     return false;
 }
 
-/* A word processor's quotes are none to YAML, which would leave them in the value. NULL for a value without them. */
-static json_t *unquoted(const char *text)
+/* YAML does not take curly quotes as quotes, and would leave them in the value. Returns NULL if the text has none. */
+static json_t *strip_curly_quotes(const char *text)
 {
     static const char *const pairs[][2] = {{"\u201c", "\u201d"}, {"\u2018", "\u2019"}, {"\u201e", "\u201c"}};
     enum { QUOTE = 3 };
@@ -165,12 +175,9 @@ static json_t *load_scalar(struct loader *loader)
 {
     const char *text = (const char *)loader->event.data.scalar.value;
     bool plain = loader->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
-    json_t *value = plain ? unquoted(text) : NULL;
-    if (value)
-        return value;
-    value = json_text(text);
-    if (plain)
-        json_object_set(loader->document->plain, address_key(value).text, value);
+    json_t *stripped = plain ? strip_curly_quotes(text) : NULL, *value = stripped ? stripped : json_text(text);
+    /* Every scalar gets an entry, because it may have the address of one that was freed. */
+    map_put(&loader->document->unquoted, address_key(value).text, plain && !stripped);
     return value;
 }
 
@@ -183,7 +190,7 @@ static json_t *load_value(struct loader *loader, int depth)
         if (!anchored)
             error_set(loader->err, NULL, "%s:%zu: no anchor is named '%s'", loader->document->name, event_line(loader),
                       (const char *)event->data.alias.anchor);
-        return anchored && may_repeat(loader, anchored, 0, depth) ? json_incref(anchored) : NULL;
+        return anchored && check_alias_size(loader, anchored, 0, depth) ? json_incref(anchored) : NULL;
     }
     bool scalar = event->type == YAML_SCALAR_EVENT, mapping = event->type == YAML_MAPPING_START_EVENT;
     AUTO_FREE char *anchor = xstrdup((const char *)(scalar    ? event->data.scalar.anchor
@@ -201,7 +208,7 @@ static json_t *load_value(struct loader *loader, int depth)
 static bool load_stream(struct loader *loader)
 {
     struct document *document = loader->document;
-    while (advance(loader)) {
+    while (next_event(loader)) {
         const yaml_event_t *event = &loader->event;
         if (event->type == YAML_STREAM_END_EVENT)
             return true;
@@ -210,8 +217,8 @@ static bool load_stream(struct loader *loader)
             event->type == YAML_DOCUMENT_END_EVENT)
             continue;
         if (document->root)
-            return FAIL(loader->err, "%s:%zu: a second YAML document starts here; keep one to a file", document->name,
-                        event_line(loader));
+            return FAIL(loader->err, "%s:%zu: a second YAML document starts here; a file may have only one",
+                        document->name, event_line(loader));
         document->root = load_value(loader, 0);
         if (!document->root)
             return false;
@@ -219,8 +226,8 @@ static bool load_stream(struct loader *loader)
     return false;
 }
 
-/* Windows may save a comment's accents in a code page of its own, which would spoil the whole file as UTF-8. */
-static void clean_comment(char *line)
+/* Comments are never used, so bytes in them that are not UTF-8 must not make libyaml refuse the file. */
+static void blank_invalid_comment(char *line)
 {
     AUTO_JSON *utf8 = json_string(line);
     char *comment = utf8 ? NULL : *line == '#' ? line : strstr(line, " #");
@@ -238,10 +245,10 @@ static bool read_source(const char *name, const char *content, struct text *sour
                 : !lines_open_whole(&lines, name, MOST_YAML_BYTES, err))
         return false;
     while (lines_next(&lines)) {
-        clean_comment(lines.line.data);
+        blank_invalid_comment(lines.line.data);
         text_add(source, "%s\n", lines.line.data);
     }
-    return lines_ended_well(&lines, err);
+    return lines_check(&lines, err);
 }
 
 /* JSON escapes a character beyond U+FFFF as a surrogate pair, which YAML refuses. This puts in YAML's own escape. */
@@ -267,14 +274,17 @@ static void rewrite_surrogate_pairs(struct text *source)
 
 bool document_load(struct document *document, const char *name, const char *content, struct error *err)
 {
-    *document = (struct document){.name = xstrdup(name), .lines = json_object(), .plain = json_object()};
+    *document = (struct document){.name = xstrdup(name)};
     AUTO_TEXT source = {0};
     if (!read_source(name, content, &source, err))
         return false;
     rewrite_surrogate_pairs(&source);
     AUTO_JSON *anchors = json_object();
-    struct loader loader = {
-        .document = document, .source = text_string(&source), .anchors = anchors, .room = MOST_YAML_BYTES, .err = err};
+    struct loader loader = {.document = document,
+                            .source = text_string(&source),
+                            .anchors = anchors,
+                            .alias_bytes_left = MOST_YAML_BYTES,
+                            .err = err};
     yaml_parser_initialize(&loader.parser);
     yaml_parser_set_input_string(&loader.parser, (const unsigned char *)loader.source, source.length);
     bool loaded = load_stream(&loader);
@@ -289,8 +299,8 @@ void document_free(struct document *document)
 {
     free(document->name);
     json_decref(document->root);
-    json_decref(document->lines);
-    json_decref(document->plain);
+    map_free(&document->lines);
+    map_free(&document->unquoted);
     *document = (struct document){0};
 }
 
@@ -300,7 +310,7 @@ static json_t *typed_scalar(const char *text)
         return json_null();
     if (!strcasecmp(text, "true") || !strcasecmp(text, "false"))
         return json_boolean(!strcasecmp(text, "true"));
-    /* As in a volume's defaultMode. */
+    /* An octal number, as in the defaultMode of a Kubernetes volume. */
     if (text[0] == '0' && text[1] && !text[strspn(text, "01234567")])
         return json_integer(strtoll(text, NULL, 8));
     json_t *value = json_loads(text, JSON_DECODE_ANY, NULL);
@@ -313,8 +323,7 @@ json_t *document_typed(const struct document *document, const json_t *value)
     size_t index;
     json_t *member;
     if (json_is_string(value))
-        return json_object_get(document->plain, address_key(value).text) ? typed_scalar(json_string_value(value))
-                                                                         : json_deep_copy(value);
+        return is_unquoted(document, value) ? typed_scalar(json_string_value(value)) : json_deep_copy(value);
     json_t *copy = json_is_object(value) ? json_object() : json_array();
     json_object_foreach ((json_t *)value, key, member)
         json_object_set_new(copy, key, document_typed(document, member));
@@ -326,5 +335,5 @@ json_t *document_typed(const struct document *document, const json_t *value)
 bool document_is_null(const struct document *document, const json_t *value)
 {
     const char *text = json_string_value(value);
-    return (streq(text, "~") || streq(text, "null")) && json_object_get(document->plain, address_key(value).text);
+    return (streq(text, "~") || streq(text, "null")) && is_unquoted(document, value);
 }

@@ -1,4 +1,4 @@
-#include "base/tree.h"
+#include "base/json_tree.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -32,12 +32,12 @@ json_t *tree_find(const json_t *list, const char *key, const char *value)
 static void merge_item(json_t *list, const json_t *item, size_t earlier)
 {
     const char *key = json_get_text(item, "mountPath") ? "mountPath" : "name";
-    json_t *twin = tree_find(list, key, json_get_text(item, key));
-    for (size_t i = 0; i < earlier && !twin; i++)
+    json_t *match = tree_find(list, key, json_get_text(item, key));
+    for (size_t i = 0; i < earlier && !match; i++)
         if (json_equal(json_array_get(list, i), item))
             return;
-    if (twin)
-        tree_merge(twin, item);
+    if (match)
+        tree_merge(match, item);
     else
         json_array_append_new(list, json_deep_copy(item));
 }
@@ -87,7 +87,7 @@ static int append(void *text, unsigned char *bytes, size_t length)
     return 1;
 }
 
-/* Whether a reader of YAML 1.1 could take it for a number, a date, a truth or nothing. */
+/* Whether a YAML 1.1 parser could take the unquoted text for a number, a date, a boolean or null. */
 static bool is_ambiguous(const char *text)
 {
     static const char *const words[] = {"y", "n", "yes", "no", "on", "off", "true", "false", "null"};

@@ -1,4 +1,4 @@
-/* What a static library takes from a glibc later than 2.34, given here so that the binary runs on that one. */
+/* Replaces functions that a static library would take from a glibc later than 2.34, so that the binary runs on 2.34. */
 #include <sodium.h>
 #include <stddef.h>
 
