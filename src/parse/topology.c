@@ -11,7 +11,7 @@
 
 #define FORMATS "a topology.conf, the output of `ibnetdiscover` without -p, or that of `kubectl get nodes -o json`"
 
-static const char *without_margin(const char *line)
+static const char *skip_indent(const char *line)
 {
     return line + strspn(line, " \t");
 }
@@ -20,47 +20,55 @@ static const char *without_margin(const char *line)
 static bool next_statement(struct lines *lines)
 {
     while (lines_next(lines)) {
-        char first = *without_margin(text_string(&lines->line));
+        char first = *skip_indent(text_string(&lines->line));
         if (first && first != '#')
             return true;
     }
     return false;
 }
 
-struct groups {
-    switch_port_list *plugs;
-    json_t *indexes, *switches; /* by node: its plug, and the number of its switches */
+struct slurm_switches {
+    switch_port_list *ports;
+    struct map indexes, switch_counts; /* for each node: its index in `ports`, and how many switches it is on */
     size_t links;
 };
 
-/* Slurm knows only a node's switches, and not which NIC is on which. So a node's set of them is its group. */
-static bool add_slurm_group(const char *name, const char *notation, struct groups *groups, struct error *err)
+static void slurm_switches_free(struct slurm_switches *switches)
+{
+    map_free(&switches->indexes);
+    map_free(&switches->switch_counts);
+}
+
+/* Slurm knows a node's switches, but not which NIC is on which. So all of a node's switches together count as its
+ * leaf. */
+static bool add_slurm_switch(const char *name, const char *notation, struct slurm_switches *switches, struct error *err)
 {
     AUTO(strings_free) string_list nodes = {0};
-    switch_port_list *plugs = groups->plugs;
+    switch_port_list *ports = switches->ports;
     if (strlen(name) > LONGEST_SWITCH_NAME)
-        return FAIL(err, "'%.40s...' is too long for a switch's name", name);
+        return FAIL(err, "'%.40s...' is too long for a switch name", name);
     if (!hostlist_expand(notation, &nodes, err))
         return false;
-    groups->links += nodes.count;
-    if (groups->links > MOST_PLUGS)
-        return FAIL(err, "that is more than %d links between nodes and switches", MOST_PLUGS);
+    switches->links += nodes.count;
+    if (switches->links > MOST_SWITCH_LINKS)
+        return FAIL(err, "the file has more than %d links between nodes and switches, which is the limit",
+                    MOST_SWITCH_LINKS);
     EACH (node, &nodes) {
-        int64_t index = json_get_int(groups->indexes, *node);
-        if (json_count_up(groups->switches, *node, 1) >= MOST_SWITCHES_OF_A_NODE)
+        int64_t index = map_get(&switches->indexes, *node, -1);
+        if (map_add(&switches->switch_counts, *node, 1) > MOST_SWITCHES_OF_A_NODE)
             return FAIL(err, "%s is on more than %d switches", *node, MOST_SWITCHES_OF_A_NODE);
-        if (index >= 0 && (size_t)index < plugs->count) {
-            AUTO_FREE char *joined = xformat("%s,%s", plugs->at[index].leaf, name);
-            replace_string(&plugs->at[index].leaf, joined);
+        if (index >= 0 && (size_t)index < ports->count) {
+            AUTO_FREE char *joined = xformat("%s,%s", ports->at[index].leaf, name);
+            replace_string(&ports->at[index].leaf, joined);
         } else {
-            json_object_set_new(groups->indexes, *node, json_integer((json_int_t)plugs->count));
-            *PUSH(plugs) = (struct switch_port){.node = xstrdup(*node), .leaf = xstrdup(name)};
+            map_put(&switches->indexes, *node, (int64_t)ports->count);
+            *PUSH(ports) = (struct switch_port){.node = xstrdup(*node), .leaf = xstrdup(name)};
         }
     }
     return true;
 }
 
-static bool read_slurm_statement(const char *statement, struct groups *groups, struct error *err)
+static bool read_slurm_statement(const char *statement, struct slurm_switches *switches, struct error *err)
 {
     AUTO(strings_free) string_list words = {0};
     const char *name = NULL, *nodes = NULL;
@@ -85,87 +93,93 @@ static bool read_slurm_statement(const char *statement, struct groups *groups, s
     if (name ? !*name || !(nodes || upper || named) : !named)
         return FAIL(err, "a line needs SwitchName=NAME or BlockName=NAME, and then Nodes= or Switches=");
     /* scontrol lists the nodes under the upper switches too. */
-    return upper || !name || !nodes || streq(nodes, "(null)") || add_slurm_group(name, nodes, groups, err);
+    return upper || !name || !nodes || streq(nodes, "(null)") || add_slurm_switch(name, nodes, switches, err);
 }
 
-static bool read_slurm(struct lines *lines, switch_port_list *plugs, struct error *err)
+static bool read_slurm(struct lines *lines, switch_port_list *ports, struct error *err)
 {
-    AUTO_JSON *indexes = json_object(), *switches = json_object();
-    struct groups groups = {plugs, indexes, switches, 0};
+    AUTO(slurm_switches_free) struct slurm_switches switches = {.ports = ports};
     do {
         AUTO_TEXT statement = {0};
         int64_t number = lines->number;
-        for (bool goes_on = true; goes_on;) {
+        for (bool continues = true; continues;) {
             const char *line = text_string(&lines->line);
             size_t length = strcspn(line, "#");
             while (length && strchr(" \t", line[length - 1]))
                 length--;
-            goes_on = length && line[length - 1] == '\\';
-            text_add_bytes(&statement, line, length - goes_on);
-            goes_on = goes_on && lines_next(lines);
+            continues = length && line[length - 1] == '\\';
+            text_add_bytes(&statement, line, length - continues);
+            continues = continues && lines_next(lines);
         }
-        if (!read_slurm_statement(text_string(&statement), &groups, err))
+        if (!read_slurm_statement(text_string(&statement), &switches, err))
             return FAIL_IN(err, "%s:%" PRId64, lines->name, number);
     } while (next_statement(lines));
     return true;
 }
 
-/* A switch goes by its description, unless another has the same, as all do that nobody has named. */
-static void name_switches(switch_port_list *plugs, const string_list *descriptions)
+/* Names each switch by its description, unless another switch has the same one. Switches that nobody has named all
+ * do. */
+static void name_switches(switch_port_list *ports, const string_list *descriptions)
 {
-    AUTO_JSON *owners = json_object();
+    AUTO_MAP first_ports = {0};
+    AUTO_SET shared = {0};
     for (size_t i = 0; i < descriptions->count; i++) {
-        const char *owner = json_get_text(owners, descriptions->at[i]), *guid = plugs->at[i].leaf;
-        json_object_set_new(owners, descriptions->at[i], json_text(!owner || streq(owner, guid) ? guid : ""));
+        int64_t first = map_get(&first_ports, descriptions->at[i], -1);
+        if (first < 0)
+            map_put(&first_ports, descriptions->at[i], (int64_t)i);
+        else if (!streq(ports->at[first].leaf, ports->at[i].leaf))
+            set_add(&shared, descriptions->at[i]);
     }
     for (size_t i = 0; i < descriptions->count; i++)
-        if (*descriptions->at[i] && streq(json_get_text(owners, descriptions->at[i]), plugs->at[i].leaf))
-            replace_string(&plugs->at[i].leaf, descriptions->at[i]);
+        if (*descriptions->at[i] && !set_has(&shared, descriptions->at[i]))
+            replace_string(&ports->at[i].leaf, descriptions->at[i]);
 }
 
-/* Each adapter has a line with its description, which is its node's name and its own, and then one for each port. */
-static bool read_ibnetdiscover(struct lines *lines, switch_port_list *plugs, struct error *err)
+/* Each adapter has one line with its description (the node's name and the adapter's), and then one line for each
+ * port. */
+static bool read_ibnetdiscover(struct lines *lines, switch_port_list *ports, struct error *err)
 {
     struct regex *device = regex_literal("^\\s*(Ca|Switch|Rt)\\s+\\d+\\s+\"[^\"]*\"(?:\\s*#\\s*\"(.*)\")?");
     struct regex *port = regex_literal(
         "^\\s*\\[\\d+\\](?:\\[ext "
         "\\d+\\])?\\(([[:xdigit:]]{1,16})\\)\\s*\"([HSR])-([[:xdigit:]]+)\"\\[(\\d+)\\](?:[^\"]*\"(.*)\")?");
     AUTO(strings_free) string_list adapter = {0}, descriptions = {0};
-    bool in_adapter = false, sound = true;
+    bool in_adapter = false, valid = true;
     do {
         const char *line = text_string(&lines->line);
         if (lines->line.length > LONGEST_CABLING_LINE) {
-            sound = FAIL(err, "%s:%" PRId64 ": the line is longer than the limit of %d bytes", lines->name,
+            valid = FAIL(err, "%s:%" PRId64 ": the line is longer than the limit of %d bytes", lines->name,
                          lines->number, LONGEST_CABLING_LINE);
         } else if (regex_find(device, line)) {
             AUTO_FREE char *description = regex_text(device, 2);
             in_adapter = *regex_start(device, 1) == 'C';
             strings_free(&adapter);
             split(description ? description : "", " ", &adapter);
-        } else if (in_adapter && *without_margin(line) == '[') {
-            sound = regex_find(port, line) ||
+        } else if (in_adapter && *skip_indent(line) == '[') {
+            valid = regex_find(port, line) ||
                     FAIL(err, "%s:%" PRId64 ": an adapter's port should read [1](GUID) \"S-GUID\"[PORT]", lines->name,
                          lines->number);
-            if (!sound || *regex_start(port, 2) != 'S')
+            if (!valid || *regex_start(port, 2) != 'S')
                 continue;
             AUTO_FREE char *leaf = regex_text(port, 3), *description = regex_text(port, 5);
-            *PUSH(plugs) = (struct switch_port){.node = adapter.count > 1 ? xstrdup(adapter.at[0]) : NULL,
+            *PUSH(ports) = (struct switch_port){.node = adapter.count > 1 ? xstrdup(adapter.at[0]) : NULL,
                                                 .nic = adapter.count > 1 ? xstrdup(adapter.at[1]) : NULL,
                                                 .guid = xformat("0x%016llx", strtoull(regex_start(port, 1), NULL, 16)),
                                                 .leaf = xformat("S-%s", leaf),
                                                 .port = regex_text(port, 4)};
             strings_add(&descriptions, description ? description : "");
         }
-    } while (sound && next_statement(lines));
-    name_switches(plugs, &descriptions);
+    } while (valid && next_statement(lines));
+    name_switches(ports, &descriptions);
     regex_destroy(device);
     regex_destroy(port);
-    return sound;
+    return valid;
 }
 
-void topology_of_kubernetes(const json_t *nodes, switch_port_list *plugs)
+void topology_of_kubernetes(const json_t *nodes, switch_port_list *ports)
 {
-    /* Of each family, the label that is nearest to the node comes first. AWS counts its layers from the top. */
+    /* For each provider, the label of the switch nearest to the node comes first. AWS counts its layers from the
+     * top. */
     static const char *const labels[] = {
         "fabric.topograph.run/tier-0",           "network.topology.nvidia.com/leaf",
         "network.topology.nvidia.com/block",     "topology.k8s.aws/network-node-layer-4",
@@ -182,44 +196,44 @@ void topology_of_kubernetes(const json_t *nodes, switch_port_list *plugs)
         /* CoreWeave numbers the groups within each superpod. */
         const char *pod = json_get_text(json_object_get(metadata, "labels"), "ib.coreweave.cloud/superpod");
         if (name && leaf && *leaf)
-            *PUSH(plugs) =
+            *PUSH(ports) =
                 (struct switch_port){.node = xstrdup(name), .leaf = pod ? xformat("%s/%s", pod, leaf) : xstrdup(leaf)};
     }
 }
 
-static bool read_kubernetes(struct lines *lines, switch_port_list *plugs, struct error *err)
+static bool read_kubernetes(struct lines *lines, switch_port_list *ports, struct error *err)
 {
     AUTO_JSON *nodes = lines_rest_as_json(lines, err);
     if (!nodes)
         return false;
     size_t i;
     const json_t *item;
-    json_array_foreach (json_object_get(nodes, "plugs"), i, item) { /* as `render` hands them to its pods */
-        struct switch_port *plug = PUSH(plugs);
-        shape_init(&switch_port_shape, plug);
-        if (!shape_read(&switch_port_shape, plug, item, err) ||
-            !((plug->leaf && (plug->node || plug->guid)) || FAIL(err, "it needs a leaf, and a node or a guid")))
-            return FAIL_IN(err, "%s: plug %zu", lines->name, i + 1);
+    json_array_foreach (json_object_get(nodes, "plugs"), i, item) { /* `render` writes this form for its pods */
+        struct switch_port *port = PUSH(ports);
+        shape_init(&switch_port_shape, port);
+        if (!shape_read(&switch_port_shape, port, item, err) ||
+            !((port->leaf && (port->node || port->guid)) || FAIL(err, "it needs a leaf, and a node or a guid")))
+            return FAIL_IN(err, "%s: item %zu of 'plugs'", lines->name, i + 1);
     }
-    topology_of_kubernetes(nodes, plugs);
-    return plugs->count || FAIL(err, "%s: no node under 'items' has a label that names its switch", lines->name);
+    topology_of_kubernetes(nodes, ports);
+    return ports->count || FAIL(err, "%s: no node under 'items' has a label that names its switch", lines->name);
 }
 
-bool topology_read(struct lines *lines, switch_port_list *plugs, struct error *err)
+bool topology_read(struct lines *lines, switch_port_list *ports, struct error *err)
 {
-    static const char *const of_slurm[] = {"SwitchName", "BlockName", "BlockSizes", "Include"};
-    static const char *const of_infiniband[] = {"vendid=", "devid=", "sysimgguid=", "switchguid=", "caguid=",
-                                                "Switch",  "Ca",     "Chassis",     "Non-Chassis", "DR path"};
+    static const char *const slurm_starts[] = {"SwitchName", "BlockName", "BlockSizes", "Include"};
+    static const char *const ibnetdiscover_starts[] = {"vendid=", "devid=", "sysimgguid=", "switchguid=", "caguid=",
+                                                       "Switch",  "Ca",     "Chassis",     "Non-Chassis", "DR path"};
     if (!next_statement(lines))
-        return lines_ended_well(lines, err) && FAIL(err, "%s is empty; it should be " FORMATS, lines->name);
-    const char *line = without_margin(text_string(&lines->line));
+        return lines_check(lines, err) && FAIL(err, "%s is empty; it should be " FORMATS, lines->name);
+    const char *line = skip_indent(text_string(&lines->line));
     bool (*read)(struct lines *, switch_port_list *, struct error *) = *line == '{' ? read_kubernetes : NULL;
-    for (size_t i = 0; i < COUNT_OF(of_slurm) && !read; i++)
-        read = strncasecmp(line, of_slurm[i], strlen(of_slurm[i])) ? NULL : read_slurm;
-    for (size_t i = 0; i < COUNT_OF(of_infiniband) && !read; i++)
-        read = starts_with(line, of_infiniband[i]) ? read_ibnetdiscover : NULL;
+    for (size_t i = 0; i < COUNT_OF(slurm_starts) && !read; i++)
+        read = strncasecmp(line, slurm_starts[i], strlen(slurm_starts[i])) ? NULL : read_slurm;
+    for (size_t i = 0; i < COUNT_OF(ibnetdiscover_starts) && !read; i++)
+        read = starts_with(line, ibnetdiscover_starts[i]) ? read_ibnetdiscover : NULL;
     if (!read)
         return FAIL(err, "%s:%" PRId64 ": this is not " FORMATS, lines->name, lines->number);
-    return read(lines, plugs, err) && lines_ended_well(lines, err) &&
-           (plugs->count || FAIL(err, "%s puts no node or NIC on a switch", lines->name));
+    return read(lines, ports, err) && lines_check(lines, err) &&
+           (ports->count || FAIL(err, "%s does not list any node or NIC on a switch", lines->name));
 }

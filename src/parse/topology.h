@@ -1,10 +1,11 @@
-/* Reading which switch each node or NIC is on: Slurm's topology, the output of ibnetdiscover, or Kubernetes' nodes. */
+/* Reads which switch each node or NIC is on, from Slurm's topology, the output of ibnetdiscover, or Kubernetes node
+ * labels. */
 #pragma once
 
 #include "base/lines.h"
 #include "model/topology.h"
 
-/* The content tells the format. It adds to `plugs`, and fails if it finds none. */
-bool topology_read(struct lines *lines, switch_port_list *plugs, struct error *err);
-/* From the labels in the output of `kubectl get nodes -o json`. */
-void topology_of_kubernetes(const json_t *nodes, switch_port_list *plugs);
+/* Detects the format from the content, and appends to `ports`. It fails if it finds no port. */
+bool topology_read(struct lines *lines, switch_port_list *ports, struct error *err);
+/* Reads the labels in the output of `kubectl get nodes -o json`. */
+void topology_of_kubernetes(const json_t *nodes, switch_port_list *ports);

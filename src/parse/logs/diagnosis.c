@@ -8,123 +8,121 @@
 #include "base/hostlist.h"
 #include "base/lines.h"
 
-/* Beyond these, lines are counted with the last that was kept. */
-enum { MOST_UNKNOWN_KINDS = 20, MOST_TRACES = 2000, MOST_HOSTS = 1 << 16, MOST_RANKS = 1 << 20, MOST_RANGES = 12 };
+/* Limits on memory. Beyond them, lines are still counted, but are no longer told apart. */
+enum { MOST_UNKNOWN_KINDS = 20, MOST_GROUPS = 2000, MOST_HOSTS = 1 << 16, MOST_RANKS = 1 << 20, MOST_RANGES = 12 };
 
-/* The lines that say the same. */
-struct trace {
+/* All lines that report the same error. */
+struct error_group {
     const char *cause, *explains;
     int role, status;
     bool either_end;
-    char *node, *device, *quote; /* of the first */
+    char *node, *device, *quote; /* of the first line */
     int64_t count;
-    json_t *hosts, *peers;
+    struct map hosts, peers;  /* how many of its lines name each */
     unsigned char *reporters; /* a bit for each rank, if its lines name ranks */
     int64_t last_rank;
-    bool unsettled, fatal;
+    bool is_pending, fatal;
 };
 
 void diagnosis_init(struct diagnosis *diagnosis, const struct catalog *catalog)
 {
     *diagnosis = (struct diagnosis){
-        .signs = signs_of(catalog),
-        /* As NCCL, nccl-tests, syslog, kubectl, Open MPI and pdsh name it. */
+        .matcher = log_matcher_for(catalog),
+        /* The host, as NCCL, nccl-tests, syslog, kubectl, Open MPI and pdsh print it. */
         .host = regex_literal(
             "(?<host>[A-Za-z0-9][\\w.-]*+):\\d+:\\d+ \\[(?<gpu>\\d+)\\] |(?<host>[\\w.-]++): Test [A-Z]|"
             "\\d\\d:\\d\\d:\\d\\d\\S* (?<host>[\\w.-]+) [\\w-]+(?:\\[\\d+\\])?: |^\\[pod/(?<host>[^/\\]]+)|"
             "^\\[(?<host>[\\w.-]+):\\d+\\] |^(?!NVRM|srun|slurmstepd)(?<host>[a-z][a-z\\d.-]*\\d[a-z\\d.-]*): "),
         .init = regex_literal("NCCL INFO .*\\bcomm 0x\\w+ rank (\\d{1,7}) n[rR]anks (\\d{1,7})\\b"),
         .world = regex_literal("\\b(?:WORLD_SIZE|world_size)[=: ]+(\\d{1,7})\\b"),
-        .indexes = json_object(),
-        .rank_hosts = json_object(),
     };
 }
 
-void diagnosis_forget(struct diagnosis *diagnosis)
+void diagnosis_reset(struct diagnosis *diagnosis)
 {
-    EACH (trace, &diagnosis->traces) {
-        free(trace->node);
-        free(trace->device);
-        free(trace->quote);
-        free(trace->reporters);
-        json_decref(trace->hosts);
-        json_decref(trace->peers);
+    EACH (group, &diagnosis->groups) {
+        free(group->node);
+        free(group->device);
+        free(group->quote);
+        free(group->reporters);
+        map_free(&group->hosts);
+        map_free(&group->peers);
     }
-    list_free(&diagnosis->traces);
-    json_object_clear(diagnosis->indexes);
+    list_free(&diagnosis->groups);
+    map_free(&diagnosis->indexes);
     diagnosis->unknown_kinds = 0;
 }
 
 void diagnosis_free(struct diagnosis *diagnosis)
 {
-    diagnosis_forget(diagnosis);
-    signs_free(&diagnosis->signs);
+    diagnosis_reset(diagnosis);
+    log_matcher_free(&diagnosis->matcher);
     regex_destroy(diagnosis->host);
     regex_destroy(diagnosis->init);
     regex_destroy(diagnosis->world);
-    json_decref(diagnosis->indexes);
-    json_decref(diagnosis->rank_hosts);
+    set_free(&diagnosis->hosts);
+    map_free(&diagnosis->rank_hosts);
     *diagnosis = (struct diagnosis){0};
 }
 
-static struct trace *trace_of(struct diagnosis *diagnosis, const char *key, bool *is_new)
+static struct error_group *find_or_add_group(struct diagnosis *diagnosis, const char *key, bool *is_new)
 {
-    int64_t index = json_get_int(diagnosis->indexes, key);
+    int64_t index = map_get(&diagnosis->indexes, key, -1);
     *is_new = index < 0;
     if (index >= 0)
-        return &diagnosis->traces.at[index];
-    json_object_set_new_nocheck(diagnosis->indexes, key, json_integer((json_int_t)diagnosis->traces.count));
-    struct trace *trace = PUSH(&diagnosis->traces);
-    *trace = (struct trace){.hosts = json_object(), .peers = json_object(), .last_rank = UNKNOWN};
-    return trace;
+        return &diagnosis->groups.at[index];
+    map_put(&diagnosis->indexes, key, (int64_t)diagnosis->groups.count);
+    struct error_group *group = PUSH(&diagnosis->groups);
+    *group = (struct error_group){.last_rank = UNKNOWN};
+    return group;
 }
 
-/* An unknown error's own words, without the numbers and addresses in which its repeats differ. */
-static char *gist_of(const char *words)
+/* The key for an unknown error: its words, without the numbers and addresses that differ between repeats. */
+static char *unknown_error_key(const char *words)
 {
-    struct text gist = {0};
-    text_add(&gist, "?");
-    for (const char *word = words; *word && gist.length < 100; word += strspn(word, " ")) {
+    struct text key = {0};
+    text_add(&key, "?");
+    for (const char *word = words; *word && key.length < 100; word += strspn(word, " ")) {
         size_t length = strcspn(word, " ");
         if (strcspn(word, "0123456789") >= length)
-            text_add(&gist, "%.*s ", (int)MIN(length, 100), word);
+            text_add(&key, "%.*s ", (int)MIN(length, 100), word);
         word += length;
     }
-    return text_take(&gist);
+    return text_take(&key);
 }
 
-static char *key_of(struct diagnosis *diagnosis, const struct log_rule *sign, const struct regex *match,
+static char *key_of(struct diagnosis *diagnosis, const struct log_rule *rule, const struct regex *match,
                     const char *host, const char *device)
 {
-    if (sign->role == ROLE_ECHO)
+    if (rule->role == ROLE_ECHO)
         return xstrdup("echo");
-    if (sign->role != ROLE_ERROR) {
+    if (rule->role != ROLE_ERROR) {
         /* The kernel gives a GPU's address with and without its function. */
-        bool apart = sign->each && diagnosis->traces.count < MOST_TRACES;
-        return xformat("%s %d %d %s %.*s", sign->cause, sign->role, sign->status, apart && host ? host : "",
+        bool apart = rule->each && diagnosis->groups.count < MOST_GROUPS;
+        return xformat("%s %d %d %s %.*s", rule->cause, rule->role, rule->status, apart && host ? host : "",
                        apart && device ? (int)strcspn(device, ".") : 0, device ? device : "");
     }
-    char *gist = gist_of(regex_start(match, 0));
-    if (!json_object_get(diagnosis->indexes, gist) && diagnosis->unknown_kinds++ >= MOST_UNKNOWN_KINDS)
-        replace_string(&gist, "? more");
-    return gist;
+    char *key = unknown_error_key(regex_start(match, 0));
+    if (!map_has(&diagnosis->indexes, key) && diagnosis->unknown_kinds++ >= MOST_UNKNOWN_KINDS)
+        replace_string(&key, "? more");
+    return key;
 }
 
-static void count_name(json_t *names, const char *name)
+static void count_name(struct map *names, const char *name)
 {
-    if (name && (json_object_size(names) < MOST_HOSTS || json_object_get(names, name)))
-        json_count_up(names, name, 1);
+    if (names->count < MOST_HOSTS || map_has(names, name))
+        map_add(names, name, 1);
 }
 
-static void note_reporter(struct trace *trace, const struct regex *match)
+static void note_reporter(struct error_group *group, const struct regex *match)
 {
     AUTO_FREE char *digits = regex_named(match, "rank");
     int64_t rank = digits ? strtoll(digits, NULL, 10) : UNKNOWN;
     if (rank < 0 || rank >= MOST_RANKS)
         return;
-    trace->reporters = trace->reporters ? trace->reporters : xcalloc(MOST_RANKS / 8, 1);
-    trace->reporters[rank / 8] |= (unsigned char)(1 << rank % 8);
-    trace->last_rank = MAX(trace->last_rank, rank);
+    group->reporters = group->reporters ? group->reporters : xcalloc(MOST_RANKS / 8, 1);
+    group->reporters[rank / 8] |= (unsigned char)(1 << rank % 8);
+    group->last_rank = MAX(group->last_rank, rank);
 }
 
 static char *host_in(struct diagnosis *diagnosis, const struct log_line *line, char **gpu)
@@ -142,123 +140,127 @@ static void learn_ranks(struct diagnosis *diagnosis, const struct log_line *line
     if (!ranks || ranks < diagnosis->ranks || ranks > MOST_RANKS || regex_int(diagnosis->init, 1) >= ranks)
         return;
     if (ranks > diagnosis->ranks)
-        json_object_clear(diagnosis->rank_hosts);
+        map_free(&diagnosis->rank_hosts);
     diagnosis->ranks = ranks;
     AUTO_FREE char *rank = regex_text(diagnosis->init, 1);
-    json_object_set_new(diagnosis->rank_hosts, rank, json_text(line->host));
+    set_add(&diagnosis->hosts, line->host);
+    map_put(&diagnosis->rank_hosts, rank, set_position(&diagnosis->hosts, line->host));
 }
 
 bool diagnosis_read(struct diagnosis *diagnosis, const struct log_line *line)
 {
     const struct regex *match;
     learn_ranks(diagnosis, line);
-    const struct log_rule *sign = signs_find(&diagnosis->signs, line->text, &match);
-    if (!sign || sign->role == ROLE_HARMLESS)
+    const struct log_rule *rule = log_matcher_find(&diagnosis->matcher, line->text, &match);
+    if (!rule || rule->role == ROLE_HARMLESS)
         return false;
     AUTO_FREE char *prefix_gpu = NULL, *host = host_in(diagnosis, line, &prefix_gpu),
                    *peer = regex_named(match, "peer");
     AUTO_FREE char *device = regex_named(match, "device"), *own_gpu = regex_named(match, "gpu");
-    if (!device && (own_gpu || (prefix_gpu && sign->each)))
+    if (!device && (own_gpu || (prefix_gpu && rule->each)))
         device = xformat("gpu%s", own_gpu ? own_gpu : prefix_gpu);
-    AUTO_FREE char *key = key_of(diagnosis, sign, match, host, device);
+    AUTO_FREE char *key = key_of(diagnosis, rule, match, host, device);
     bool is_new;
-    struct trace *trace = trace_of(diagnosis, key, &is_new);
+    struct error_group *group = find_or_add_group(diagnosis, key, &is_new);
     if (is_new) {
         const char *text = line->text + strspn(line->text, " \t");
-        /* In a very long line, the part that matched. */
+        /* For a very long line, quote the part that matched. */
         text = regex_start(match, 0) > text + 300 ? regex_start(match, 0) - 100 : text;
-        trace->cause = sign->cause ? sign->cause : "unrecognized-error";
-        trace->explains = sign->explains;
-        trace->role = sign->role;
-        trace->status = sign_status(diagnosis->signs.catalog, sign);
-        trace->either_end = sign->either_end;
-        trace->node = xstrdup(host);
-        trace->device = xstrdup(device);
-        trace->quote = quote_line(line->file, line->number, text);
+        group->cause = rule->cause ? rule->cause : "unrecognized-error";
+        group->explains = rule->explains;
+        group->role = rule->role;
+        group->status = log_rule_status(diagnosis->matcher.catalog, rule);
+        group->either_end = rule->either_end;
+        group->node = xstrdup(host);
+        group->device = xstrdup(device);
+        group->quote = quote_line(line->file, line->number, text);
     }
-    trace->count++;
-    trace->unsettled = true;
-    count_name(trace->hosts, host);
-    count_name(trace->peers, peer);
-    note_reporter(trace, match);
+    group->count++;
+    group->is_pending = true;
+    count_name(&group->hosts, host);
+    count_name(&group->peers, peer);
+    note_reporter(group, match);
     return true;
 }
 
-void diagnosis_add_death(struct diagnosis *diagnosis, const char *cause, const char *node, const char *quote,
-                         bool telling)
+void diagnosis_add_exit(struct diagnosis *diagnosis, const char *cause, const char *node, const char *quote,
+                        bool specific)
 {
-    EACH (known, &diagnosis->traces)
+    EACH (known, &diagnosis->groups)
         if (known->role == ROLE_CAUSE && streq(known->quote, quote))
             return;
-    AUTO_FREE char *key = xformat("death %s %d", cause, telling);
+    AUTO_FREE char *key = xformat("death %s %d", cause, specific);
     bool is_new;
-    struct trace *trace = trace_of(diagnosis, key, &is_new);
-    trace->count++;
+    struct error_group *group = find_or_add_group(diagnosis, key, &is_new);
+    group->count++;
     if (!is_new)
         return;
-    trace->cause = cause;
-    trace->role = !telling ? ROLE_DEATH : streq(cause, "rank-crashed") && !node ? ROLE_SYMPTOM : ROLE_CAUSE;
-    trace->status =
-        sign_status(diagnosis->signs.catalog, &(struct log_rule){.cause = (char *)cause, .status = UNKNOWN});
-    trace->node = xstrdup(node);
-    trace->quote = xstrdup(quote);
+    group->cause = cause;
+    group->role = !specific ? ROLE_DEATH : streq(cause, "rank-crashed") && !node ? ROLE_SYMPTOM : ROLE_CAUSE;
+    group->status =
+        log_rule_status(diagnosis->matcher.catalog, &(struct log_rule){.cause = (char *)cause, .status = UNKNOWN});
+    group->node = xstrdup(node);
+    group->quote = xstrdup(quote);
 }
 
-void diagnosis_settle(struct diagnosis *diagnosis, bool outlived)
+void diagnosis_note_outcome(struct diagnosis *diagnosis, bool survived)
 {
-    EACH (trace, &diagnosis->traces) {
-        trace->fatal |= trace->unsettled && !outlived;
-        trace->unsettled = false;
+    EACH (group, &diagnosis->groups) {
+        group->fatal |= group->is_pending && !survived;
+        group->is_pending = false;
     }
 }
 
-static void add_repeats(struct text *text, const struct trace *trace)
+static void add_repeats(struct text *text, const struct error_group *group)
 {
-    const char *name, *commonest = NULL;
-    json_t *count;
-    if (trace->count > 1)
-        text_add(text, ". It is the first of %" PRId64 " such lines", trace->count);
-    if (json_object_size(trace->hosts) > 1) {
+    const struct map_item *most_named = NULL;
+    if (group->count > 1)
+        text_add(text, ". This is the first of %" PRId64 " such lines", group->count);
+    if (group->hosts.count > 1) {
         AUTO(strings_free) string_list hosts = {0};
-        json_object_foreach (trace->hosts, name, count)
-            strings_add(&hosts, name);
+        EACH (host, &group->hosts)
+            strings_add(&hosts, host->key);
         strings_sort(&hosts);
         AUTO_FREE char *list = hostlist_compress(&hosts);
         text_add(text, ", from %zu hosts (%.200s%s)", hosts.count, list, strlen(list) > 200 ? "..." : "");
     }
-    json_object_foreach (trace->peers, name, count)
-        commonest = !commonest || json_integer_value(count) > json_get_int(trace->peers, commonest) ? name : commonest;
-    if (commonest && json_object_size(trace->hosts) > 1 && 2 * json_get_int(trace->peers, commonest) > trace->count)
-        text_add(text, ". %" PRId64 " of them name the peer %s, so look there first",
-                 json_get_int(trace->peers, commonest), commonest);
+    EACH (peer, &group->peers)
+        most_named = !most_named || peer->value > most_named->value ? peer : most_named;
+    if (most_named && group->hosts.count > 1 && 2 * most_named->value > group->count)
+        text_add(text, ". %" PRId64 " of them name the peer %s, so look there first", most_named->value,
+                 most_named->key);
 }
 
-static bool has_reported(const struct trace *trace, int64_t rank)
+static bool has_reported(const struct error_group *group, int64_t rank)
 {
-    return trace->reporters[rank / 8] >> rank % 8 & 1;
+    return group->reporters[rank / 8] >> rank % 8 & 1;
 }
 
-/* A rank that never came to the collective does not time out in it. Returns the one host of all such ranks, or NULL. */
-static const char *add_silent_ranks(struct text *text, const struct diagnosis *diagnosis, const struct trace *trace)
+/* A rank that never reached the collective reports no timeout, so the silent ranks are the suspects. Returns their
+ * host if they are all on one, or else NULL. */
+static const char *add_silent_ranks(struct text *text, const struct diagnosis *diagnosis,
+                                    const struct error_group *group)
 {
-    int64_t ranks = MAX(diagnosis->ranks, trace->last_rank + 1), silent = 0, ranges = 0;
+    int64_t ranks = MAX(diagnosis->ranks, group->last_rank + 1), silent = 0, ranges = 0;
     AUTO_TEXT list = {0};
     const char *only_host = NULL;
     for (int64_t rank = 0; rank < ranks; rank++) {
-        if (has_reported(trace, rank))
+        if (has_reported(group, rank))
             continue;
         AUTO_FREE char *number = xformat("%" PRId64, rank);
-        const char *host = json_get_text(diagnosis->rank_hosts, number);
+        int64_t position = map_get(&diagnosis->rank_hosts, number, -1);
+        const char *host = position < 0 ? NULL : diagnosis->hosts.at[position];
         only_host = !silent++ || streq(host, only_host) ? host : NULL;
-        bool opens = !rank || has_reported(trace, rank - 1),
-             closes = rank + 1 == ranks || has_reported(trace, rank + 1);
+        bool opens = !rank || has_reported(group, rank - 1),
+             closes = rank + 1 == ranks || has_reported(group, rank + 1);
         ranges += opens;
         if (ranges <= MOST_RANGES && (opens || closes))
             text_add_item(&list, opens ? ", " : "-", "%s", number);
     }
-    /* Where most are silent, their logs are likelier to be missing. */
+    /* If most ranks are silent, it is more likely that their logs are missing. */
     if (2 * silent > ranks) {
-        text_add(text, ". Only %" PRId64 " of %" PRId64 " ranks report it, so give the logs of all ranks",
+        text_add(text,
+                 ". Only %" PRId64 " of %" PRId64 " ranks report it. Analyze the logs of all ranks to find the cause",
                  ranks - silent, ranks);
         return NULL;
     }
@@ -271,69 +273,70 @@ static const char *add_silent_ranks(struct text *text, const struct diagnosis *d
     return only_host;
 }
 
-static int weight_of(const struct trace *trace)
+static int priority_of(const struct error_group *group)
 {
-    static const int weights[] = {[ROLE_CAUSE] = 5, [ROLE_SEQUEL] = 4, [ROLE_SYMPTOM] = 3, [ROLE_ERROR] = 2,
-                                  [ROLE_DEATH] = 1, [ROLE_ECHO] = 0,   [ROLE_HINT] = -1,   [ROLE_HARMLESS] = -1};
-    return weights[trace->role];
+    static const int priorities[] = {[ROLE_CAUSE] = 5, [ROLE_SEQUEL] = 4, [ROLE_SYMPTOM] = 3, [ROLE_ERROR] = 2,
+                                     [ROLE_DEATH] = 1, [ROLE_ECHO] = 0,   [ROLE_HINT] = -1,   [ROLE_HARMLESS] = -1};
+    return priorities[group->role];
 }
 
-static void add_set_aside(struct text *text, const struct diagnosis *diagnosis, int top)
+static void add_follow_on_errors(struct text *text, const struct diagnosis *diagnosis, int top)
 {
     AUTO_TEXT others = {0};
-    EACH (trace, &diagnosis->traces)
-        if (weight_of(trace) >= 0 && weight_of(trace) < top && trace->role != ROLE_ERROR)
-            text_add_item(&others, ", ", "%" PRId64 " line%s of %s", trace->count, plural(trace->count),
-                          trace->role == ROLE_ECHO ? "lost connections and aborts" : trace->cause);
+    EACH (group, &diagnosis->groups)
+        if (priority_of(group) >= 0 && priority_of(group) < top && group->role != ROLE_ERROR)
+            text_add_item(&others, ", ", "%" PRId64 " line%s of %s", group->count, plural(group->count),
+                          group->role == ROLE_ECHO ? "lost connections and aborts" : group->cause);
     if (others.length)
-        text_add(text, ". Set aside as following from it: %s", others.data);
+        text_add(text, ". Later errors that follow from this one: %s", others.data);
 }
 
-static void conclude_trace(const struct diagnosis *diagnosis, const struct trace *trace, struct conclusion how,
-                           struct incident *incident, struct text *text)
+static void describe_group(const struct diagnosis *diagnosis, const struct error_group *group,
+                           struct diagnosis_options options, struct incident *incident, struct text *text)
 {
-    *incident = (struct incident){.check = UNKNOWN, .status = trace->status};
-    const char *cause = trace->cause, *node = trace->either_end && how.live ? NULL : trace->node;
-    text_add(text, "%s", trace->quote);
-    add_repeats(text, trace);
-    if (trace->role == ROLE_SYMPTOM)
-        node = trace->reporters ? add_silent_ranks(text, diagnosis, trace) : NULL;
-    if (trace->role == ROLE_ECHO) {
+    *incident = (struct incident){.check = UNKNOWN, .status = group->status};
+    const char *cause = group->cause, *node = group->either_end && options.live ? NULL : group->node;
+    text_add(text, "%s", group->quote);
+    add_repeats(text, group);
+    if (group->role == ROLE_SYMPTOM)
+        node = group->reporters ? add_silent_ranks(text, diagnosis, group) : NULL;
+    if (group->role == ROLE_ECHO) {
         node = NULL;
-        text_add(text, ". That only follows from an error on another rank, which these logs do not show");
+        text_add(text, ". This error follows from an error on another rank, which these logs do not show");
     }
-    if (trace->role == ROLE_ERROR && !trace->fatal && trace->status > STATUS_WARN) {
+    if (group->role == ROLE_ERROR && !group->fatal && group->status > STATUS_WARN) {
         incident->status = STATUS_WARN;
-        text_add(text, ". No run ended of it");
+        text_add(text, ". This error did not stop any run");
     }
-    EACH (hint, &diagnosis->traces) {
+    EACH (hint, &diagnosis->groups) {
         if (hint->role == ROLE_HINT && streq(hint->explains, cause)) {
             cause = hint->cause;
-            text_add(text, ". Before it: %s", hint->quote);
+            text_add(text, ". An earlier line shows why: %s", hint->quote);
         }
     }
     incident->cause = xstrdup(cause);
     incident->node = xstrdup(node);
-    incident->device = trace->either_end && how.live ? NULL : xstrdup(trace->device);
+    incident->device = group->either_end && options.live ? NULL : xstrdup(group->device);
 }
 
-void diagnosis_conclude(struct diagnosis *diagnosis, struct conclusion how, incident_list *incidents)
+void diagnosis_conclude(struct diagnosis *diagnosis, struct diagnosis_options options, incident_list *incidents)
 {
-    int top = how.ending_known ? 2 : 0;
-    diagnosis_settle(diagnosis, false);
-    EACH (trace, &diagnosis->traces)
-        if (trace->status >= STATUS_INCOMPLETE && (trace->role != ROLE_ERROR || trace->fatal))
-            top = MAX(top, weight_of(trace));
+    int top = options.ending_known ? 2 : 0;
+    diagnosis_note_outcome(diagnosis, false);
+    EACH (group, &diagnosis->groups)
+        if (group->status >= STATUS_INCOMPLETE && (group->role != ROLE_ERROR || group->fatal))
+            top = MAX(top, priority_of(group));
     bool first = true;
-    EACH (trace, &diagnosis->traces) {
-        bool unknown = trace->role == ROLE_ERROR || trace->role == ROLE_ECHO;
-        if ((weight_of(trace) < top && trace->role != ROLE_ERROR) || trace->role == ROLE_HINT || (unknown && how.live))
+    EACH (group, &diagnosis->groups) {
+        bool unknown = group->role == ROLE_ERROR || group->role == ROLE_ECHO;
+        if ((priority_of(group) < top && group->role != ROLE_ERROR) || group->role == ROLE_HINT ||
+            (unknown && options.live))
             continue;
         struct text text = {0};
         struct incident *incident = PUSH(incidents);
-        conclude_trace(diagnosis, trace, how, incident, &text);
-        if (first && weight_of(trace) == top && incident->status >= STATUS_INCOMPLETE) {
-            add_set_aside(&text, diagnosis, top);
+        describe_group(diagnosis, group, options, incident, &text);
+        if (first && priority_of(group) == top && incident->status >= STATUS_INCOMPLETE) {
+            add_follow_on_errors(&text, diagnosis, top);
             first = false;
         }
         incident->detail = text_take(&text);

@@ -1,17 +1,20 @@
-/* From the errors in any number of logs to their first causes. Memory follows the number of hosts, not of lines. */
+/* Finds the root causes of the errors in any number of logs. Memory use depends on the number of hosts, and not on
+ * the number of lines. */
 #pragma once
 
+#include "base/map.h"
 #include "model/facts.h"
 #include "parse/logs/log_rules.h"
 
-struct trace;
+struct error_group;
 
 struct diagnosis {
-    struct signs signs;
+    struct log_matcher matcher;
     struct regex *host, *init, *world;
-    LIST(struct trace) traces;
-    json_t *indexes;    /* of the traces, by what makes their lines alike */
-    json_t *rank_hosts; /* in the largest communicator */
+    LIST(struct error_group) groups;
+    struct map indexes;    /* into `traces`, by a key that similar lines share */
+    struct set hosts;      /* that NCCL has named together with a rank */
+    struct map rank_hosts; /* for each rank of the largest communicator, its host's position in `hosts` */
     int64_t ranks;
     size_t unknown_kinds;
 };
@@ -19,26 +22,30 @@ struct diagnosis {
 void diagnosis_init(struct diagnosis *diagnosis, const struct catalog *catalog);
 void diagnosis_free(struct diagnosis *diagnosis);
 
-/* Makes it ready for another node's lines. */
-void diagnosis_forget(struct diagnosis *diagnosis);
+/* Clears the errors, so that another node's lines can be read. */
+void diagnosis_reset(struct diagnosis *diagnosis);
 
 struct log_line {
     const char *text;
-    const char *host; /* where the caller knows better than the text; or NULL */
+    const char *host; /* overrides the host that the text names; or NULL */
     const char *file; /* or NULL */
     int64_t number;
 };
 
-/* True if the line shows any sign that is not harmless. */
+/* True if the line matches a log rule that is not harmless. */
 bool diagnosis_read(struct diagnosis *diagnosis, const struct log_line *line);
-/* What a launcher said of a death. It takes no part if anything else explains that. */
-void diagnosis_add_death(struct diagnosis *diagnosis, const char *cause, const char *node, const char *quote,
-                         bool telling);
-/* Says of the unknown errors since the last call whether their run got over them, which makes them warnings. */
-void diagnosis_settle(struct diagnosis *diagnosis, bool outlived);
-/* Appends the first causes. With `live`, a sign that either end of a link may show names no node, and unknown errors
- * are left to the run's own account. With `ending_known`, echoes alone are not reported. */
-struct conclusion {
-    bool live, ending_known;
+/* Adds a launcher's report that a process ended. It is left out of the result if another error explains it.
+ * `specific` says that the report gives the reason. */
+void diagnosis_add_exit(struct diagnosis *diagnosis, const char *cause, const char *node, const char *quote,
+                        bool specific);
+/* Records whether the run survived the unknown errors since the last call. If it did, they are only warnings. */
+void diagnosis_note_outcome(struct diagnosis *diagnosis, bool survived);
+
+struct diagnosis_options {
+    /* The lines are from our own run, which reports unknown errors itself. An error that either end of a link may cause
+     * then names no node. */
+    bool live;
+    bool ending_known; /* the end of the run is explained, so follow-on errors alone are not reported */
 };
-void diagnosis_conclude(struct diagnosis *diagnosis, struct conclusion how, incident_list *incidents);
+/* Appends the root causes. */
+void diagnosis_conclude(struct diagnosis *diagnosis, struct diagnosis_options options, incident_list *incidents);

@@ -1,29 +1,30 @@
-/* What launchers and shells say of a process that died or never started. */
+/* Recognizes the messages that launchers and shells print when a process dies or fails to start. */
 #pragma once
 
 #include "base/regex.h"
 
-/* One death sets off many reports. The first of the greatest weight is the one to quote. */
-enum death_weight {
-    DEATH_NONE,
-    DEATH_RETRIED, /* ssh could not connect, as it often can't while pods are starting */
-    DEATH_VAGUE,   /* something ended, perhaps because something else had */
-    DEATH_TELLING,
+/* One exit causes many messages. The first message of the highest priority is the one to quote. */
+enum exit_priority {
+    EXIT_MESSAGE_NONE,
+    EXIT_MESSAGE_RETRIED,  /* ssh could not connect, which is common while pods are starting */
+    EXIT_MESSAGE_VAGUE,    /* something ended, perhaps because something else had */
+    EXIT_MESSAGE_SPECIFIC, /* the message gives the reason */
 };
 
-struct death {
-    enum death_weight weight;
+struct exit_message {
+    enum exit_priority priority;
     const char *cause;
-    char *node; /* only where the line says that the node itself failed: a rank may die of another node's fault */
+    char
+        *node; /* set only if the line says that the node itself failed, since a rank can die of another node's fault */
     char *detail;
 };
 
-struct deaths {
+struct exit_matcher {
     LIST(struct regex *) reports;
 };
 
-void deaths_init(struct deaths *deaths);
-void deaths_free(struct deaths *deaths);
-/* `line` still has its prefixes, since "srun: " looks like one. Fills all of `death` but its detail. */
-bool deaths_find(struct deaths *deaths, const char *line, struct death *death);
-void death_free(struct death *death);
+void exit_matcher_init(struct exit_matcher *exit_matcher);
+void exit_matcher_free(struct exit_matcher *exit_matcher);
+/* `line` must still have its prefixes, because "srun: " looks like one. It fills all of `message` except the detail. */
+bool exit_matcher_find(struct exit_matcher *exit_matcher, const char *line, struct exit_message *message);
+void exit_message_free(struct exit_message *message);

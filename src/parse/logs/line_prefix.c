@@ -64,10 +64,10 @@ static const char *take_prefixes(struct prefixes *prefixes, const char *text, in
     return text;
 }
 
-void prefixes_strip(struct prefixes *prefixes, const char *line, void (*on_piece)(void *, const struct piece *),
+void prefixes_strip(struct prefixes *prefixes, const char *line, void (*on_piece)(void *, const struct output_piece *),
                     void *owner)
 {
-    struct piece piece = {.task = -1};
+    struct output_piece piece = {.task = -1};
     text_truncate(&prefixes->stream, 0);
     const char *rest = take_prefixes(prefixes, undecorate(prefixes, line), &piece.task);
     const char *end = strchr(rest, '\0');

@@ -1,4 +1,4 @@
-/* Taking off what launchers, log collectors, terminals and Markdown put around a program's own lines. */
+/* Removes what launchers, log collectors, terminals and Markdown add to a program's own lines. */
 #pragma once
 
 #include "base/regex.h"
@@ -11,7 +11,7 @@ struct prefixes {
 };
 
 /* A piece of one process's output. The strings last until the callback returns. */
-struct piece {
+struct output_piece {
     const char *stream; /* which process it came from; "" where nothing says */
     int64_t task;       /* the launcher's number for that process, or -1 */
     const char *text;
@@ -19,6 +19,6 @@ struct piece {
 
 void prefixes_init(struct prefixes *prefixes);
 void prefixes_free(struct prefixes *prefixes);
-/* Calls back once, or more where mpirun put another rank's output into the middle of the line. */
-void prefixes_strip(struct prefixes *prefixes, const char *line, void (*on_piece)(void *, const struct piece *),
+/* Calls `on_piece` once, or several times if mpirun has put another rank's output into the middle of the line. */
+void prefixes_strip(struct prefixes *prefixes, const char *line, void (*on_piece)(void *, const struct output_piece *),
                     void *owner);

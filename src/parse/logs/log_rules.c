@@ -1,30 +1,31 @@
 #include "parse/logs/log_rules.h"
 
-void signs_free(struct signs *signs)
+void log_matcher_free(struct log_matcher *matcher)
 {
-    EACH (regex, &signs->each)
+    EACH (regex, &matcher->patterns)
         regex_destroy(*regex);
-    list_free(&signs->each);
+    list_free(&matcher->patterns);
 }
 
-const struct log_rule *signs_find(struct signs *signs, const char *line, const struct regex **match)
+const struct log_rule *log_matcher_find(struct log_matcher *matcher, const char *line, const struct regex **match)
 {
-    /* The catalogue has checked them. One by one they are quicker than joined, as each can skip to its own words. */
-    while (signs->each.count < signs->catalog->signs.count) {
-        struct regex *regex = regex_literal(signs->catalog->signs.at[signs->each.count].match);
-        *PUSH(&signs->each) = regex;
+    /* The catalogue has validated the patterns. Separate patterns are faster than one joined pattern, because each
+     * can skip ahead to its own words. */
+    while (matcher->patterns.count < matcher->catalog->signs.count) {
+        struct regex *regex = regex_literal(matcher->catalog->signs.at[matcher->patterns.count].match);
+        *PUSH(&matcher->patterns) = regex;
     }
-    EACH (regex, &signs->each) {
+    EACH (regex, &matcher->patterns) {
         if (regex_find(*regex, line)) {
             *match = *regex;
-            return &signs->catalog->signs.at[regex - signs->each.at];
+            return &matcher->catalog->signs.at[regex - matcher->patterns.at];
         }
     }
     return NULL;
 }
 
-int sign_status(const struct catalog *catalog, const struct log_rule *sign)
+int log_rule_status(const struct catalog *catalog, const struct log_rule *rule)
 {
-    const struct cause *cause = catalog_cause(catalog, sign->cause);
-    return sign->status != UNKNOWN ? sign->status : cause ? cause->status : STATUS_FAIL;
+    const struct cause *cause = catalog_cause(catalog, rule->cause);
+    return rule->status != UNKNOWN ? rule->status : cause ? cause->status : STATUS_FAIL;
 }

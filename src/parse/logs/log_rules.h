@@ -1,25 +1,25 @@
-/* Holding a line against the catalogue's signs. */
+/* Matches a line against the catalogue's log rules, which are in data/signs.yaml. */
 #pragma once
 
 #include "base/regex.h"
 #include "model/catalog.h"
 
-struct signs {
+struct log_matcher {
     const struct catalog *catalog;
 
-    LIST(struct regex *) each;
+    LIST(struct regex *) patterns;
 };
 
-#define AUTO_SIGNS AUTO(signs_free) struct signs
+#define AUTO_LOG_MATCHER AUTO(log_matcher_free) struct log_matcher
 
 /* It borrows the catalogue, and compiles nothing until the first line. */
-static inline struct signs signs_of(const struct catalog *catalog)
+static inline struct log_matcher log_matcher_for(const struct catalog *catalog)
 {
-    return (struct signs){.catalog = catalog};
+    return (struct log_matcher){.catalog = catalog};
 }
 
-void signs_free(struct signs *signs);
-/* The first sign that the line shows, or NULL. `match` then has its named groups. */
-const struct log_rule *signs_find(struct signs *signs, const char *line, const struct regex **match);
-/* Its own, or else its cause's. */
-int sign_status(const struct catalog *catalog, const struct log_rule *sign);
+void log_matcher_free(struct log_matcher *matcher);
+/* The first rule that the line matches, or NULL. `match` then has the rule's named groups. */
+const struct log_rule *log_matcher_find(struct log_matcher *matcher, const char *line, const struct regex **match);
+/* The rule's own status, or else that of its cause. */
+int log_rule_status(const struct catalog *catalog, const struct log_rule *rule);

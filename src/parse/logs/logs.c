@@ -15,13 +15,13 @@ struct file {
     struct lines *lines;
     struct table_reader *tables;
     struct table_progress progress;
-    struct regex *familiar;
-    bool is_familiar;
+    struct regex *known_source;
+    bool is_recognized;
 };
 
 void logs_init(struct logs *logs, const struct catalog *catalog)
 {
-    *logs = (struct logs){.hosts = json_object()};
+    *logs = (struct logs){0};
     diagnosis_init(&logs->diagnosis, catalog);
 }
 
@@ -30,31 +30,31 @@ void logs_free(struct logs *logs)
     sweep_list_free(&logs->sweeps);
     diagnosis_free(&logs->diagnosis);
     node_routes_free(&logs->loose_routes);
-    json_decref(logs->hosts);
+    set_free(&logs->hosts);
 }
 
-static const char *back_over(const char *line, const char *at, const char *letters)
+static const char *skip_back(const char *line, const char *at, const char *letters)
 {
     while (at > line && strchr(letters, at[-1]))
         at--;
     return at;
 }
 
-static const char *back_over_digits(const char *line, const char *at)
+static const char *skip_digits_back(const char *line, const char *at)
 {
     while (at > line && at[-1] >= '0' && at[-1] <= '9')
         at--;
     return at;
 }
 
-/* Before `mark` comes "HOST:PID:TID [DEVICE]". Copies the word in HOST's place, and returns its start, or NULL. */
+/* NCCL prints "HOST:PID:TID [DEVICE]" before `mark`. Copies HOST, and returns where it starts, or NULL. */
 static const char *find_host(const char *line, const char *mark, char host[static LONGEST_HOST])
 {
     const char *at = mark;
     if (at > line && at[-1] == ']')
-        at = back_over(line, back_over_digits(line, at - 1), " [-");
+        at = skip_back(line, skip_digits_back(line, at - 1), " [-");
     for (int field = 0; field < 2; field++) {
-        const char *digits = back_over_digits(line, at);
+        const char *digits = skip_digits_back(line, at);
         if (digits == at || digits == line || digits[-1] != ':')
             return NULL;
         at = digits - 1;
@@ -68,7 +68,8 @@ static const char *find_host(const char *line, const char *mark, char host[stati
     return start;
 }
 
-/* A launcher's label or a time, and no piece of a table's row or of another message. srun pads its labels. */
+/* Whether the text is only a launcher's label or a time, with no part of a table row or of another message. srun
+ * pads its labels with spaces. */
 static bool is_bare_prefix(const char *line, const char *end)
 {
     const char *start = line + strspn(line, " ");
@@ -80,20 +81,20 @@ static bool is_bare_prefix(const char *line, const char *end)
     return words <= 4;
 }
 
-/* The few messages that the tables' reader or the signs may want. */
-static bool is_telling(const char *message)
+/* Whether the table reader or a log rule may need this message. Few messages qualify. */
+static bool needs_full_parse(const char *message)
 {
     return starts_with(message, "NCCL") || starts_with(message, "comm 0x") || starts_with(message, "ncclComm") ||
            starts_with(message, "Bootstrap") || starts_with(message, "Could not") || strstr(message, "NCCL WARN") ||
            strstr(message, "Test ");
 }
 
-/* NULL if the message does not tell of the route. */
+/* NULL if the message says nothing about NCCL's paths. */
 static struct route *route_for(struct file *file, const char *host, const char *message)
 {
-    struct node_routes *book = tables_routes(file->tables);
-    book = book ? book : &file->logs->loose_routes;
-    return nccl_route_wants(message) && book->routes.count < MOST_HOSTS ? node_routes_get(book, host) : NULL;
+    struct node_routes *routes = tables_routes(file->tables);
+    routes = routes ? routes : &file->logs->loose_routes;
+    return nccl_route_wants(message) && routes->routes.count < MOST_HOSTS ? node_routes_get(routes, host) : NULL;
 }
 
 static void read_info(struct file *file, const char *host, const char *message)
@@ -113,14 +114,14 @@ static void read_warning(struct file *file, const char *host, const char *messag
         nccl_route_read_warning(route, message);
 }
 
-/* Nearly all of a large log is lines of NCCL's that say nothing to us, and this is all that they go through. */
+/* The fast path for NCCL's routine debug lines, which are nearly all of a large log. */
 static bool read_plain_debug_line(struct file *file, const char *line)
 {
     char host[LONGEST_HOST];
     const char *mark = strstr(line, INFO_MARK), *start = mark ? find_host(line, mark, host) : NULL;
     const char *message = mark ? mark + strlen(INFO_MARK) : NULL;
-    if (!start || !file->is_familiar || !json_object_get(file->logs->hosts, host) || !is_bare_prefix(line, start) ||
-        is_telling(message))
+    if (!start || !file->is_recognized || !set_has(&file->logs->hosts, host) || !is_bare_prefix(line, start) ||
+        needs_full_parse(message))
         return false;
     read_info(file, host, message);
     return true;
@@ -130,9 +131,9 @@ static void follow_tables(struct file *file)
 {
     struct table_progress before = file->progress, now = file->progress = tables_progress(file->tables);
     if (now.runs != before.runs)
-        diagnosis_settle(&file->logs->diagnosis, !before.running && !now.silent);
+        diagnosis_note_outcome(&file->logs->diagnosis, !before.running && !now.silent);
     else if (now.rows != before.rows || (before.running && !now.running))
-        diagnosis_settle(&file->logs->diagnosis, true);
+        diagnosis_note_outcome(&file->logs->diagnosis, true);
 }
 
 static void read_line(struct file *file, const char *line)
@@ -144,11 +145,11 @@ static void read_line(struct file *file, const char *line)
     const char *mark = strstr(plain, INFO_MARK);
     const char *host = mark && find_host(plain, mark, word) ? tables_host_in(file->tables, word) : NULL;
     follow_tables(file);
-    if (host && json_object_size(file->logs->hosts) < MOST_HOSTS)
-        json_object_set_new_nocheck(file->logs->hosts, host, json_true());
+    if (host && file->logs->hosts.count < MOST_HOSTS)
+        set_add(&file->logs->hosts, host);
     if (host)
         read_info(file, host, mark + strlen(INFO_MARK));
-    /* A warning may be glued to a row too. */
+    /* A warning may also be in the middle of a table row. */
     const char *warning = host ? NULL : strstr(plain, " NCCL WARN"), *gpu = warning ? strstr(plain, "] ") : NULL;
     while (gpu && gpu < warning && !find_host(plain, gpu + 1, word))
         gpu = strstr(gpu + 1, "] ");
@@ -156,39 +157,40 @@ static void read_line(struct file *file, const char *line)
         host = tables_host_in(file->tables, word);
         read_warning(file, host, warning + strlen(" NCCL WARN"));
     }
-    bool shows_sign =
+    bool matches_rule =
         diagnosis_read(&file->logs->diagnosis, &(struct log_line){plain, host, file->lines->name, file->lines->number});
-    file->is_familiar = file->is_familiar || host || shows_sign || regex_find(file->familiar, plain);
+    file->is_recognized = file->is_recognized || host || matches_rule || regex_find(file->known_source, plain);
 }
 
-bool logs_read(struct logs *logs, struct lines *lines, bool *foreign, struct error *err)
+bool logs_read(struct logs *logs, struct lines *lines, bool *unrecognized, struct error *err)
 {
     struct file file = {
         .logs = logs,
         .lines = lines,
         .tables = tables_open(lines->name),
         /* The kernel's, PyTorch's and kubectl's lines. */
-        .familiar = regex_literal(
+        .known_source = regex_literal(
             "^\\[ *\\d+\\.\\d{6}\\] |\\bkernel: |\\bNVRM: |^\\[rank\\d+\\]:|torch[./]distributed|^LAST SEEN +TYPE")};
     while (lines_next(lines))
         if (lines->line.length)
             read_line(&file, lines->line.data);
-    regex_destroy(file.familiar);
-    AUTO(death_free) struct death death = {0};
+    regex_destroy(file.known_source);
+    AUTO(exit_message_free) struct exit_message message = {0};
     size_t before = logs->sweeps.count;
-    bool read = tables_close(file.tables, &logs->sweeps, &death, err) && lines_ended_well(lines, err);
-    /* No table went on after the errors that are left. */
-    diagnosis_settle(&logs->diagnosis, false);
-    if (death.cause)
-        diagnosis_add_death(&logs->diagnosis, death.cause, death.node, death.detail, death.weight != DEATH_VAGUE);
-    *foreign = read && logs->sweeps.count == before && !file.is_familiar && !death.cause;
-    return read && (!*foreign || FAIL(err,
-                                      "%s: found no nccl-tests table in its %" PRId64
-                                      " line%s, and nothing from NCCL, PyTorch, a launcher or the kernel",
-                                      lines->name, lines->number, plural(lines->number)));
+    bool read = tables_close(file.tables, &logs->sweeps, &message, err) && lines_check(lines, err);
+    /* No table continued after the remaining errors, so the run did not survive them. */
+    diagnosis_note_outcome(&logs->diagnosis, false);
+    if (message.cause)
+        diagnosis_add_exit(&logs->diagnosis, message.cause, message.node, message.detail,
+                           message.priority != EXIT_MESSAGE_VAGUE);
+    *unrecognized = read && logs->sweeps.count == before && !file.is_recognized && !message.cause;
+    return read && (!*unrecognized || FAIL(err,
+                                           "%s: found no nccl-tests table in its %" PRId64
+                                           " line%s, and nothing from NCCL, PyTorch, a launcher or the kernel",
+                                           lines->name, lines->number, plural(lines->number)));
 }
 
-static bool gives_way(const struct worker_stop *stop, const incident_list *incidents)
+static bool is_superseded(const struct worker_stop *stop, const incident_list *incidents)
 {
     bool vague = streq(stop->cause, "unrecognized-error") || (streq(stop->cause, "rank-crashed") && !stop->node);
     EACH (incident, incidents) {
@@ -206,12 +208,12 @@ void logs_conclude(struct logs *logs, incident_list *incidents)
     bool ending_known = false;
     EACH (sweep, &logs->sweeps)
         ending_known |= sweep->stops.count || sweep->out_of_bounds > 0;
-    diagnosis_conclude(&logs->diagnosis, (struct conclusion){.ending_known = ending_known}, incidents);
+    diagnosis_conclude(&logs->diagnosis, (struct diagnosis_options){.ending_known = ending_known}, incidents);
     EACH (sweep, &logs->sweeps) {
         EACH (stop, &sweep->stops)
-            stop->kind = gives_way(stop, incidents) ? STOP_ENDED : stop->kind;
+            stop->kind = is_superseded(stop, incidents) ? STOP_ENDED : stop->kind;
         struct worker_stop cut_short = {.kind = STOP_ENDED, .process = UNKNOWN, .cause = "unrecognized-error"};
-        if (!sweep->complete && !sweep->stops.count && gives_way(&cut_short, incidents))
+        if (!sweep->complete && !sweep->stops.count && is_superseded(&cut_short, incidents))
             *PUSH(&sweep->stops) = (struct worker_stop){.kind = STOP_ENDED, .process = UNKNOWN};
     }
 }

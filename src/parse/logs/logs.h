@@ -1,4 +1,5 @@
-/* Reading logs of any kind, once and as a stream: their tables, their errors, and the paths that NCCL took. */
+/* Reads logs of any kind in one pass, and collects their nccl-tests tables, their errors and the paths that NCCL
+ * used. */
 #pragma once
 
 #include "base/lines.h"
@@ -8,16 +9,16 @@
 struct logs {
     sweep_list sweeps;
     struct diagnosis diagnosis;
-    struct node_routes loose_routes; /* of NCCL's lines outside any table's run */
-    json_t *hosts;                   /* that NCCL's lines have named */
+    struct node_routes loose_routes; /* from NCCL's lines outside any nccl-tests run */
+    struct set hosts;                /* that NCCL's lines have named */
 };
 
 #define AUTO_LOGS AUTO(logs_free) struct logs
 
 void logs_init(struct logs *logs, const struct catalog *catalog);
 void logs_free(struct logs *logs);
-/* False if it can't be read, or has a table that can't be. `foreign` is then set if it only has nothing that we know.
- */
-bool logs_read(struct logs *logs, struct lines *lines, bool *foreign, struct error *err);
-/* Appends the first causes of all that was read. A sweep's own word on its end gives way to them. */
+/* False if the log or a table in it can't be read, or if nothing in it is recognized. In the last case,
+ * `unrecognized` is set. */
+bool logs_read(struct logs *logs, struct lines *lines, bool *unrecognized, struct error *err);
+/* Appends the root causes from all logs. They replace a vaguer reason that a sweep gives for its own end. */
 void logs_conclude(struct logs *logs, incident_list *incidents);

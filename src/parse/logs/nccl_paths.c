@@ -33,8 +33,8 @@ static void set_word(char **slot, const char *start, const char *ends)
     *slot = xstrndup(start, MIN(strcspn(start, ends), LONGEST_NAME));
 }
 
-/* "00/0 : 3[1] -> 1[1] [send] via NET/IB/2/GDRDMA", or "via P2P/CUMEM", or "via SHM/direct/direct". True over a
- * network. */
+/* Reads "00/0 : 3[1] -> 1[1] [send] via NET/IB/2/GDRDMA", "via P2P/CUMEM" or "via SHM/direct/direct". Returns true
+ * if the channel uses a network. */
 static bool read_channel(struct route *route, const char *message)
 {
     const char *via = strstr(message, " via ");
@@ -81,8 +81,8 @@ static void read_network(struct route *route, const char *message)
     }
 }
 
-/* Each release of aws-ofi-nccl has its own words for a failed start, so any of its lines counts. If NCCL then takes
- * sockets, the plugin has failed. */
+/* Each release of aws-ofi-nccl reports a failed start in different words, so any of its lines is kept. If NCCL then
+ * uses sockets, the plugin has failed. */
 static void read_ofi_line(struct route *route, const char *message, bool is_warning)
 {
     if (!starts_with(message, "NET/OFI ") || route->ofi_warned || (route->ofi_line && !is_warning))

@@ -1,9 +1,9 @@
-/* Reading the paths that NCCL took from its debug lines. */
+/* Reads from NCCL's debug lines which paths it used. */
 #pragma once
 
 #include "model/nccl_paths.h"
 
-/* Whether a message, which is what follows "NCCL INFO ", may tell of the route. It is quick. */
+/* A fast test of whether a message may say something about the paths. A message is the text after "NCCL INFO ". */
 bool nccl_route_wants(const char *message);
 /* `file` is NULL for a worker's own output. */
 void nccl_route_read(struct route *route, const char *message, const char *file, int64_t line);

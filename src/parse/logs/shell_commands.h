@@ -1,22 +1,24 @@
-/* The shell commands in a log, typed after a prompt, traced by `set -x` or pasted bare, and the NCCL settings that
- * they give to each run. A setting can lower the expectation, so one that is only mentioned does not count. */
+/* Finds the NCCL settings that the shell commands in a log give to each run. A command may follow a prompt, be
+ * traced by `set -x`, or stand alone. A setting can lower the expected bandwidth, so one that is only mentioned does
+ * not count. */
 #pragma once
 
 #include "base/regex.h"
 #include "base/text.h"
 
-struct transcript {
+struct shell_state {
     struct regex *prompt, *separator, *builtin, *assignments, *starter, *script, *test, *setting;
-    struct text continued; /* the lines so far of a command that goes on */
+    struct text continued; /* the lines so far of a command that continues on the next line */
     char *host;            /* of the last prompt */
     /* NAME=VALUE. An empty value stands for one that was removed, or that the log does not show. */
     string_list exported, unexported, for_next_run;
     bool started_test; /* a command has started a test, and none of its output has come yet */
 };
 
-void transcript_init(struct transcript *transcript);
-void transcript_free(struct transcript *transcript);
+void shell_state_init(struct shell_state *shell);
+void shell_state_free(struct shell_state *shell);
 /* Takes any line of the log, without its prefixes. */
-void transcript_read(struct transcript *transcript, const char *line);
-/* A run begins: adds its settings to `settings`, and forgets those that were for it alone. */
-void transcript_begin_run(struct transcript *transcript, string_list *settings);
+void shell_state_read_line(struct shell_state *shell, const char *line);
+/* Call it when a run begins. It adds the run's settings to `settings`, and forgets those that applied to this run
+ * only. */
+void shell_state_begin_run(struct shell_state *shell, string_list *settings);

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-/* Bars are from tables that were reworked for Markdown. */
+/* The | is for tables that were reformatted as Markdown. */
 static const char separators[] = " \t|";
 
 static const char *const names[] = {"size",    "count", "type",  "redop",     "root",  "time",
@@ -20,7 +20,8 @@ static int column_named(const char *word)
     return column < 0 ? COLUMN_OTHER : column;
 }
 
-/* The in-place columns repeat the out-of-place ones, so it is known where they end, whatever was written after them. */
+/* The in-place columns repeat the out-of-place ones. That shows where the header ends, even if other text follows
+ * it. */
 bool columns_from_header(const char *text, choice_list *columns)
 {
     AUTO(strings_free) string_list words = {0};
@@ -35,11 +36,11 @@ bool columns_from_header(const char *text, choice_list *columns)
             first = times++ ? first : at;
             width = at - first;
         } else if (width && at < end) {
-            int twin = columns->at[at - width];
-            bool glued = at + 1 == end && twin < COLUMN_OTHER && starts_with(*word, names[twin]);
-            if (column != twin && !glued)
+            int counterpart = columns->at[at - width];
+            bool glued = at + 1 == end && counterpart < COLUMN_OTHER && starts_with(*word, names[counterpart]);
+            if (column != counterpart && !glued)
                 return false;
-            column = twin;
+            column = counterpart;
         } else if (width) {
             column = at == end && starts_with(*word, names[COLUMN_TIMESTAMP]) ? COLUMN_TIMESTAMP : COLUMN_EXTRA;
         }
@@ -74,7 +75,7 @@ bool columns_from_row(const char *text, choice_list *columns)
     return columns_from_header(header, columns);
 }
 
-static bool read_figure(const char *token, double *value)
+static bool read_number(const char *token, double *value)
 {
     return parse_real(token, value) && *value >= 0;
 }
@@ -85,10 +86,10 @@ static bool read_check(const char *token, enum column column, struct timing *tim
     if (streq(token, "N/A"))
         return true;
     if (column == COLUMN_ERROR && (strcasestr(token, "nan") || strcasestr(token, "inf"))) {
-        timing->wrong = 1; /* at least: those releases did not count */
+        timing->wrong = 1; /* a lower bound, because those releases did not count wrong values */
         return true;
     }
-    if (!read_figure(token, &value))
+    if (!read_number(token, &value))
         return false;
     if (column == COLUMN_ERROR)
         timing->error = value;
@@ -99,8 +100,8 @@ static bool read_check(const char *token, enum column column, struct timing *tim
 
 static bool read_bandwidth(const char *token, const struct row *row, double *gbs)
 {
-    /* Nothing in no time. */
-    return (row->bytes == 0 && strcasestr(token, "nan")) || read_figure(token, gbs);
+    /* For a size of 0, the bandwidth may be 0/0. */
+    return (row->bytes == 0 && strcasestr(token, "nan")) || read_number(token, gbs);
 }
 
 static bool read_cell(enum column column, const char *token, struct row *row, struct timing *timing)
@@ -119,9 +120,9 @@ static bool read_cell(enum column column, const char *token, struct row *row, st
     case COLUMN_ROOT:
         return parse_int(token, &row->root) && row->root >= -1;
     case COLUMN_TIME:
-        return read_figure(token, &timing->time_us);
+        return read_number(token, &timing->time_us);
     case COLUMN_CPUTIME:
-        return read_figure(token, &timing->cpu_time_us);
+        return read_number(token, &timing->cpu_time_us);
     case COLUMN_ALGBW:
         return read_bandwidth(token, row, &timing->algbw_gbs);
     case COLUMN_BUSBW:
@@ -130,20 +131,20 @@ static bool read_cell(enum column column, const char *token, struct row *row, st
     case COLUMN_ERROR:
         return read_check(token, column, timing);
     case COLUMN_MIN:
-        return read_figure(token, &timing->iterations.min_us);
+        return read_number(token, &timing->iterations.min_us);
     case COLUMN_MAX:
-        return read_figure(token, &timing->iterations.max_us);
+        return read_number(token, &timing->iterations.max_us);
     case COLUMN_P99:
-        return read_figure(token, &timing->iterations.p99_us);
+        return read_number(token, &timing->iterations.p99_us);
     case COLUMN_CV:
-        return read_figure(token, &timing->iterations.cv_percent);
+        return read_number(token, &timing->iterations.cv_percent);
     default:
         return true;
     }
 }
 
-/* Whether the figures agree with each other, as they don't after two rows have run together or a digit was lost.
- * Algorithm bandwidth is size over time, or as little as half of that where it counts n-1 shares of n. */
+/* Whether the numbers in a row agree. They do not if two rows ran together or a digit was lost. Algorithm bandwidth
+ * is size over time, or as little as half of that for a collective that counts n-1 of its n shares. */
 static bool is_consistent(const struct row *row, const struct timing *timing)
 {
     double from_time = (double)row->bytes / timing->time_us / 1e3, rounding = 0.011;
@@ -176,7 +177,7 @@ enum row_state columns_read_row(const choice_list *columns, const char *text, st
         if (!read_cell((enum column) * column, words.at[next++], row, timing))
             return next == words.count ? ROW_PARTIAL : ROW_GARBLED; /* the last word may be half of one */
     }
-    /* Words may follow, from another program. A further number means that the columns have slipped. */
+    /* Words from another program may follow the row. Another number means that the columns have shifted. */
     double extra;
     if (next < words.count && parse_real(words.at[next], &extra))
         return ROW_GARBLED;

@@ -1,4 +1,4 @@
-/* The columns of an nccl-tests table, which differ between releases and flags, and reading one row by them. */
+/* Finds the columns of an nccl-tests table, which depend on the release and the flags, and reads a row with them. */
 #pragma once
 
 #include "model/sweep.h"
@@ -26,11 +26,11 @@ enum column {
 
 enum row_state {
     ROW_WHOLE,
-    ROW_PARTIAL, /* right as far as it goes */
+    ROW_PARTIAL, /* valid so far, but its end is missing */
     ROW_GARBLED
 };
 
-/* `text` starts at the word "size". False if it lacks the columns that a figure needs. */
+/* `text` starts at the word "size". False if the header lacks a column that the metrics need. */
 bool columns_from_header(const char *text, choice_list *columns);
 /* For rows that were pasted without their header. False if the row has no layout that nccl-tests ever had. */
 bool columns_from_row(const char *text, choice_list *columns);

@@ -3,14 +3,16 @@
 #include <stdlib.h>
 
 #include "base/limits.h"
+#include "base/map.h"
 #include "base/text.h"
 
-/* The ranks that the figures allow. */
+/* The values that are possible, given how the table was rounded. */
 struct range {
     double least, most;
 };
 
-/* Half of the last digit that a time may have been printed with: releases gave 2, 1 or no decimals, then exponents. */
+/* The largest rounding error of a printed time. nccl-tests prints 2, 1 or no decimals as the time grows, and then an
+ * exponent. */
 static double time_rounding_us(double time_us)
 {
     return time_us >= 1e7 ? time_us * 0.05 : time_us >= 1e4 ? 0.5 : time_us >= 100 ? 0.05 : 0.005;
@@ -21,7 +23,8 @@ static double bandwidth_rounding_gbs(double gbs)
     return gbs >= 1000 ? 0.05 : 0.005;
 }
 
-/* Bus bandwidth over size/time, narrowed by every row. Size over time is more exact than the printed algbw. */
+/* The ratio of bus bandwidth to size/time. Each row narrows the range. Size/time is more exact than the printed
+ * algbw. */
 static struct range bus_factor(const struct sweep *sweep)
 {
     struct range factor = {0, INFINITY};
@@ -37,11 +40,12 @@ static struct range bus_factor(const struct sweep *sweep)
         factor.least = fmax(factor.least, (timing->busbw_gbs - slack) / speed.most);
         factor.most = fmin(factor.most, (timing->busbw_gbs + slack) / speed.least);
     }
-    /* Rows that contradict each other were edited or scaled: keep all that lies between. */
+    /* If the rows contradict each other, they were edited or scaled. The range then covers everything between them. */
     return (struct range){fmin(factor.least, factor.most), fmax(factor.least, factor.most)};
 }
 
-/* Size over count gives the ranks where the count is one share, and 1 otherwise. -1 if no row tells. */
+/* Size divided by count. That is the number of ranks if the count is one rank's share, and 1 otherwise. -1 if no row
+ * shows it. */
 static int64_t shares_of(const struct sweep *sweep)
 {
     EACH (row, &sweep->rows)
@@ -50,7 +54,7 @@ static int64_t shares_of(const struct sweep *sweep)
     return UNKNOWN;
 }
 
-/* From 2(n-1)/n. */
+/* Solves factor = 2(n-1)/n for n. */
 static struct range all_reduce_ranks(struct range factor)
 {
     return (struct range){ceil(2 / (2 - fmin(factor.least, 1.9999999)) - 1e-9),
@@ -62,7 +66,7 @@ static bool is_checked(const struct timing *timing)
     return timing->wrong != UNKNOWN || !isnan(timing->error);
 }
 
-static bool fits_figures(const struct sweep *sweep, enum collective collective, const struct clues *clues)
+static bool fits_figures(const struct sweep *sweep, enum collective collective, const struct table_hints *hints)
 {
     const struct row *last = &sweep->rows.at[sweep->rows.count - 1];
     const struct timing *timing = &last->out_of_place;
@@ -79,37 +83,38 @@ static bool fits_figures(const struct sweep *sweep, enum collective collective, 
         return true;
     /* Hypercube counts n-1 shares in both bandwidths, as all_gather and reduce_scatter did until 2020. */
     bool equal = timing->algbw_gbs == timing->busbw_gbs;
-    bool early = !clues->counts_wrong && (collective == ALL_GATHER || collective == REDUCE_SCATTER);
+    bool early = !hints->counts_wrong && (collective == ALL_GATHER || collective == REDUCE_SCATTER);
     return early || equal == (collective == HYPERCUBE);
 }
 
-static bool fits(const struct sweep *sweep, enum collective collective, const struct clues *clues)
+static bool fits(const struct sweep *sweep, enum collective collective, const struct table_hints *hints)
 {
     const struct collective_traits *traits = &collective_traits[collective];
     const struct row *row = &sweep->rows.at[sweep->rows.count - 1];
-    /* The redop column came to sendrecv with #wrong. Before that, only alltoall had it and left it blank. */
-    bool names_op = traits->reduces || (collective == SENDRECV && clues->has_redop);
-    bool blank_op = clues->has_redop && row->op == UNKNOWN && !clues->counts_wrong;
+    /* sendrecv got a redop column in the release that added #wrong. Before that, only alltoall had the column and
+     * left it blank. */
+    bool names_op = traits->reduces || (collective == SENDRECV && hints->has_redop);
+    bool blank_op = hints->has_redop && row->op == UNKNOWN && !hints->counts_wrong;
     if ((row->op != UNKNOWN) != names_op || (row->root >= 0) != traits->rooted)
         return false;
-    if (!clues->counts_wrong && !traits->reduces && (blank_op != (collective == ALLTOALL) || names_op))
+    if (!hints->counts_wrong && !traits->reduces && (blank_op != (collective == ALLTOALL) || names_op))
         return false;
     if (is_checked(&row->out_of_place) && is_checked(&row->in_place) == traits->overwrites)
         return false;
     if (collective == ALL_REDUCE && sweep->ranks > 2 && all_reduce_ranks(bus_factor(sweep)).most <= 2)
         return false;
-    return fits_figures(sweep, collective, clues);
+    return fits_figures(sweep, collective, hints);
 }
 
-static void identify_collective(struct sweep *sweep, const struct clues *clues)
+static void identify_collective(struct sweep *sweep, const struct table_hints *hints)
 {
     for (int collective = 0; sweep->rows.count && collective < COLLECTIVE_COUNT; collective++)
-        if (fits(sweep, (enum collective)collective, clues))
+        if (fits(sweep, (enum collective)collective, hints))
             choices_add(&sweep->candidates, collective);
-    if (clues->named != UNKNOWN)
-        sweep->collective = clues->named;
-    else if (clues->hinted != UNKNOWN && (!sweep->rows.count || choices_have(&sweep->candidates, clues->hinted)))
-        sweep->collective = clues->hinted;
+    if (hints->named != UNKNOWN)
+        sweep->collective = hints->named;
+    else if (hints->hinted != UNKNOWN && (!sweep->rows.count || choices_have(&sweep->candidates, hints->hinted)))
+        sweep->collective = hints->hinted;
     else if (sweep->candidates.count == 1)
         sweep->collective = sweep->candidates.at[0];
     if (sweep->collective != UNKNOWN)
@@ -122,24 +127,25 @@ static int by_rank(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* The list's own word: the ranks of the table's group if it has no gaps, else its highest rank and one. */
+/* The number of ranks according to the list of devices: the size of the first group if there are several, or else
+ * the highest rank plus one. */
 static int64_t listed_ranks(struct sweep *sweep)
 {
     if (!sweep->devices.count)
         return UNKNOWN;
     qsort(sweep->devices.at, sweep->devices.count, sizeof *sweep->devices.at, by_rank);
-    AUTO_JSON *groups = json_object();
+    AUTO_SET groups = {0};
     int64_t members = 0;
     EACH (device, &sweep->devices) {
         AUTO_FREE char *group = xformat("%lld", (long long)device->group);
-        json_object_set_new(groups, group, json_true());
+        set_add(&groups, group);
         members += device->group == sweep->devices.at[0].group;
     }
-    sweep->groups = (int64_t)json_object_size(groups);
+    sweep->groups = (int64_t)groups.count;
     return sweep->groups > 1 ? members : sweep->devices.at[sweep->devices.count - 1].rank + 1;
 }
 
-/* The figures outrank the list of devices, which people shorten. */
+/* The rows are trusted more than the list of devices, because people shorten that list. */
 static void identify_ranks(struct sweep *sweep, int64_t listed)
 {
     int64_t shares = shares_of(sweep);
@@ -154,20 +160,19 @@ static void identify_ranks(struct sweep *sweep, int64_t listed)
         sweep->ranks = UNKNOWN;
 }
 
-/* Launchers give each node a run of ranks, so a gap in the list hides no node if one node is on both sides of it. */
+/* Launchers give each node consecutive ranks. So a gap in the list hides no node if the same node is on both sides
+ * of it. */
 static void identify_nodes(struct sweep *sweep)
 {
-    AUTO_JSON *seen = json_object();
+    AUTO_SET seen = {0};
     const struct device *previous = NULL;
     bool whole = true;
     EACH (device, &sweep->devices) {
         whole &=
             previous ? device->rank <= previous->rank + 1 || streq(device->node, previous->node) : device->rank == 0;
         previous = device;
-        if (device->group == sweep->devices.at[0].group && !json_object_get(seen, device->node)) {
-            json_object_set_new(seen, device->node, json_true());
+        if (device->group == sweep->devices.at[0].group && set_add(&seen, device->node))
             strings_add(&sweep->nodes, device->node);
-        }
     }
     int64_t in_one_process = MAX(sweep->options.threads, 1) * MAX(sweep->options.gpus, 1);
     if (previous && whole && sweep->ranks > 0 && previous->rank + 1 >= sweep->ranks)
@@ -176,11 +181,11 @@ static void identify_nodes(struct sweep *sweep)
         sweep->node_count = 1;
 }
 
-void identify_sweep(struct sweep *sweep, const struct clues *clues)
+void identify_sweep(struct sweep *sweep, const struct table_hints *hints)
 {
     int64_t listed = listed_ranks(sweep);
-    sweep->ranks = listed = sweep->groups > 1 ? listed : MAX(listed, clues->nccl_ranks);
-    identify_collective(sweep, clues);
+    sweep->ranks = listed = sweep->groups > 1 ? listed : MAX(listed, hints->nccl_ranks);
+    identify_collective(sweep, hints);
     identify_ranks(sweep, listed);
     if (sweep->ranks < 1 || sweep->ranks > MOST_SWEEP_RANKS)
         sweep->ranks = UNKNOWN;

@@ -7,8 +7,8 @@ enum { MOST_AT_ONCE = 256 };
 
 void runs_init(struct runs *runs)
 {
-    *runs = (struct runs){.latest = json_object(), .hinted = UNKNOWN};
-    transcript_init(&runs->transcript);
+    *runs = (struct runs){.hinted = UNKNOWN};
+    shell_state_init(&runs->shell);
 }
 
 void runs_free(struct runs *runs)
@@ -19,32 +19,32 @@ void runs_free(struct runs *runs)
         text_free(&(*run)->partial_row);
         free((*run)->stream);
         node_routes_free(&(*run)->routes);
-        death_free(&(*run)->death);
+        exit_message_free(&(*run)->exit_message);
         free(*run);
     }
     list_free(&runs->all);
-    transcript_free(&runs->transcript);
-    json_decref(runs->latest);
+    shell_state_free(&runs->shell);
+    map_free(&runs->latest);
 }
 
 struct run *runs_latest(const struct runs *runs, const char *stream)
 {
-    int64_t index = json_get_int(runs->latest, stream);
+    int64_t index = map_get(&runs->latest, stream, -1);
     return index < 0 ? NULL : runs->all.at[index];
 }
 
 static struct run *begin(struct runs *runs, const char *stream, int64_t task)
 {
     struct run *run = xcalloc(1, sizeof *run);
-    *run = (struct run){.clues = {.named = UNKNOWN, .hinted = runs->hinted, .nccl_ranks = UNKNOWN},
+    *run = (struct run){.hints = {.named = UNKNOWN, .hinted = runs->hinted, .nccl_ranks = UNKNOWN},
                         .stream = xstrdup(stream),
                         .task = task,
                         .first_line = runs->line};
     shape_init(&sweep_shape, &run->sweep);
     run->sweep.backend = BACKEND_NCCL;
-    transcript_begin_run(&runs->transcript, &run->sweep.settings);
+    shell_state_begin_run(&runs->shell, &run->sweep.settings);
     runs->hinted = UNKNOWN;
-    json_object_set_new(runs->latest, stream, json_integer((json_int_t)runs->all.count));
+    map_put(&runs->latest, stream, (int64_t)runs->all.count);
     *PUSH(&runs->all) = run;
     return run;
 }
@@ -61,16 +61,16 @@ struct run *runs_begin_silent(struct runs *runs)
     return run;
 }
 
-void runs_place_death(struct runs *runs, struct death *death)
+void runs_add_exit(struct runs *runs, struct exit_message *message)
 {
     struct run *run = runs_newest(runs);
     /* A run with rows had started all of its ranks. */
-    if (!run || runs->transcript.started_test || (run->sweep.rows.count && streq(death->cause, "launch-failed")))
+    if (!run || runs->shell.started_test || (run->sweep.rows.count && streq(message->cause, "launch-failed")))
         run = runs_begin_silent(runs);
-    if (death->weight > run->death.weight) {
-        struct death lighter = run->death;
-        run->death = *death;
-        *death = lighter;
+    if (message->priority > run->exit_message.priority) {
+        struct exit_message replaced = run->exit_message;
+        run->exit_message = *message;
+        *message = replaced;
     }
 }
 
@@ -79,12 +79,12 @@ static bool has_table(const struct run *run)
     return run->has_header || run->sweep.rows.count || run->has_footer;
 }
 
-static bool awaits(const struct run *run, enum run_part part, int64_t value)
+static bool needs_part(const struct run *run, enum run_part part, int64_t value)
 {
     const struct sweep *sweep = &run->sweep;
     switch (part) {
     case PART_NAME:
-        return !run->has_settings && run->clues.named == UNKNOWN && !sweep->devices.count && !has_table(run);
+        return !run->has_settings && run->hints.named == UNKNOWN && !sweep->devices.count && !has_table(run);
     case PART_SETTINGS:
         return !run->has_settings && !sweep->devices.count && !has_table(run);
     case PART_DEVICE:
@@ -101,14 +101,14 @@ static bool awaits(const struct run *run, enum run_part part, int64_t value)
     return false;
 }
 
-/* An earlier run of the stream that is still waiting for this line. For a row, the one that is furthest behind. */
+/* An earlier run of the stream that still needs this line. For a row, it is the run with the fewest rows. */
 static struct run *earlier_run(const struct runs *runs, const char *stream, enum run_part part, int64_t value,
                                struct run *best)
 {
     size_t count = runs->all.count;
     for (size_t back = 1; back <= MIN(count, MOST_AT_ONCE); back++) {
         struct run *run = runs->all.at[count - back];
-        if (!streq(run->stream, stream) || !awaits(run, part, value))
+        if (!streq(run->stream, stream) || !needs_part(run, part, value))
             continue;
         if (part == PART_ROW && run->interleaved && (!best || run->sweep.rows.count <= best->sweep.rows.count))
             best = run;
@@ -118,11 +118,12 @@ static struct run *earlier_run(const struct runs *runs, const char *stream, enum
     return best;
 }
 
-struct run *runs_place(struct runs *runs, const char *stream, int64_t task, enum run_part part, int64_t value)
+struct run *runs_assign(struct runs *runs, const char *stream, int64_t task, enum run_part part, int64_t value)
 {
     struct run *latest = runs_latest(runs, stream);
-    struct run *run = latest && awaits(latest, part, value) ? latest : NULL;
-    /* A second header before any row is another process's. One after rows is the next run's, pasted without its top. */
+    struct run *run = latest && needs_part(latest, part, value) ? latest : NULL;
+    /* A second header before any row belongs to another process. A header after rows starts the next run, whose
+     * first lines were not pasted. */
     bool second_header = part == PART_HEADER && !run && latest && !latest->has_footer && latest->sweep.rows.count <= 1;
     bool second_footer = part == PART_FOOTER && !run && latest;
     if (second_header || second_footer || (part >= PART_ROW && latest && latest->interleaved))

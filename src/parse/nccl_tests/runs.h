@@ -1,9 +1,11 @@
-/* The runs of nccl-tests in one log, and which of them each line belongs to.
+/* Tracks the nccl-tests runs in one log, and decides which run each line belongs to.
  *
- * Runs usually follow each other. When nccl-tests was built without MPI, every process prints a run of its own, all
- * at once; those are told apart by their prefixes where they have any, and else by what each is still waiting for. */
+ * Runs usually follow each other. But if nccl-tests was built without MPI, every process prints its own run at the
+ * same time. Those runs are told apart by their line prefixes or, without prefixes, by which line each run still
+ * needs. */
 #pragma once
 
+#include "base/map.h"
 #include "base/text.h"
 #include "parse/logs/exit_messages.h"
 #include "parse/logs/shell_commands.h"
@@ -11,7 +13,7 @@
 
 struct run {
     struct sweep sweep;
-    struct clues clues;
+    struct table_hints hints;
     choice_list columns;
     char *stream;
     int64_t task;
@@ -20,10 +22,10 @@ struct run {
     bool interleaved;
     int64_t garbled_rows, first_garbled_line;
     int64_t odd_header_line; /* a header with columns that are missing or unknown, or 0 */
-    int64_t tuned_bytes;     /* the size that the sweep's algorithm is of */
+    int64_t tuned_bytes;     /* the message size for which NCCL logged the sweep's algorithm */
     struct node_routes routes;
-    struct death death;
-    bool silent; /* it printed nothing, and is known only from the report of its end */
+    struct exit_message exit_message;
+    bool silent; /* it printed nothing, and only an exit message shows that it existed */
     struct text partial_row;
     int64_t partial_line;
 };
@@ -32,10 +34,10 @@ enum run_part { PART_NAME, PART_SETTINGS, PART_DEVICE, PART_HEADER, PART_ROW, PA
 
 struct runs {
     LIST(struct run *) all;
-    json_t *latest; /* the index of each stream's newest run */
+    struct map latest; /* the index of each stream's newest run */
     int64_t line;
-    struct transcript transcript;
-    int hinted; /* from the lines since the last run began, for the one that comes next */
+    struct shell_state shell;
+    int hinted; /* the collective in a command line since the last run began; it is for the next run */
 };
 
 void runs_init(struct runs *runs);
@@ -43,13 +45,13 @@ void runs_free(struct runs *runs);
 /* The newest run of a stream, or NULL. */
 struct run *runs_latest(const struct runs *runs, const char *stream);
 /* The run that takes a line of that kind, which may be a new one. `value` is a row's size or a device's rank. */
-struct run *runs_place(struct runs *runs, const char *stream, int64_t task, enum run_part part, int64_t value);
+struct run *runs_assign(struct runs *runs, const char *stream, int64_t task, enum run_part part, int64_t value);
 /* The newest run of any stream, or NULL. */
 struct run *runs_newest(const struct runs *runs);
-/* A new run that takes none of the lines of a table. */
+/* Begins a run that has an exit message or an error, but no table. */
 struct run *runs_begin_silent(struct runs *runs);
-/* Gives a report to the run that it is about, which may be a new one, unless that has a weightier one. The report is
- * left for the caller to free. */
-void runs_place_death(struct runs *runs, struct death *death);
+/* Attaches an exit message to its run, which may be a new one, unless the run has a message of higher priority. The
+ * caller frees `message` afterwards. */
+void runs_add_exit(struct runs *runs, struct exit_message *message);
 /* Marks as interleaved the runs whose lines overlap, and those of any task but the first. */
 void runs_find_interleaved(struct runs *runs);

@@ -14,7 +14,7 @@
 struct table_reader;
 struct line_rule {
     const char *pattern;
-    void (*read)(struct table_reader *reader, const struct piece *piece, const struct regex *match);
+    void (*read)(struct table_reader *reader, const struct output_piece *piece, const struct regex *match);
 };
 
 enum { MOST_RULES = 16 };
@@ -23,14 +23,15 @@ struct table_reader {
     const char *name;
     struct runs runs;
     struct prefixes prefixes;
-    struct intrusions intrusions;
-    struct deaths deaths;
+    struct interleaved debug_lines;
+    struct exit_matcher exit_matcher;
     struct regex *rules[MOST_RULES], *row, *row_start, *row_end, *setting, *rank_count, *library, *command, *tuning;
 };
 
-static struct run *place(struct table_reader *reader, const struct piece *piece, enum run_part part, int64_t value)
+static struct run *assign_line(struct table_reader *reader, const struct output_piece *piece, enum run_part part,
+                               int64_t value)
 {
-    return runs_place(&reader->runs, piece->stream, piece->task, part, value);
+    return runs_assign(&reader->runs, piece->stream, piece->task, part, value);
 }
 
 /* For lines that any rank may print: the newest run, unless it is over. */
@@ -50,9 +51,9 @@ static void add_stop(struct sweep *sweep, const char *cause, const char *node, c
     *PUSH(&sweep->stops) = (struct worker_stop){STOP_FAILED, UNKNOWN, xstrdup(node), NULL, xstrdup(cause), detail};
 }
 
-static void read_version(struct table_reader *reader, const struct piece *piece, const struct regex *match)
+static void read_version(struct table_reader *reader, const struct output_piece *piece, const struct regex *match)
 {
-    struct sweep *sweep = &place(reader, piece, PART_NAME, 0)->sweep;
+    struct sweep *sweep = &assign_line(reader, piece, PART_NAME, 0)->sweep;
     AUTO_FREE char *name = regex_text(match, 1), *version = regex_text(match, 2), *library = regex_text(match, 4);
     free(sweep->program);
     sweep->program = xformat("%s %s", name, version);
@@ -64,10 +65,12 @@ static void read_version(struct table_reader *reader, const struct piece *piece,
     if (library && starts_with(library, "libfabric"))
         sweep->backend = BACKEND_HOST;
     if (streq(name, "shakedown"))
-        strings_free(&sweep->settings); /* our table lists what its workers had, whatever the commands above suggest */
+        strings_free(&sweep->settings); /* our own table lists its workers' real settings, so earlier shell commands do
+                                           not count */
 }
 
-static void read_listed_setting(struct table_reader *reader, const struct piece *piece, const struct regex *match)
+static void read_listed_setting(struct table_reader *reader, const struct output_piece *piece,
+                                const struct regex *match)
 {
     struct run *run = runs_latest(&reader->runs, piece->stream);
     AUTO_FREE char *name = regex_text(match, 1), *value = regex_text(match, 2);
@@ -75,21 +78,21 @@ static void read_listed_setting(struct table_reader *reader, const struct piece 
         variable_set(&run->sweep.settings, name, value);
 }
 
-static void read_name(struct table_reader *reader, const struct piece *piece, const struct regex *match)
+static void read_name(struct table_reader *reader, const struct output_piece *piece, const struct regex *match)
 {
     AUTO_FREE char *program = regex_text(match, 2);
     struct run *run =
-        regex_start(match, 1) ? place(reader, piece, PART_NAME, 0) : runs_latest(&reader->runs, piece->stream);
-    if (run && run->clues.named == UNKNOWN)
-        run->clues.named = collective_of_program(program);
+        regex_start(match, 1) ? assign_line(reader, piece, PART_NAME, 0) : runs_latest(&reader->runs, piece->stream);
+    if (run && run->hints.named == UNKNOWN)
+        run->hints.named = collective_of_program(program);
 }
 
-static void read_settings(struct table_reader *reader, const struct piece *piece, const struct regex *match)
+static void read_settings(struct table_reader *reader, const struct output_piece *piece, const struct regex *match)
 {
-    struct run *run = place(reader, piece, PART_SETTINGS, 0);
+    struct run *run = assign_line(reader, piece, PART_SETTINGS, 0);
     struct sweep_options *options = &run->sweep.options;
     run->has_settings = true;
-    /* Through the shape, which leaves out what no later reader of the result would accept. */
+    /* The shape validates each value. An invalid one is dropped, because it would make the saved result unreadable. */
     static const char *const keys[] = {NULL,          "threads",      "gpus",  "min_bytes", "max_bytes",  "step_bytes",
                                        "step_factor", "warmup_iters", "iters", "agg_iters", "check_iters"};
     for (unsigned group = 1; group < COUNT_OF(keys); group++) {
@@ -101,9 +104,9 @@ static void read_settings(struct table_reader *reader, const struct piece *piece
     }
 }
 
-static void read_device(struct table_reader *reader, const struct piece *piece, const struct regex *match)
+static void read_device(struct table_reader *reader, const struct output_piece *piece, const struct regex *match)
 {
-    struct sweep *sweep = &place(reader, piece, PART_DEVICE, regex_int(match, 1))->sweep;
+    struct sweep *sweep = &assign_line(reader, piece, PART_DEVICE, regex_int(match, 1))->sweep;
     struct device *device = PUSH(&sweep->devices);
     AUTO_FREE char *node = regex_text(match, 4);
     AUTO_TEXT plain = {0};
@@ -119,19 +122,19 @@ static void read_device(struct table_reader *reader, const struct piece *piece, 
         sweep->backend = BACKEND_HOST;
     else
         device->name = xformat("gpu%" PRId64, device->ordinal);
-    intrusions_add_host(&reader->intrusions, device->node);
+    interleaved_add_host(&reader->debug_lines, device->node);
 }
 
-static void read_limit(struct table_reader *reader, const struct piece *piece, const struct regex *match)
+static void read_limit(struct table_reader *reader, const struct output_piece *piece, const struct regex *match)
 {
     struct run *run = runs_latest(&reader->runs, piece->stream);
     if (run && !run->has_footer)
         run->sweep.memory_limit_bytes = regex_int(match, 1);
 }
 
-static void read_header(struct table_reader *reader, const struct piece *piece, const struct regex *match)
+static void read_header(struct table_reader *reader, const struct output_piece *piece, const struct regex *match)
 {
-    struct run *run = place(reader, piece, PART_HEADER, 0);
+    struct run *run = assign_line(reader, piece, PART_HEADER, 0);
     run->has_header = true;
     if (!columns_from_header(regex_start(match, 0), &run->columns))
         list_free(&run->columns);
@@ -145,7 +148,7 @@ static void count_garbled(struct run *run, int64_t line)
         run->first_garbled_line = line;
 }
 
-/* A row that never got its end. What it has is too little for a figure, but wrong values in it still count. */
+/* Drops a row whose end never came. It gives no metric, but wrong results in it still count. */
 static void abandon_partial_row(struct run *run, bool at_the_end)
 {
     if (!run->partial_row.length)
@@ -160,9 +163,9 @@ static void abandon_partial_row(struct run *run, bool at_the_end)
     text_free(&run->partial_row);
 }
 
-static void read_footer(struct table_reader *reader, const struct piece *piece, const struct regex *match)
+static void read_footer(struct table_reader *reader, const struct output_piece *piece, const struct regex *match)
 {
-    struct run *run = place(reader, piece, PART_FOOTER, 0);
+    struct run *run = assign_line(reader, piece, PART_FOOTER, 0);
     if (!run)
         return;
     abandon_partial_row(run, false);
@@ -171,9 +174,9 @@ static void read_footer(struct table_reader *reader, const struct piece *piece, 
     run->sweep.out_of_bounds = MAX(run->sweep.out_of_bounds, failed);
 }
 
-static void read_average(struct table_reader *reader, const struct piece *piece, const struct regex *match)
+static void read_average(struct table_reader *reader, const struct output_piece *piece, const struct regex *match)
 {
-    struct run *run = place(reader, piece, PART_AVERAGE, 0);
+    struct run *run = assign_line(reader, piece, PART_AVERAGE, 0);
     AUTO_FREE char *figure = regex_text(match, 1);
     double gbs;
     if (!run)
@@ -185,12 +188,12 @@ static void read_average(struct table_reader *reader, const struct piece *piece,
         add_stop(&run->sweep, "bandwidth-low", NULL, quote(reader, piece->text));
 }
 
-static void read_failure(struct table_reader *reader, const struct piece *piece, const struct regex *match)
+static void read_failure(struct table_reader *reader, const struct output_piece *piece, const struct regex *match)
 {
     struct run *run = runs_newest(&reader->runs);
     if (!run)
-        run = place(reader, piece, PART_SETTINGS, 0);
-    else if (reader->runs.transcript.started_test)
+        run = assign_line(reader, piece, PART_SETTINGS, 0);
+    else if (reader->runs.shell.started_test)
         run = runs_begin_silent(&reader->runs);
     /* Every failed run ends with this trace, also one whose footer has already said why. */
     if (regex_start(match, 2) && (run->has_footer || run->sweep.stops.count))
@@ -220,7 +223,7 @@ static const struct line_rule rules[] = {
 };
 _Static_assert(COUNT_OF(rules) <= MOST_RULES, "each rule has a slot");
 
-/* Adds the row if it is whole, and keeps it for later if it is a beginning. */
+/* Adds the row if it is complete. If it is only the start of a row, keeps it for later. */
 static enum row_state try_row(struct run *run, const char *text, int64_t line)
 {
     AUTO(list_free) choice_list guessed = {0};
@@ -244,7 +247,8 @@ static enum row_state try_row(struct run *run, const char *text, int64_t line)
     return state;
 }
 
-/* The cut may have fallen inside a number; or between two, where an editor has since taken the spaces away. */
+/* The row may have been cut inside a number. It may also have been cut between two numbers, with the spaces since
+ * removed by an editor. */
 static void continue_row(struct run *run, const char *text)
 {
     AUTO_FREE char *start = xstrdup(run->partial_row.data);
@@ -259,21 +263,21 @@ static void continue_row(struct run *run, const char *text)
         try_row(run, spaced, line);
 }
 
-static void read_row(struct table_reader *reader, const struct piece *piece, const char *text)
+static void read_row(struct table_reader *reader, const struct output_piece *piece, const char *text)
 {
     struct run *latest = runs_latest(&reader->runs, piece->stream);
     AUTO(list_free) choice_list guessed = {0};
     bool in_table = latest && !latest->has_footer && (latest->has_header || latest->sweep.rows.count);
     if (!in_table && !(latest && latest->interleaved) && !columns_from_row(text, &guessed))
         return; /* two numbers and a word, in some other program's output */
-    struct run *run = place(reader, piece, PART_ROW, 0);
+    struct run *run = assign_line(reader, piece, PART_ROW, 0);
     abandon_partial_row(run, false);
     if (try_row(run, text, reader->runs.line) == ROW_GARBLED)
         count_garbled(run, reader->runs.line);
 }
 
-/* Whether `text` has the type cell, which a row that was cut before it still lacks. What is left of such a row may
- * look like a whole one, but its size is then no multiple of its count. */
+/* Whether `text` continues a row that was cut before its type cell. The rest of such a row can look like a whole
+ * row, but its size is then not a multiple of its count. */
 static bool completes_row_start(struct table_reader *reader, const struct run *run, const char *text)
 {
     if (!regex_find(reader->row_start, run->partial_row.data))
@@ -286,11 +290,11 @@ static bool completes_row_start(struct table_reader *reader, const struct run *r
     return count > 0 && (bytes < count || bytes % count);
 }
 
-static void read_own_text(struct table_reader *reader, const struct piece *piece)
+static void read_own_text(struct table_reader *reader, const struct output_piece *piece)
 {
     const char *text = piece->text;
     bool known = false;
-    /* Every rule, since another rank's failure may have been written onto the end of a line. */
+    /* All rules are tried, because another rank's error may have been written onto the end of the line. */
     for (size_t i = 0; i < COUNT_OF(rules); i++) {
         if (regex_find(reader->rules[i], text)) {
             rules[i].read(reader, piece, reader->rules[i]);
@@ -325,21 +329,21 @@ static void read_debug_line(struct table_reader *reader, const char *text)
             variable_set(&run->sweep.settings, name, value);
     }
     if (regex_find(reader->rank_count, text))
-        run->clues.nccl_ranks = MAX(run->clues.nccl_ranks, regex_int(reader->rank_count, 1));
+        run->hints.nccl_ranks = MAX(run->hints.nccl_ranks, regex_int(reader->rank_count, 1));
     if (!run->sweep.library && regex_find(reader->library, text)) {
         AUTO_FREE char *version = regex_text(reader->library, 1);
         run->sweep.library = xformat("NCCL %s", version);
     }
 }
 
-static void read_piece(void *owner, const struct piece *piece)
+static void read_piece(void *owner, const struct output_piece *piece)
 {
     struct table_reader *reader = owner;
-    const char *debug = intrusions_find(&reader->intrusions, piece->text);
+    const char *debug = interleaved_find(&reader->debug_lines, piece->text);
     AUTO_FREE char *own = xstrndup(piece->text, debug ? (size_t)(debug - piece->text) : strlen(piece->text));
     if (own[strspn(own, " \t")]) {
-        read_own_text(reader, &(struct piece){piece->stream, piece->task, own});
-        transcript_read(&reader->runs.transcript, own);
+        read_own_text(reader, &(struct output_piece){piece->stream, piece->task, own});
+        shell_state_read_line(&reader->runs.shell, own);
     }
     if (debug)
         read_debug_line(reader, debug);
@@ -350,10 +354,10 @@ const char *tables_read_line(struct table_reader *reader, const char *line, int6
     reader->runs.line = number;
     prefixes_strip(&reader->prefixes, line, read_piece, reader);
     const char *plain = text_string(&reader->prefixes.plain);
-    AUTO(death_free) struct death death = {0};
-    if (deaths_find(&reader->deaths, plain, &death)) {
-        death.detail = quote(reader, plain);
-        runs_place_death(&reader->runs, &death);
+    AUTO(exit_message_free) struct exit_message message = {0};
+    if (exit_matcher_find(&reader->exit_matcher, plain, &message)) {
+        message.detail = quote(reader, plain);
+        runs_add_exit(&reader->runs, &message);
     }
     return plain;
 }
@@ -366,7 +370,7 @@ void tables_read_tuning(struct table_reader *reader, const char *message)
     AUTO_FREE char *name = regex_text(reader->tuning, 2);
     int64_t bytes = regex_int(reader->tuning, 1);
     int algorithm = algorithm_named(name);
-    /* A sweep over several types takes NVLS for those that are judged, and another algorithm for the rest. */
+    /* In a sweep over several types, NCCL uses NVLS for the types that we judge, and another algorithm for the rest. */
     bool is_nvls = algorithm != UNKNOWN && ALGORITHM_BIT(algorithm) & NVLS_ALGORITHMS;
     if (bytes > run->tuned_bytes || (bytes == run->tuned_bytes && is_nvls)) {
         run->tuned_bytes = bytes;
@@ -388,30 +392,31 @@ struct node_routes *tables_routes(const struct table_reader *reader)
 
 const char *tables_host_in(const struct table_reader *reader, const char *word)
 {
-    const char *known = intrusions_known_host(&reader->intrusions, word);
+    const char *known = interleaved_known_host(&reader->debug_lines, word);
     return known ? known : word;
 }
 
-/* With a footer, the table may still have been shortened by hand. A share is rounded down to 16 bytes for each rank. */
+/* Even a table with a footer may have been shortened by hand. nccl-tests rounds each rank's share down to a multiple
+ * of 16 bytes. */
 static bool reaches_last_size(const struct sweep *sweep)
 {
     int64_t asked = sweep_last_asked_bytes(sweep);
     return sweep->rows.count && sweep_largest_bytes(sweep) + 16 * MAX(sweep->ranks, 1) > asked;
 }
 
-/* nccl-tests exits with an error when it has reported one, and the launcher's report of that adds nothing. */
-static void add_death(struct run *run)
+/* nccl-tests exits with an error code after it has reported an error, so the launcher's message then adds nothing. */
+static void add_exit_stop(struct run *run)
 {
-    const struct death *death = &run->death;
+    const struct exit_message *message = &run->exit_message;
     bool explained = run->sweep.stops.count || run->sweep.out_of_bounds > 0;
-    if (death->weight == DEATH_NONE || explained)
+    if (message->priority == EXIT_MESSAGE_NONE || explained)
         return;
     /* With no output and no signal, nothing shows that a rank ever ran. */
-    bool unstarted = run->silent && death->weight == DEATH_VAGUE && streq(death->cause, "rank-crashed");
-    add_stop(&run->sweep, unstarted ? "launch-failed" : death->cause, death->node, xstrdup(death->detail));
+    bool unstarted = run->silent && message->priority == EXIT_MESSAGE_VAGUE && streq(message->cause, "rank-crashed");
+    add_stop(&run->sweep, unstarted ? "launch-failed" : message->cause, message->node, xstrdup(message->detail));
 }
 
-/* Where no row could be read under an odd header, that is the line to look at. */
+/* If no row could be read and the header is unusual, the message points to the header. */
 static char *describe_garbled(const struct table_reader *reader, const struct run *run)
 {
     if (run->odd_header_line && !run->sweep.rows.count)
@@ -419,14 +424,15 @@ static char *describe_garbled(const struct table_reader *reader, const struct ru
                        ": this header has columns that are missing or unknown, and no row under it could be read",
                        reader->name, run->odd_header_line);
     if (!run->sweep.rows.count)
-        return xformat("%s:%" PRId64 ": this row of the table has no figures that can be read, and nor has any other",
+        return xformat("%s:%" PRId64
+                       ": this row of the table has no numbers that can be read, and neither has any other row",
                        reader->name, run->first_garbled_line);
     return xformat("%s:%" PRId64 ": %" PRId64 " row%s could not be read, starting with this one", reader->name,
                    run->first_garbled_line, run->garbled_rows, plural(run->garbled_rows));
 }
 
-/* NCCL chooses anew for each size, so a line about a smaller size says nothing of the largest. For a collective with
- * shares, recent releases print the size of one share. */
+/* NCCL chooses an algorithm for each size, so a line about a smaller size says nothing about the largest. For a
+ * collective with shares, recent releases print the size of one share. */
 static bool has_tuning_of_largest_size(const struct run *run)
 {
     const struct sweep *sweep = &run->sweep;
@@ -438,9 +444,9 @@ static void finish_run(const struct table_reader *reader, struct run *run)
 {
     struct sweep *sweep = &run->sweep;
     abandon_partial_row(run, true);
-    run->clues.has_redop = choices_have(&run->columns, COLUMN_REDOP);
-    run->clues.counts_wrong = choices_have(&run->columns, COLUMN_WRONG) && choices_have(&run->columns, COLUMN_ROOT);
-    identify_sweep(sweep, &run->clues);
+    run->hints.has_redop = choices_have(&run->columns, COLUMN_REDOP);
+    run->hints.counts_wrong = choices_have(&run->columns, COLUMN_WRONG) && choices_have(&run->columns, COLUMN_ROOT);
+    identify_sweep(sweep, &run->hints);
     if (!has_tuning_of_largest_size(run))
         sweep->algorithm = UNKNOWN;
     sweep->source = xformat("%s:%" PRId64, reader->name, run->first_line);
@@ -448,24 +454,25 @@ static void finish_run(const struct table_reader *reader, struct run *run)
         sweep->program = xstrdup("nccl-tests");
     sweep->complete = run->has_footer && reaches_last_size(sweep) && !run->garbled_rows;
 
-    add_death(run);
+    add_exit_stop(run);
     if (run->interleaved)
         add_stop(sweep, "ranks-not-joined", NULL,
-                 xformat("%s: this is one of several tables that were printed at once, each with a rank 0 of its own",
+                 xformat("%s: several tables were printed at the same time, each with its own rank 0, so the processes "
+                         "ran separately",
                          sweep->source));
     if (run->garbled_rows)
         add_stop(sweep, "rows-unreadable", NULL, describe_garbled(reader, run));
     node_routes_close(&run->routes, &sweep->routes);
 }
 
-/* A launcher that went on to run on several nodes had got through to them in the end. */
+/* Whether a failed SSH connection was retried with success, which a later run on several nodes shows. */
 static bool was_retried(const struct run *run, const struct run *next)
 {
-    return run->silent && run->death.weight == DEATH_RETRIED && run->sweep.stops.count == 1 &&
-           streq(run->sweep.stops.at[0].cause, run->death.cause) && next->sweep.nodes.count > 1;
+    return run->silent && run->exit_message.priority == EXIT_MESSAGE_RETRIED && run->sweep.stops.count == 1 &&
+           streq(run->sweep.stops.at[0].cause, run->exit_message.cause) && next->sweep.nodes.count > 1;
 }
 
-static bool collect(struct table_reader *reader, sweep_list *sweeps, struct death *death, struct error *err)
+static bool collect(struct table_reader *reader, sweep_list *sweeps, struct exit_message *message, struct error *err)
 {
     const struct run *garbled = NULL;
     bool readable = false;
@@ -482,10 +489,10 @@ static bool collect(struct table_reader *reader, sweep_list *sweeps, struct deat
     }
     const struct run *newest = runs_newest(&reader->runs);
     EACH (run, &reader->runs.all) {
-        if (!readable && (*run)->death.weight > death->weight) {
-            death_free(death);
-            *death = (*run)->death;
-            (*run)->death = (struct death){0};
+        if (!readable && (*run)->exit_message.priority > message->priority) {
+            exit_message_free(message);
+            *message = (*run)->exit_message;
+            (*run)->exit_message = (struct exit_message){0};
         }
     }
     EACH (run, &reader->runs.all) {
@@ -520,24 +527,24 @@ struct table_reader *tables_open(const char *name)
         reader->rules[i] = regex_literal(rules[i].pattern);
     runs_init(&reader->runs);
     prefixes_init(&reader->prefixes);
-    intrusions_init(&reader->intrusions);
-    deaths_init(&reader->deaths);
+    interleaved_init(&reader->debug_lines);
+    exit_matcher_init(&reader->exit_matcher);
     return reader;
 }
 
-bool tables_close(struct table_reader *reader, sweep_list *sweeps, struct death *death, struct error *err)
+bool tables_close(struct table_reader *reader, sweep_list *sweeps, struct exit_message *message, struct error *err)
 {
     struct regex *regexes[] = {reader->row,        reader->row_start, reader->row_end, reader->setting,
                                reader->rank_count, reader->library,   reader->command, reader->tuning};
-    bool read = collect(reader, sweeps, death, err);
+    bool read = collect(reader, sweeps, message, err);
     for (size_t i = 0; i < COUNT_OF(rules); i++)
         regex_destroy(reader->rules[i]);
     for (size_t i = 0; i < COUNT_OF(regexes); i++)
         regex_destroy(regexes[i]);
     runs_free(&reader->runs);
     prefixes_free(&reader->prefixes);
-    intrusions_free(&reader->intrusions);
-    deaths_free(&reader->deaths);
+    interleaved_free(&reader->debug_lines);
+    exit_matcher_free(&reader->exit_matcher);
     free(reader);
     return read;
 }

@@ -1,4 +1,4 @@
-/* Reading the output of nccl-tests, of any release since 2019, or of `shakedown bench`, line by line. */
+/* Reads, line by line, the output of `shakedown bench` or of any release of nccl-tests since 2019. */
 #pragma once
 
 #include "model/sweep.h"
@@ -11,7 +11,7 @@ struct table_reader;
 struct table_progress {
     size_t runs, rows; /* the rows of the newest run */
     bool running;      /* it has begun, and has no footer */
-    bool silent;       /* it is known only from the report of its end */
+    bool silent;       /* only an exit message shows that it existed */
 };
 
 /* `name` is borrowed. */
@@ -21,11 +21,11 @@ const char *tables_read_line(struct table_reader *reader, const char *line, int6
 /* Notes the algorithm in a message of NCCL's TUNING subsystem, and passes quickly over any other message. */
 void tables_read_tuning(struct table_reader *reader, const char *message);
 struct table_progress tables_progress(const struct table_reader *reader);
-/* Those of the run that is going on, or NULL. */
+/* The NCCL paths of the current run, or NULL. */
 struct node_routes *tables_routes(const struct table_reader *reader);
 /* The host's name at the end of `word`, which may start with a row's last cell. */
 const char *tables_host_in(const struct table_reader *reader, const char *word);
-/* Appends each run as far as it got, and frees the reader. Where there is no run, `death` gets the weightiest report of
- * one, if any. False if there is a table and no row of it can be read. */
-bool tables_close(struct table_reader *reader, sweep_list *sweeps, struct death *death, struct error *err);
+/* Appends each run as far as it got, and frees the reader. If there is no run, `message` gets the exit message with
+ * the highest priority, if any. False if there is a table and none of its rows can be read. */
+bool tables_close(struct table_reader *reader, sweep_list *sweeps, struct exit_message *message, struct error *err);
 void sweep_list_free(sweep_list *sweeps);
