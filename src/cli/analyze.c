@@ -1,3 +1,4 @@
+/* `shakedown analyze`: judges nccl-tests tables in existing logs, and finds the root cause of the errors in them. */
 #include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -7,15 +8,14 @@
 #include "base/file.h"
 #include "base/limits.h"
 #include "cli/commands.h"
-#include "cli/saved.h"
+#include "cli/saved_run.h"
 #include "cli/session.h"
 #include "cli/terminal.h"
 #include "parse/logs/logs.h"
 
-static const char about[] =
-    "Usage: shakedown analyze LOG... [FLAGS]\n\n"
-    "Judges each run of nccl-tests in the logs, and finds the first cause of the errors of NCCL, PyTorch,\n"
-    "Open MPI, Slurm, the kernel and pods. A log may be a file, a folder, gzip, or - for stdin.";
+static const char about[] = "Usage: shakedown analyze LOG... [FLAGS]\n\nJudges each nccl-tests run in the logs. It "
+                            "also finds the root cause of errors from NCCL, PyTorch,\nOpen MPI, Slurm, the kernel and "
+                            "pods. LOG is a file, a gzip file, a folder, or - for stdin.";
 static const char examples[] = "  shakedown analyze all_reduce.log\n"
                                "  shakedown analyze slurm-1234.out --platform eks-efa\n"
                                "  shakedown analyze logs/ dmesg.txt.gz\n"
@@ -27,8 +27,8 @@ static bool refuse_collective(const struct sweep *sweep, int collective, struct 
     return FAIL(err, "%s: this table is %s, not --collective %s", sweep->source, title, collective_names[collective]);
 }
 
-/* The operator's word settles only what the tables leave open, and must be true of at least one. */
-static bool name_collective(sweep_list *sweeps, int collective, struct error *err)
+/* --collective applies only to tables whose collective is unknown, and it must match at least one table. */
+static bool apply_collective_flag(sweep_list *sweeps, int collective, struct error *err)
 {
     const struct sweep *other = NULL;
     bool applies = false;
@@ -46,56 +46,57 @@ static bool name_collective(sweep_list *sweeps, int collective, struct error *er
     return applies || !other || refuse_collective(other, collective, err);
 }
 
-static bool read_file(struct logs *logs, struct redactor *redactor, const char *path, bool *foreign, struct error *err)
+static bool read_file(struct logs *logs, struct redactor *redactor, const char *path, bool *unrecognized,
+                      struct error *err)
 {
     AUTO_LINES lines = {0};
-    *foreign = false;
+    *unrecognized = false;
     if (!lines_open(&lines, path, LONGEST_LOG_LINE, err))
         return false;
     lines.redactor = redactor;
-    return logs_read(logs, &lines, foreign, err);
+    return logs_read(logs, &lines, unrecognized, err);
 }
 
-/* A run's own reports quote the errors of its logs. */
+/* shakedown's own reports quote errors from logs, which must not be counted again. */
 static bool is_a_report(const char *path)
 {
     static const char *const names[] = {"journal.jsonl", "result.json", "report.md", "report.html", "junit.xml", NULL};
     return name_index(names, strrchr(path, '/') + 1) >= 0;
 }
 
-/* A folder may hold other files too, which are listed in `passed_over`. */
-static bool read_folder(struct logs *logs, struct redactor *redactor, const char *folder, string_list *passed_over,
+/* Files in the folder that are not logs are added to `skipped`. */
+static bool read_folder(struct logs *logs, struct redactor *redactor, const char *folder, string_list *skipped,
                         struct error *err)
 {
     AUTO(strings_free) string_list paths = {0};
-    size_t before = passed_over->count;
+    size_t before = skipped->count;
     if (!folder_files(folder, &paths, err))
         return false;
     EACH (path, &paths) {
-        bool foreign = is_a_report(*path);
-        if (!foreign && !read_file(logs, redactor, *path, &foreign, err) && !foreign)
+        bool unrecognized = is_a_report(*path);
+        if (!unrecognized && !read_file(logs, redactor, *path, &unrecognized, err) && !unrecognized)
             return false;
-        if (foreign)
-            strings_add(passed_over, *path);
+        if (unrecognized)
+            strings_add(skipped, *path);
     }
-    return passed_over->count - before < paths.count ||
+    return skipped->count - before < paths.count ||
            FAIL(err, "%s: none of its %zu files is a log that can be read", folder, paths.count);
 }
 
-static bool read_logs(const struct arguments *arguments, struct logs *logs, string_list *passed_over, struct error *err)
+static bool read_logs(const struct arguments *arguments, struct logs *logs, string_list *skipped, struct error *err)
 {
     AUTO_REDACTOR redactor = {0};
     if (!arguments->operands.count)
         return FAIL(err, "analyze needs a log, or - for stdin");
     EACH (path, &arguments->operands) {
         struct stat file;
-        bool foreign, is_folder = !streq(*path, "-") && stat(*path, &file) == 0 && S_ISDIR(file.st_mode);
-        if (is_folder ? !read_folder(logs, &redactor, *path, passed_over, err)
-                      : !read_file(logs, &redactor, *path, &foreign, err))
+        bool unrecognized, is_folder = !streq(*path, "-") && stat(*path, &file) == 0 && S_ISDIR(file.st_mode);
+        if (is_folder ? !read_folder(logs, &redactor, *path, skipped, err)
+                      : !read_file(logs, &redactor, *path, &unrecognized, err))
             return false;
     }
     int collective = arguments->request.collective;
-    return collective == UNKNOWN || name_collective(&logs->sweeps, collective, err);
+    return collective == UNKNOWN || apply_collective_flag(&logs->sweeps, collective, err);
 }
 
 static void record_node(struct session *session, const char *name)
@@ -104,7 +105,7 @@ static void record_node(struct session *session, const char *name)
         session_record(session, fact_of_node(name));
 }
 
-static void record_logs(struct session *session, struct logs *logs, const string_list *passed_over)
+static void record_logs(struct session *session, struct logs *logs, const string_list *skipped)
 {
     AUTO(incidents_free) incident_list incidents = {0};
     AUTO(routes_free) route_list routes = {0};
@@ -119,7 +120,7 @@ static void record_logs(struct session *session, struct logs *logs, const string
         EACH (node, &route->nodes)
             record_node(session, *node);
     json_t *unread = json_array();
-    EACH (path, passed_over)
+    EACH (path, skipped)
         json_array_append_new(unread, json_text(*path));
     session_record(
         session, fact_create(FACT_LOGS, json_pack("{so so}", "routes", routes_write(&routes), "passed_over", unread)));
@@ -133,23 +134,22 @@ int command_analyze(int argc, char **argv)
 {
     struct error err;
     AUTO_ARGUMENTS arguments = {0};
-    int code = terminal_read_call(&arguments, FOR_ANALYZE, argc, argv, about, examples);
+    int code = terminal_parse_arguments(&arguments, FOR_ANALYZE, argc, argv, about, examples);
     if (code >= 0)
         return code;
     arguments.request.command = COMMAND_ANALYZE;
 
     /* The logs are read before --out is touched, which may be the folder that holds them. */
-    AUTO(catalog_free) struct catalog catalog = {0};
-    AUTO(strings_free) string_list passed_over = {0};
+    AUTO(strings_free) string_list skipped = {0};
     AUTO_SESSION session = {0};
     AUTO_LOGS logs;
-    logs_init(&logs, &catalog);
-    if (!catalog_load(&catalog, &err) || !saved_take_baseline(&arguments.request.plan, &err) ||
-        !read_logs(&arguments, &logs, &passed_over, &err) || !session_open(&session, &arguments, false, &err))
-        return terminal_refuse(err.message);
+    logs_init(&logs, arguments.catalog);
+    if (!catalog_load_once(arguments.catalog, &err) || !saved_run_load_baseline(&arguments.request.plan, &err) ||
+        !read_logs(&arguments, &logs, &skipped, &err) || !session_open(&session, &arguments, false, &err))
+        return terminal_error(err.message);
     session_begin(&session);
-    record_logs(&session, &logs, &passed_over);
-    session_record(&session, fact_end(*session.trouble.message ? END_INTERRUPTED : END_FINISHED,
-                                      *session.trouble.message ? session.trouble.message : NULL, NAN));
+    record_logs(&session, &logs, &skipped);
+    session_record(&session, fact_end(*session.save_error.message ? END_INTERRUPTED : END_FINISHED,
+                                      *session.save_error.message ? session.save_error.message : NULL, NAN));
     return session_finish(&session, stdout);
 }

@@ -1,3 +1,4 @@
+/* `shakedown bench`: runs one collective over a range of sizes, with the flags and the output of nccl-tests. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,8 +16,8 @@
 
 static const char about[] =
     "Usage: shakedown bench COLLECTIVE [FLAGS]\n\n"
-    "Sweeps one collective over a range of sizes, with the flags and the table of nccl-tests. The table\n"
-    "goes to stdout and the verdict to stderr. A link named COLLECTIVE_perf runs this command. Under\n"
+    "Measures one collective over a range of sizes, with the flags and the table of nccl-tests. The table\n"
+    "goes to stdout and the verdict to stderr. A symlink named COLLECTIVE_perf runs this command. Under\n"
     "mpirun, srun or torchrun, each process is a rank.\n\n"
     "Collectives: all_reduce, all_gather, reduce_scatter, broadcast, reduce, alltoall, gather, scatter,\n"
     "sendrecv, hypercube";
@@ -79,7 +80,8 @@ static bool read_split(const char *setting, struct sweep_options *options, struc
         if (parse_int(setting + length + strspn(setting + length, " "), &options->split_by) && options->split_by >= 0)
             return true;
     }
-    return FAIL(err, "NCCL_TESTS_SPLIT: '%s' is not AND, OR, MOD or DIV (or &, |, %%, /) and then a number", setting);
+    return FAIL(err, "NCCL_TESTS_SPLIT: '%s' is not AND, OR, MOD or DIV (or &, |, %%, /) followed by a number",
+                setting);
 }
 
 static bool read_variables(struct request *request, struct error *err)
@@ -112,12 +114,13 @@ static bool read_collective(struct arguments *arguments, const char *link, struc
            shape_set(&request_shape, &arguments->request, "collective", operands->at[0], err);
 }
 
-/* Like nccl-tests, it takes the next free name rather than overwrite a file. */
+/* Like nccl-tests, it never overwrites a file, and takes the next free name. */
 static char *free_json_path(const char *asked, struct error *err)
 {
     size_t length = strlen(asked);
     if (length < 5 || strcasecmp(asked + length - 5, ".json") != 0) {
-        error_set(err, NULL, "-J (output_file): '%s' does not end in .json, the only format there is", asked);
+        error_set(err, NULL, "-J (output_file): '%s' does not end in .json, and JSON is the only supported format",
+                  asked);
         return NULL;
     }
     AUTO_FREE char *path = xstrdup(asked);
@@ -125,14 +128,14 @@ static char *free_json_path(const char *asked, struct error *err)
         free(path);
         path = xformat("%s.%d", asked, attempt);
     }
-    /* Now, so that a wrong path does not cost a run. */
+    /* The file is created now, so that a wrong path is found before the run. */
     return file_replace(path, "", err) || FAIL_IN(err, "-J (output_file)") ? xstrdup(path) : NULL;
 }
 
 static bool write_table_json(const struct session *session, const char *path, const char *started, struct error *err)
 {
     AUTO(strings_free) string_list words = {0};
-    /* The stored command line, unlike argv, has lost its secrets. */
+    /* The stored command line is used, because its secrets have been removed. */
     if (session->facts.request.call && !shell_split(session->facts.request.call, &words, err))
         return false;
     if (!session->facts.sweeps.count)
@@ -142,7 +145,8 @@ static bool write_table_json(const struct session *session, const char *path, co
     return file_replace(path, text, err);
 }
 
-/* A script that was written for nccl-tests stops at any exit code but 0, and never asked for a verdict on bandwidth. */
+/* A script that was written for nccl-tests stops at any exit code but 0. It did not ask for a verdict on bandwidth,
+ * so the lack of one must not stop it. */
 static bool only_lacks_a_verdict(const struct result *result)
 {
     static const char *const causes[] = {"sweep-too-small", "no-expectation", "single-rank", "results-unchecked", NULL};
@@ -158,36 +162,36 @@ static int bench(int argc, char **argv, const char *link)
     struct error err;
     AUTO_ARGUMENTS arguments = {0};
     struct request *request = &arguments.request;
-    int code = terminal_read_call(&arguments, FOR_BENCH, argc, argv, about, examples);
+    int code = terminal_parse_arguments(&arguments, FOR_BENCH, argc, argv, about, examples);
     if (code >= 0)
         return code;
     request->command = COMMAND_BENCH;
     request->bench.percentiles = arguments.out || arguments.format != FORMAT_TEXT;
     if (!read_collective(&arguments, link, &err) || !read_variables(request, &err) ||
         !sweep_options_check(&request->bench, (enum collective)request->collective, &err))
-        return terminal_refuse(err.message);
+        return terminal_error(err.message);
     struct table table = {.stream = arguments.format == FORMAT_TEXT ? stdout : stderr};
     AUTO_SESSION session = {.on_record = print_table, .on_log = print_log, .owner = &table};
     AUTO_FOLLOWER follower = {0};
     code = follow_prepare(&follower, &arguments);
     if (code >= 0)
         return code;
-    /* Where the nodes are not known yet, the lead refuses. */
+    /* If the nodes are not known yet, the lead makes this check later. */
     if (request->nodes.count && !ranks_support((int64_t)request->nodes.count * MAX(request->plan.ranks, 1),
                                                (enum collective)request->collective, &request->bench, &err))
-        return terminal_refuse(err.message);
+        return terminal_error(err.message);
 
     AUTO_FREE char *program = link ? xstrdup(link) : xformat("%s_perf", collective_names[request->collective]);
     table.program = program;
     struct label started = clock_label(time_format);
     AUTO_FREE char *json_path = arguments.table_json ? free_json_path(arguments.table_json, &err) : NULL;
     if ((arguments.table_json && !json_path) || !session_open(&session, &arguments, false, &err))
-        return terminal_refuse(err.message);
+        return terminal_error(err.message);
     if (json_path)
         fprintf(table.stream, "# Writing JSON output to %s\n", json_path);
     follow_run(&follower, &session);
     if (json_path && !write_table_json(&session, json_path, started.text, &err))
-        session.trouble = err;
+        session.save_error = err;
     code = session_finish(&session, stderr);
     return link && code == EXIT_INCOMPLETE && only_lacks_a_verdict(&session.result) ? EXIT_PASS : code;
 }

@@ -1,4 +1,4 @@
-/* One file for each command: arguments in, exit code out. argv[0] is the command's name. */
+/* The commands. Each takes its arguments, with its own name as argv[0], and returns the exit code. */
 #pragma once
 
 int command_run(int argc, char **argv);
@@ -9,7 +9,7 @@ int command_analyze(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 int command_explain(int argc, char **argv);
 int command_report(int argc, char **argv);
-/* What `report` does with its arguments. */
+/* Does the work of `report`. `collect` uses it for a run that was already collected. */
 struct arguments;
 int report_saved_run(const struct arguments *arguments);
 int command_compare(int argc, char **argv);
@@ -17,7 +17,7 @@ int command_schema(int argc, char **argv);
 int command_render(int argc, char **argv);
 int command_clean(int argc, char **argv);
 int command_prepare_job(int argc, char **argv);
-/* The three share collect.c. */
+/* These three are in collect.c. */
 int command_status(int argc, char **argv);
 int command_collect(int argc, char **argv);
 int command_cancel(int argc, char **argv);

@@ -1,13 +1,14 @@
+/* `shakedown compare`: shows what got slower, and what changed, between two saved runs. */
 #include "compare/compare.h"
 
 #include "cli/commands.h"
-#include "cli/saved.h"
+#include "cli/saved_run.h"
 #include "cli/terminal.h"
 
 static const char about[] =
-    "Usage: shakedown compare DIR DIR [FLAGS]\n\n"
-    "Says what got slower beyond noise from the first run to the second, and which drivers, firmware and settings\n"
-    "changed. Exits with 1 for a regression or a new failure, and with 3 if the runs can't be compared.";
+    "Usage: shakedown compare DIR DIR [FLAGS]\n\nCompares two runs. It shows what is slower in the second run by more "
+    "than noise, and which drivers,\nfirmware and settings changed. It exits with 1 for a regression or a new failure, "
+    "and with 3 if the runs\ncan't be compared.";
 static const char examples[] = "  shakedown compare results/accepted results/after-upgrade\n"
                                "  shakedown compare results/accepted results/after-upgrade --format markdown\n";
 
@@ -17,16 +18,17 @@ int command_compare(int argc, char **argv)
     AUTO_ARGUMENTS arguments = {0};
     AUTO_RESULT before = {0}, after = {0};
     AUTO_COMPARISON comparison = {0};
-    int code = terminal_read_call(&arguments, FOR_COMPARE, argc, argv, about, examples);
+    int code = terminal_parse_arguments(&arguments, FOR_COMPARE, argc, argv, about, examples);
     if (code >= 0)
         return code;
     if (arguments.operands.count != 2)
-        return terminal_refuse("compare needs two runs' folders, the earlier one first");
+        return terminal_error("compare needs the folders of two runs, the earlier one first");
     char *const *folders = arguments.operands.at;
-    if (!saved_read(folders[0], &before, &err) || !saved_read(folders[1], &after, &err))
-        return terminal_refuse(err.message);
+    if (!saved_run_read(folders[0], &before, &err) || !saved_run_read(folders[1], &after, &err))
+        return terminal_error(err.message);
     if (request_start_s(&after.request) < request_start_s(&before.request))
-        terminal_note("the first of these runs is the later one; a regression is what is worse in the second");
+        terminal_note(
+            "the first run is newer than the second. Whatever is worse in the second run counts as a regression");
     compare_runs(&before, folders[0], &after, folders[1], &comparison);
     struct report_style style = terminal_style(stdout, NULL);
     AUTO_FREE char *text = comparison_render((enum format)arguments.format, &comparison, &style);

@@ -4,7 +4,8 @@
 #include <string.h>
 
 #include "base/regex.h"
-#include "cli/flags.h"
+#include "cli/arguments.h"
+#include "cli/help.h"
 
 void complete_offer(const char *typed, const char *word, const char *meaning, struct text *out)
 {
@@ -27,7 +28,7 @@ static void add_causes(string_list *values)
         strings_add(values, cause->name);
 }
 
-/* From the way that the help writes a value: "N|all", "DIR|FILE,...", "[CAUSE]". */
+/* Takes the values from a placeholder in the help, such as "N|all", "DIR|FILE,..." or "[CAUSE]". */
 static void add_values_of_form(const char *form, string_list *values, struct text *out)
 {
     static const char *const files[] = {"FILE", "LOG", "PATH", NULL};
@@ -49,10 +50,10 @@ static void add_values_of_form(const char *form, string_list *values, struct tex
         text_add(out, ":hosts\n");
 }
 
-/* A help that opens with "local, ssh or slurm". */
+/* Takes the values from a help such as "the launcher: local, ssh or slurm". */
 static void add_values_of_help(const char *help, string_list *values)
 {
-    struct regex *list = regex_literal("^([a-z]+(?:, [a-z]+)+) or ([a-z]+)(?: \\(|$)");
+    struct regex *list = regex_literal(": ([a-z]+(?:, [a-z]+)+) or ([a-z]+)(?: \\(|$)");
     bool found = regex_find(list, help);
     for (unsigned group = 1; found && group <= 2; group++) {
         AUTO_FREE char *words = regex_text(list, group);
@@ -70,11 +71,11 @@ static void offer_values(const string_list *values, const char *typed, size_t ke
     }
 }
 
-static void complete_value(const struct flag_view *flag, const char *typed, size_t kept, struct text *out)
+static void complete_value(const struct flag *flag, const char *typed, size_t kept, struct text *out)
 {
     AUTO(strings_free) string_list values = {0};
-    if (flag->field->choices)
-        add_choices(flag->field->choices, &values);
+    if (flag_field(flag)->choices)
+        add_choices(flag_field(flag)->choices, &values);
     else if (streq(flag->name, "suite"))
         catalog_names("suites", &values);
     else if (streq(flag->name, "platform") && strpbrk(typed, "/."))
@@ -85,22 +86,24 @@ static void complete_value(const struct flag_view *flag, const char *typed, size
         add_values_of_form(flag->value, &values, out);
     if (!values.count)
         add_values_of_help(flag->help, &values);
-    const char *comma = flag->field->list ? strrchr(typed, ',') : NULL;
+    const char *comma = flag_field(flag)->list ? strrchr(typed, ',') : NULL;
     offer_values(&values, typed, comma ? (size_t)(comma + 1 - typed) : kept, out);
 }
 
 /* The flag with a value that the first `length` characters of `word` name, or NULL. */
-static const struct flag_view *flag_with_value(const flag_view_list *flags, const char *word, size_t length)
+static const struct flag *flag_with_value(const help_row_list *rows, const char *word, size_t length)
 {
     AUTO_FREE char *name = xstrndup(word, length);
-    EACH (flag, flags)
+    EACH (row, rows) {
+        const struct flag *flag = row->flag;
         if (flag->value && ((starts_with(name, "--") && streq(name + 2, flag->name)) ||
                             (length == 2 && name[0] == '-' && name[1] == flag->letter)))
             return flag;
+    }
     return NULL;
 }
 
-/* What follows "Usage: shakedown COMMAND". False if it takes none. */
+/* Completes the operand that the usage line shows after the command. False if the command takes none. */
 static bool complete_operand(const char *about, const char *typed, struct text *out)
 {
     struct regex *usage = regex_literal("^Usage: shakedown \\S+(.*?)(?: \\[FLAGS\\])?\\n");
@@ -114,21 +117,21 @@ static bool complete_operand(const char *about, const char *typed, struct text *
     return true;
 }
 
-void complete_call(int command, const char *about, int count, char **words, struct text *out)
+void complete_command_line(int command, const char *about, int count, char **words, struct text *out)
 {
-    AUTO(list_free) flag_view_list flags = {0};
-    flags_view(command, &flags);
+    AUTO(list_free) help_row_list rows = {0};
+    help_list_flags(command, &rows);
     const char *typed = words[count - 1], *before = count > 1 ? words[count - 2] : "", *equals = strchr(typed, '=');
-    const struct flag_view *apart = flag_with_value(&flags, before, strlen(before)),
-                           *joined = equals ? flag_with_value(&flags, typed, (size_t)(equals - typed)) : NULL;
+    const struct flag *apart = flag_with_value(&rows, before, strlen(before)),
+                      *joined = equals ? flag_with_value(&rows, typed, (size_t)(equals - typed)) : NULL;
     if (apart) {
         complete_value(apart, typed, 0, out);
     } else if (joined) {
         complete_value(joined, typed, (size_t)(equals + 1 - typed), out);
     } else if (*typed == '-' || !complete_operand(about, typed, out)) {
-        EACH (flag, &flags) {
-            AUTO_FREE char *word = xformat("--%s", flag->name);
-            complete_offer(typed, word, flag->help, out);
+        EACH (row, &rows) {
+            AUTO_FREE char *word = xformat("--%s", row->flag->name);
+            complete_offer(typed, word, row->flag->help, out);
         }
     }
 }

@@ -1,3 +1,4 @@
+/* `shakedown doctor`: runs only the doctor check, on this node, on other nodes or on saved files. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -11,10 +12,9 @@
 #include "node/health.h"
 #include "node/probe.h"
 
-static const char about[] =
-    "Usage: shakedown doctor [FLAGS]\n\n"
-    "Checks this node's GPUs, RDMA devices and limits, and holds NCCL's settings against them. It needs no\n"
-    "root and sends no traffic. With --hosts or --nodes it checks those nodes, and compares them.";
+static const char about[] = "Usage: shakedown doctor [FLAGS]\n\nChecks this node's GPUs, RDMA devices and limits, and "
+                            "that NCCL's settings match the hardware. It needs no\nroot and sends no traffic. With "
+                            "--hosts or --nodes, it checks those nodes and compares them.";
 static const char examples[] = "  shakedown doctor\n"
                                "  shakedown doctor --capture node7.json\n"
                                "  shakedown doctor --root node7.json --platform openshift-sriov\n"
@@ -27,7 +27,7 @@ static bool read_capture(const char *path, json_t *nodes, struct error *err)
     if (!capture)
         return false;
     if (json_get_int(capture, "format") > FORMAT_VERSION)
-        return FAIL(err, "%s is of a later release than this one", path);
+        return FAIL(err, "%s was saved by a later release of shakedown. Upgrade shakedown to read it", path);
     for (size_t i = 0; i < json_array_size(listed); i++) {
         struct inventory node;
         shape_init(&inventory_shape, &node);
@@ -39,7 +39,7 @@ static bool read_capture(const char *path, json_t *nodes, struct error *err)
         if (!whole)
             return false;
     }
-    return json_array_size(nodes) || FAIL(err, "%s is not what `doctor --capture` saves", path);
+    return json_array_size(nodes) || FAIL(err, "%s is not a file from `doctor --capture`", path);
 }
 
 static bool read_tree(const char *folder, const struct plan *plan, json_t *nodes, struct error *err)
@@ -71,13 +71,13 @@ static bool read_root(const char *path, struct request *request, json_t *nodes, 
     struct stat file;
     bool is_folder = stat(path, &file) == 0 && S_ISDIR(file.st_mode);
     if (!is_folder && request->plan.env.count)
-        return FAIL(err, "%s has the settings that its node had, so --env does not apply", path);
+        return FAIL(err, "--env does not apply to %s, because a capture already has its node's settings", path);
     if (is_folder ? !read_tree(path, &request->plan, found, err) : !read_capture(path, found, err))
         return false;
     for (size_t i = 0; i < json_array_size(found); i++) {
         const char *name = json_get_text(json_array_get(found, i), "name");
         if (strings_have(&request->nodes, name))
-            return FAIL(err, "%s is of the node %s, which was given already", path, name);
+            return FAIL(err, "%s contains the node %s, which was given already", path, name);
         strings_add(&request->nodes, name);
     }
     return json_array_extend(nodes, found) == 0;
@@ -88,7 +88,7 @@ static bool judge_roots(struct session *session, struct arguments *arguments, st
     struct request *request = &arguments->request;
     AUTO_JSON *nodes = json_array();
     if (request->plan.hosts || request->plan.hostfile || request->plan.nodes)
-        return FAIL(err, "--root reads files, and can't go with other nodes to check");
+        return FAIL(err, "--root reads saved files, so it can't be used with --hosts, --hostfile or --nodes");
     EACH (root, &arguments->roots)
         if (!read_root(*root, request, nodes, err))
             return FAIL_IN(err, "--root");
@@ -118,19 +118,19 @@ int command_doctor(int argc, char **argv)
 {
     struct error err;
     AUTO_ARGUMENTS arguments = {0};
-    int code = terminal_read_call(&arguments, FOR_DOCTOR, argc, argv, about, examples);
+    int code = terminal_parse_arguments(&arguments, FOR_DOCTOR, argc, argv, about, examples);
     if (code >= 0)
         return code;
     if (arguments.operands.count)
-        return terminal_refuse("doctor takes only flags; a capture or a folder goes after --root");
+        return terminal_error("doctor takes only flags. To check a capture or a folder, put it after --root");
     if (arguments.capture && !folder_check_file(arguments.capture, &err))
-        return terminal_refuse(err.message);
+        return terminal_error(err.message);
     struct plan *plan = &arguments.request.plan;
     arguments.request.command = COMMAND_RUN;
     list_free(&plan->checks);
     *PUSH(&plan->checks) = check_id(&doctor_check);
     plan->slurm.drain = false;
-    /* The order is for the whole cluster, and this may be one node of it. */
+    /* The plan's expected node count is for the whole cluster, so it does not apply when only this node is checked. */
     if (!plan->hosts && !plan->hostfile && !plan->nodes) {
         replace_string(&plan->on, "local");
         plan->expect.nodes = UNKNOWN;
@@ -140,16 +140,16 @@ int command_doctor(int argc, char **argv)
     AUTO_FOLLOWER follower = {0};
     if (arguments.roots.count) {
         if (!judge_roots(&session, &arguments, &err))
-            return terminal_refuse(err.message);
+            return terminal_error(err.message);
     } else {
         if ((code = follow_prepare(&follower, &arguments)) >= 0)
             return code;
         if (!session_open(&session, &arguments, false, &err))
-            return terminal_refuse(err.message);
+            return terminal_error(err.message);
         follow_run(&follower, &session);
         terminal_progress(NULL);
     }
-    if (arguments.capture && !write_capture(arguments.capture, &session.facts, &err) && !*session.trouble.message)
-        session.trouble = err;
+    if (arguments.capture && !write_capture(arguments.capture, &session.facts, &err) && !*session.save_error.message)
+        session.save_error = err;
     return session_finish(&session, stdout);
 }

@@ -1,9 +1,11 @@
-/* The flags of every command, declared once for parsing and for help. Most of them set a field of the request. */
+/* The flags of every command, declared once for parsing, help and completion. Most set a field of the request. */
 #pragma once
 
-#include "model/plan.h"
-#include "report/report.h"
+#include <stddef.h>
 
+#include "base/units.h"
+
+/* One bit for each command, and then sets of them. */
 enum {
     FOR_RUN = 1,
     FOR_BENCH = 2,
@@ -17,33 +19,29 @@ enum {
     FOR_EXPLAIN = 512,
     FOR_COMPARE = 1024,
     FOR_SCHEMA = 2048,
-    FOR_CLEAN = 16384,
+    FOR_CLEAN = 4096,
+
+    FOR_SUITE = FOR_RUN | FOR_RENDER,
+    FOR_LOAD = FOR_SUITE | FOR_BENCH,
+    FOR_NODES = FOR_LOAD | FOR_DOCTOR,
+    FOR_JUDGING = FOR_NODES | FOR_ANALYZE,
+    FOR_RESULT = FOR_RUN | FOR_BENCH | FOR_ANALYZE | FOR_REPORT | FOR_COLLECT | FOR_CANCEL | FOR_DOCTOR,
+    FOR_ALL = FOR_RESULT | FOR_EXPLAIN | FOR_RENDER | FOR_STATUS | FOR_CLEAN | FOR_COMPARE | FOR_SCHEMA,
 };
 
-enum { EXIT_PASS, EXIT_FAIL, EXIT_WRONG_CALL, EXIT_INCOMPLETE };
-
-struct arguments {
-    struct request request; /* the suite, then the plan, then the flags */
-    string_list operands, roots;
-    char *capture, *plan, *suite, *out, *table_json;
-    int format;
-    bool json, help, detach, wait, offline;
-};
-
-#define AUTO_ARGUMENTS AUTO(arguments_free) struct arguments
-
-/* argv[0] is the command's name. `arguments` is zeroed, and must be freed even if this fails. */
-bool arguments_parse(struct arguments *arguments, int command, int argc, char **argv, struct error *err);
-void arguments_free(struct arguments *arguments);
-
-struct flag_view {
+struct flag {
+    int commands; /* 0 for a row that is only a heading in --help */
     char letter;
-    const char *name, *value, *help; /* `value` is NULL for a switch */
-    const struct field *field;
+    const char *name;
+    const char *value; /* how --help shows the value; NULL for a switch */
+    const char *path;  /* of its field in `struct arguments`; NULL for a flag that is not supported */
+    const char *help;  /* or the heading, or why the flag is not supported */
 };
 
-typedef LIST(struct flag_view) flag_view_list;
+extern const struct flag flags[];
+extern const size_t flag_count;
 
-void flags_view(int command, flag_view_list *views);
-/* One line or two for each flag of a command. */
-void flags_describe(int command, struct text *out);
+/* Whether --help lists the flag among the command's common ones. */
+bool flag_is_common(const struct flag *flag, int command);
+/* For messages: "--hosts", or "-b (minbytes)". */
+struct label flag_label(const struct flag *flag);

@@ -1,4 +1,4 @@
-/* Launching a run and following it to its end record, through Ctrl-C and the time limit. */
+/* Launches a run and records it until it ends. It handles Ctrl-C and the time limit. */
 #pragma once
 
 #include "cli/session.h"
@@ -15,12 +15,12 @@ struct follower {
 
 #define AUTO_FOLLOWER AUTO(follow_close) struct follower
 
-/* Chooses the launcher and checks the call. Returns -1 to go on, or else the exit code: of a wrong call, or of a rank
- * other than 0, which has by then done its part. */
+/* Chooses the launcher and validates the arguments. Returns -1 to continue. Otherwise it returns the exit code,
+ * either of a usage error or of a rank other than 0 that has finished its work. */
 int follow_prepare(struct follower *follower, struct arguments *arguments);
 /* On return the session's facts have an end record, unless the lead has detached. */
 void follow_run(struct follower *follower, struct session *session);
-/* Cleans up the nodes. That may take long, so it comes after the verdict, and before the session is closed. */
+/* Cleans up the nodes. That can be slow, so call it after the verdict is printed and before the session is closed. */
 void follow_close(struct follower *follower);
-/* Adds the switches in the plan's file, if it names one, to the request. */
+/* If the plan names a topology file, adds its switches to the request. */
 bool follow_read_topology(struct request *request, struct error *err);

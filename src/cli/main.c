@@ -1,3 +1,4 @@
+/* The entry point: the table of commands, and the dispatch to them. */
 #include <fcntl.h>
 #include <signal.h>
 #include <sodium.h>
@@ -8,47 +9,48 @@
 #include "agent/agent.h"
 #include "agent/worker.h"
 #include "base/file.h"
+#include "base/suggest.h"
+#include "cli/arguments.h"
 #include "cli/commands.h"
 #include "cli/complete.h"
-#include "cli/flags.h"
 #include "cli/terminal.h"
 
 static int command_agent(int argc, char **argv)
 {
     struct error err;
     return agent_run(argc == 3 ? argv[1] : NULL, argc == 3 ? argv[2] : NULL, &err) ? EXIT_PASS
-                                                                                   : terminal_refuse(err.message);
+                                                                                   : terminal_error(err.message);
 }
 
 static int command_cleanup(int argc, char **argv)
 {
     struct error err;
-    return cleanup_run(&err) ? EXIT_PASS : terminal_refuse(err.message);
+    return cleanup_run(&err) ? EXIT_PASS : terminal_error(err.message);
 }
 
 static int command_tether(int argc, char **argv)
 {
     struct error err;
     child_die_with_parent(argv + 1, &err);
-    return terminal_refuse(err.message);
+    return terminal_error(err.message);
 }
 
-/* In an init container, whose image may have no cp. */
+/* Copies this program for an init container, whose image may have no cp. */
 static int command_place(int argc, char **argv)
 {
     struct error err = {.message = "place needs one path"};
-    return argc == 2 && file_copy_self(argv[1], 0755, &err) ? EXIT_PASS : terminal_refuse(err.message);
+    return argc == 2 && file_copy_self(argv[1], 0755, &err) ? EXIT_PASS : terminal_error(err.message);
 }
 
-/* An agent's file has no name, or may have any, and ps should show ours. */
-static void take_own_name(int argc, char **argv)
+/* An agent's file may have any name or none. It executes itself again, so that ps shows "shakedown". */
+static void set_process_name(int argc, char **argv)
 {
     /* An emulator may put the file's path back into argv[0], so it is tried only once. */
     static const char tried[] = "SHAKEDOWN_RENAMED";
     if (argc == 4 && streq(argv[1], "agent") && !streq(argv[0], "shakedown") && !getenv(tried)) {
         setenv(tried, "1", 1);
         argv[0] = "shakedown";
-        fcntl(9, F_SETFD, FD_CLOEXEC); /* the delivery script's */
+        fcntl(9, F_SETFD, FD_CLOEXEC); /* opened by the script of launch/copy_binary.c */
         execv("/proc/self/exe", argv);
     }
     unsetenv(tried);
@@ -59,7 +61,7 @@ static void take_own_name(int argc, char **argv)
 static int command_worker(int argc, char **argv)
 {
     struct error err;
-    return worker_run(&err) ? EXIT_PASS : terminal_refuse(err.message);
+    return worker_run(&err) ? EXIT_PASS : terminal_error(err.message);
 }
 
 static const struct command_row {
@@ -67,17 +69,17 @@ static const struct command_row {
     int (*run)(int argc, char **argv);
     const char *help; /* NULL for those that only shakedown itself starts */
 } commands[] = {
-    {"run", command_run, "run a suite of checks, and give the verdict"},
-    {"bench", command_bench, "sweep one collective, with the flags and table of nccl-tests"},
-    {"doctor", command_doctor, "check this node and its settings, with no traffic"},
+    {"run", command_run, "test nodes or a cluster, and give a verdict"},
+    {"bench", command_bench, "measure one collective, with the flags and table of nccl-tests"},
+    {"doctor", command_doctor, "check a node's hardware and settings, without load or traffic"},
     {"analyze", command_analyze, "judge logs of nccl-tests, and find the cause of a failure in any log"},
-    {"explain", command_explain, "say what a cause means, and how to confirm and fix it"},
-    {"report", command_report, "print a saved run, or join a run and its retests"},
-    {"compare", command_compare, "say what got slower, and what changed, between two runs"},
+    {"explain", command_explain, "explain a cause, and how to confirm and fix it"},
+    {"report", command_report, "print a saved run, or combine a run and its retests"},
+    {"compare", command_compare, "show what got slower, and what changed, between two runs"},
     {"schema", command_schema, "print the JSON Schema of results or of plans"},
     {"render", command_render, "print the manifests for Kubernetes, or the batch script for Slurm"},
-    {"status", command_status, "say how far a detached run is"},
-    {"collect", command_collect, "fetch a detached run, and give its verdict"},
+    {"status", command_status, "show the progress of a detached run"},
+    {"collect", command_collect, "fetch the result of a detached run, and give its verdict"},
     {"cancel", command_cancel, "stop a detached run"},
     {"clean", command_clean, "remove what runs have left on Kubernetes"},
     {"agent", command_agent, NULL},
@@ -95,7 +97,7 @@ static void print_usage(FILE *stream)
         if (commands[i].help)
             fprintf(stream, "  %-9s %s\n", commands[i].name, commands[i].help);
     fprintf(stream, "\n'shakedown COMMAND --help' lists a command's flags.\n"
-                    "Exit codes: 0 pass or warn, 1 fail, 2 a wrong call or unreadable input, 3 incomplete.\n");
+                    "Exit codes: 0 pass or warn, 1 fail, 2 usage error or unreadable input, 3 incomplete.\n");
 }
 
 static int dispatch(int argc, char **argv)
@@ -108,7 +110,7 @@ static int dispatch(int argc, char **argv)
     }
     AUTO_FREE char *suggestion = suggest_name(names, argv[0]);
     AUTO_FREE char *message = xformat("unknown command '%s'; %s", argv[0], suggestion);
-    return terminal_refuse(message);
+    return terminal_error(message);
 }
 
 /* argv[0] is "complete", and the rest is a command line as far as it has been typed. */
@@ -126,27 +128,27 @@ static int complete(int argc, char **argv)
     }
     if (argc == 2 && *argv[1] == '-') {
         complete_offer(argv[1], "--help", "list the commands", &offers);
-        complete_offer(argv[1], "--version", "print the release", &offers);
+        complete_offer(argv[1], "--version", "print the version", &offers);
     }
     return terminal_print(text_string(&offers));
 }
 
 int main(int argc, char **argv)
 {
-    /* A closed standard stream would hand its number to the journal. */
+    /* If a standard stream is closed, the journal would get its descriptor and receive our output. */
     for (int descriptor = 0; descriptor < 3; descriptor++)
         if (fcntl(descriptor, F_GETFD) < 0)
             open("/dev/null", O_RDWR);
     signal(SIGPIPE, SIG_IGN);
-    take_own_name(argc, argv);
+    set_process_name(argc, argv);
     if (sodium_init() < 0)
-        return terminal_refuse("libsodium cannot start");
+        return terminal_error("libsodium cannot start");
 
     if (argc > 0 && collective_of_program(argv[0]) != UNKNOWN)
         return command_bench_as_link(argc, argv);
     if (argc < 2) {
         print_usage(stderr);
-        return EXIT_WRONG_CALL;
+        return EXIT_USAGE;
     }
     if (streq(argv[1], "complete"))
         return complete(argc - 1, argv + 1);

@@ -6,51 +6,50 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "checks/soak/check.h"
-#include "cli/saved.h"
+#include "cli/saved_run.h"
 #include "cli/terminal.h"
 #include "judge/intermittent.h"
 #include "launch/launcher.h"
 #include "report/run_folder_lock.h"
 #include "signoff/retest_plan.h"
 
-enum { MOST_PARTS_TOLD = 5 };
+enum { MOST_PARTS_SHOWN = 5 };
 
-/* Under the logins that the earlier run used. */
+/* The nodes in Slurm's notation, each with the user name that the earlier run used for it. */
 static char *host_list(const struct plan *plan, const string_list *nodes)
 {
     AUTO(strings_free) string_list named = {0}, hosts = {0};
-    AUTO_JSON *logins = json_object();
-    struct error ignored; /* its hostfile may be gone */
+    AUTO_MAP logins = {0}; /* for each host that was named as USER@HOST, its index in `named` */
+    struct error ignored;  /* its hostfile may be gone */
     if (!streq(plan->hostfile, "-"))
         launcher_named_hosts(plan, &named, &ignored);
     EACH (host, &named)
         if (strchr(*host, '@'))
-            json_object_set_new(logins, strrchr(*host, '@') + 1, json_text(*host));
+            map_put(&logins, strrchr(*host, '@') + 1, host - named.at);
     EACH (node, nodes)
-        strings_add(&hosts, json_get_text(logins, *node) ? json_get_text(logins, *node) : *node);
+        strings_add(&hosts, map_has(&logins, *node) ? named.at[map_get(&logins, *node, 0)] : *node);
     return hosts.count ? hostlist_compress(&hosts) : NULL;
 }
 
-static bool read_earlier(const char *folder, struct result *earlier, struct error *err)
+static bool read_earlier(const char *folder, struct catalog *catalog, struct result *earlier, struct error *err)
 {
     if (folder_is_in_use(folder))
-        return FAIL(err, "the run in %s is still going", folder);
-    if (!saved_read(folder, earlier, err))
+        return FAIL(err, "the run in %s has not ended yet", folder);
+    if (!saved_run_read_with(folder, catalog, earlier, err))
         return false;
     if (earlier->request.command != COMMAND_RUN)
         return FAIL(err, "%s is not the result of a `run`", folder);
-    AUTO(catalog_free) struct catalog catalog = {0};
-    if (!catalog_load(&catalog, err))
+    if (!catalog_load_once(catalog, err))
         return false;
-    result_mark_intermittent(earlier, &catalog); /* format 1 did not */
+    result_mark_intermittent(earlier, catalog); /* results in format 1 do not have these marks */
     return result_fails_by(earlier, earlier->verdict) ||
            FAIL(err, "nothing failed in %s, so there is nothing to retest", folder);
 }
 
-bool retest_open(struct request *request, struct result *earlier, struct error *err)
+bool retest_open(struct request *request, struct catalog *catalog, struct result *earlier, struct error *err)
 {
     struct plan *plan = &request->plan;
-    if (!read_earlier(request->retest, earlier, err))
+    if (!read_earlier(request->retest, catalog, earlier, err))
         return FAIL_IN(err, "--retest");
     shape_clear(&plan_shape, plan);
     shape_copy(&plan_shape, plan, &earlier->request.plan);
@@ -61,7 +60,8 @@ bool retest_open(struct request *request, struct result *earlier, struct error *
     return true;
 }
 
-/* A plan file's variables take the place of the earlier file's. Those of the earlier flags stay. */
+/* Restores the earlier run's variables. If a new plan file sets any, they replace those of the earlier plan file.
+ * Variables from earlier --env flags are restored in either case. */
 static void restore_variables(struct request *request, const struct request *earlier)
 {
     string_list *env = &request->plan.env;
@@ -103,14 +103,14 @@ void retest_limit_request(struct request *request, const struct result *earlier)
     if (!hosts)
         return;
     move_strings(&plan->suspects, &retest.suspects);
-    /* Nodes that were ordered and never came are still owed. */
+    /* If the earlier run had fewer nodes than the plan expects, the retest still expects the full number. */
     plan->expect.nodes = plan->expect.nodes > (int64_t)earlier->nodes.count ? plan->expect.nodes : UNKNOWN;
     replace_string(&plan->hosts, hosts);
     replace_string(&plan->hostfile, NULL);
     replace_string(&plan->nodes, NULL);
 }
 
-void retest_ask_for_soak(const struct request *request, const struct result *earlier)
+void retest_warn_about_soak(const struct request *request, const struct result *earlier)
 {
     const struct plan *plan = &request->plan;
     double planned_s = plan_has_check(plan, &soak_check) ? plan->soak.duration_s : 0, needed_s = 0;
@@ -121,12 +121,12 @@ void retest_ask_for_soak(const struct request *request, const struct result *ear
             continue;
         AUTO_FREE char *part = part_name(finding->node, finding->device);
         needed_s = fmax(needed_s, finding->soak_s);
-        if (count++ < MOST_PARTS_TOLD)
+        if (count++ < MOST_PARTS_SHOWN)
             text_add_item(&faults, ", ", "%s%s%s", finding->cause, *part ? " on " : "", part);
     }
-    AUTO_FREE char *note = xformat("%s%s can come and go. Unless the part was replaced, this retest can't clear that "
-                                   "without a soak: add --soak %s",
-                                   text_string(&faults), count > MOST_PARTS_TOLD ? " and more" : "",
+    AUTO_FREE char *note = xformat("These faults are intermittent: %s%s. Unless the part was replaced, a retest can "
+                                   "clear them only with a burn-in: add --soak %s",
+                                   text_string(&faults), count > MOST_PARTS_SHOWN ? " and more" : "",
                                    seconds_label(fmax(needed_s, earlier->request.plan.soak.duration_s)).text);
     if (count)
         terminal_note(note);

@@ -1,3 +1,4 @@
+/* `shakedown run`: runs a suite of checks and prints the verdict. */
 #include "base/shell.h"
 #include "cli/commands.h"
 #include "cli/follow.h"
@@ -7,10 +8,9 @@
 #include "report/dry_run.h"
 #include "report/progress.h"
 
-static const char about[] =
-    "Usage: shakedown run [FLAGS]\n\n"
-    "Runs a suite of checks on this machine or on a cluster, and gives the verdict. The nodes need nothing\n"
-    "installed. The run's folder goes under results/ unless --out names one.";
+static const char about[] = "Usage: shakedown run [FLAGS]\n\nRuns a suite of checks on this machine or on a cluster, "
+                            "and gives a verdict. Nothing has to be installed\non the nodes. The results go into a new "
+                            "folder under results/, unless --out names a folder.";
 static const char examples[] = "  shakedown run\n"
                                "  shakedown run --hosts 'gpu[01-64]' --suite standard --plan order.yaml --strict\n"
                                "  shakedown run --nodes all --partition gpu --suite full --detach\n"
@@ -24,14 +24,15 @@ static void show_progress(struct session *session, const json_t *record)
                                                                                 : terminal_progress)(line);
 }
 
-static int say_detached(const struct arguments *arguments, const char *folder, const char *job)
+static int print_detached(const struct arguments *arguments, const char *folder, const char *job)
 {
     AUTO_JSON *answer = json_pack("{ss so so}", "state", "running", "folder", json_text(folder), "job", json_text(job));
     AUTO_FREE char *json = json_document(answer);
     AUTO_TEXT word = {0}, plain = {0}, text = {0};
     shell_add_word(&word, folder);
     text_add_plain(&plain, word.data);
-    text_add(&text, "The run goes on%s%s without this command.\n", job ? " as job " : "", job ? job : "");
+    text_add(&text, "The run continues in the background%s%s. To see its progress, get its result or stop it:\n",
+             job ? " as job " : "", job ? job : "");
     text_add(&text, "  shakedown status %s\n  shakedown collect %s --wait\n  shakedown cancel %s\n", plain.data,
              plain.data, plain.data);
     return terminal_print(arguments->format == FORMAT_JSON ? json : text.data);
@@ -44,29 +45,29 @@ static int submit(const struct arguments *arguments)
     AUTO_FOLDER folder = {0};
     return folder_claim(&folder, arguments->out, &err) &&
                    detached_submit(&arguments->request, folder.path, &ticket, &err)
-               ? say_detached(arguments, folder.path, ticket.job)
-               : terminal_refuse(err.message);
+               ? print_detached(arguments, folder.path, ticket.job)
+               : terminal_error(err.message);
 }
 
-static int rehearse(struct session *session)
+static int finish_dry_run(struct session *session)
 {
     if (session->facts.end.reason == END_REFUSED)
-        return terminal_refuse(session->facts.end.detail);
-    judge_facts(&session->facts, &session->catalog, &session->result);
+        return terminal_error(session->facts.end.detail);
+    judge_facts(&session->facts, session->catalog, &session->result);
     bool ready;
-    AUTO_FREE char *text = dry_run_render(&session->facts, &session->catalog, &session->result,
+    AUTO_FREE char *text = dry_run_render(&session->facts, session->catalog, &session->result,
                                           session->arguments->format == FORMAT_JSON, &ready);
     int code = terminal_print(text);
     return code || ready ? code : EXIT_INCOMPLETE;
 }
 
-static bool check_call(const struct arguments *arguments, struct error *err)
+static bool check_no_operands(const struct arguments *arguments, struct error *err)
 {
     return !arguments->operands.count ||
            FAIL(err, "run takes only flags, not '%s'; a plan goes after --plan", arguments->operands.at[0]);
 }
 
-/* On one node, a suite's check between nodes has nothing to do. */
+/* On one node, drops the suite's checks that need several nodes, unless the user asked for them by name. */
 static void fit_suite_to_one_node(struct request *request)
 {
     choice_list *listed = &request->plan.checks;
@@ -81,11 +82,11 @@ int command_run(int argc, char **argv)
 {
     struct error err;
     AUTO_ARGUMENTS arguments = {0};
-    int code = terminal_read_call(&arguments, FOR_RUN, argc, argv, about, examples);
+    int code = terminal_parse_arguments(&arguments, FOR_RUN, argc, argv, about, examples);
     if (code >= 0)
         return code;
-    if (!check_call(&arguments, &err))
-        return terminal_refuse(err.message);
+    if (!check_no_operands(&arguments, &err))
+        return terminal_error(err.message);
     struct request *request = &arguments.request;
     request->command = COMMAND_RUN;
     if (request->dry_run)
@@ -101,12 +102,12 @@ int command_run(int argc, char **argv)
     if (follower.launch.launcher == &local_launcher)
         fit_suite_to_one_node(request);
     if (!session_open(&session, &arguments, !request->dry_run, &err))
-        return terminal_refuse(err.message);
+        return terminal_error(err.message);
     follow_run(&follower, &session);
     terminal_progress(NULL);
     if (!follower.launch.detached)
-        return request->dry_run ? rehearse(&session) : session_finish(&session, stdout);
+        return request->dry_run ? finish_dry_run(&session) : session_finish(&session, stdout);
     return detached_leave(&follower.launch, session.folder.path, session.facts.records, &err)
-               ? say_detached(&arguments, session.folder.path, NULL)
-               : terminal_refuse(err.message);
+               ? print_detached(&arguments, session.folder.path, NULL)
+               : terminal_error(err.message);
 }

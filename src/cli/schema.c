@@ -1,3 +1,4 @@
+/* `shakedown schema`: prints the JSON Schema of a result or a plan. */
 #include "base/shape_schema.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
@@ -20,10 +21,10 @@ static json_t *schema_of(const char *name)
 int command_schema(int argc, char **argv)
 {
     AUTO_ARGUMENTS arguments = {0};
-    int code = terminal_read_call(&arguments, FOR_SCHEMA, argc, argv, about, examples);
+    int code = terminal_parse_arguments(&arguments, FOR_SCHEMA, argc, argv, about, examples);
     if (code >= 0)
         return code;
     AUTO_JSON *schema = arguments.operands.count == 1 ? schema_of(arguments.operands.at[0]) : NULL;
     AUTO_FREE char *text = schema ? json_document(schema) : NULL;
-    return text ? terminal_print(text) : terminal_refuse("schema needs one word: result or plan");
+    return text ? terminal_print(text) : terminal_error("schema needs one word: result or plan");
 }

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cli/complete.h"
+#include "cli/help.h"
 #include "model/secrets.h"
 
 int terminal_width(FILE *stream)
@@ -30,12 +31,16 @@ void terminal_progress(const char *line)
     snprintf(last, sizeof last, "%s", line ? line : "");
 }
 
-/* The line may quote another program, or the operator's own command. */
+/* The line may quote another program or the user's own command, so secrets and control characters are removed. */
 static void print_message(const char *prefix, const char *line)
 {
-    AUTO_REDACTOR redactor = {0};
+    /* One redactor serves all messages, because it compiles a dozen patterns. */
+    static struct redactor redactor;
+    static bool knows_environment;
+    if (!knows_environment)
+        secrets_note_environment(&redactor);
+    knows_environment = true;
     AUTO_TEXT plain = {0};
-    secrets_note_environment(&redactor);
     AUTO_FREE char *clean = redact(&redactor, line);
     text_add_plain(&plain, clean);
     fprintf(stderr, "%s%s\n", prefix, text_string(&plain));
@@ -67,32 +72,32 @@ int terminal_verdict(FILE *stream, const char *report, int verdict)
     if ((fputs(report, stream) >= 0 && fflush(stream) == 0) || errno == EPIPE)
         return code;
     AUTO_FREE char *message = xformat("cannot print the result: %s", strerror(errno));
-    int refused = terminal_refuse(message);
+    int refused = terminal_error(message);
     return code == EXIT_FAIL ? code : refused;
 }
 
-int terminal_refuse(const char *message)
+int terminal_error(const char *message)
 {
     print_message("shakedown: ", message ? message : "");
-    return EXIT_WRONG_CALL;
+    return EXIT_USAGE;
 }
 
-int terminal_read_call(struct arguments *arguments, int command, int argc, char **argv, const char *about,
-                       const char *examples)
+int terminal_parse_arguments(struct arguments *arguments, int command, int argc, char **argv, const char *about,
+                             const char *examples)
 {
     struct error err;
     if (argc > 2 && streq(argv[1], COMPLETE_FLAG)) {
         AUTO_TEXT offers = {0};
-        complete_call(command, about, argc - 2, argv + 2, &offers);
+        complete_command_line(command, about, argc - 2, argv + 2, &offers);
         return terminal_print(text_string(&offers));
     }
     if (!arguments_parse(arguments, command, argc, argv, &err))
-        return terminal_refuse(err.message);
+        return terminal_error(err.message);
     if (!arguments->help)
         return -1;
-    AUTO_TEXT flags = {0};
-    flags_describe(command, &flags);
-    printf("%s\n\nFlags:\n%s\nExamples:\n%s", about, text_string(&flags), examples);
+    AUTO_TEXT groups = {0};
+    help_describe_flags(command, &groups);
+    printf("%s\n\n%sExamples:\n%s", about, text_string(&groups), examples);
     return EXIT_PASS;
 }
 
@@ -101,5 +106,5 @@ int terminal_print(const char *text)
     if (fputs(text, stdout) >= 0 && fflush(stdout) == 0)
         return EXIT_PASS;
     AUTO_FREE char *message = xformat("cannot print: %s", strerror(errno));
-    return terminal_refuse(message);
+    return terminal_error(message);
 }

@@ -36,9 +36,9 @@ struct catalog fuzz_catalog;
 
 static char *scratch;
 
-void fuzz_broken(const char *promise, const char *file, int line)
+void fuzz_fail(const char *condition, const char *file, int line)
 {
-    fprintf(stderr, "%s:%d: this does not hold: %s\n", file, line, promise);
+    fprintf(stderr, "%s:%d: this does not hold: %s\n", file, line, condition);
     abort();
 }
 
@@ -81,8 +81,8 @@ bool fuzz_run(const struct target *target, const void *bytes, size_t length)
         memcpy(input.data, bytes, length);
     fuzz_write(fuzz_input, input.data, length);
     fuzz_program_output = input.data;
-    fuzz_fenced = true;
+    fuzz_sandboxed = true;
     bool accepted = target->run(&input);
-    fuzz_fenced = false;
+    fuzz_sandboxed = false;
     return accepted;
 }

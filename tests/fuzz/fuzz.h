@@ -1,7 +1,8 @@
-/* Each target hands one input to a parser, and then uses what was read as the product would. A target fails by a
- * sanitizer's report, or by breaking a promise that it states with REQUIRE. */
+/* The fuzz targets. Each gives one input to a parser, and then uses the result as the product would. A target fails
+ * if a sanitizer reports an error or a REQUIRE is false. */
 #pragma once
 
+#include "base/map.h"
 #include "base/text.h"
 #include "model/facts.h"
 #include "model/result.h"
@@ -10,7 +11,7 @@ struct target {
     const char *name; /* also that of its folder in seeds/ */
     /* Whether the input was accepted. It ends with a NUL, may hold others, and is also in the file `fuzz_input`. */
     bool (*run)(const struct text *input);
-    /* In `make test`: the copies that are changed at random, and the ways in which each value of JSON is changed. */
+    /* For `make test`: how many random mutations to run, and how many replacements to try for each JSON value. */
     int short_runs, short_sweep;
 };
 
@@ -20,33 +21,33 @@ extern const struct target targets[];
 extern const char fuzz_input[];
 extern struct catalog fuzz_catalog;
 
-#define REQUIRE(promise) ((promise) ? (void)0 : fuzz_broken(#promise, __FILE__, __LINE__))
-_Noreturn void fuzz_broken(const char *promise, const char *file, int line);
+#define REQUIRE(condition) ((condition) ? (void)0 : fuzz_fail(#condition, __FILE__, __LINE__))
+_Noreturn void fuzz_fail(const char *condition, const char *file, int line);
 
 /* Finds the target and moves to a scratch folder, or exits. */
 const struct target *fuzz_start(const char *name);
 bool fuzz_run(const struct target *target, const void *bytes, size_t length);
 void fuzz_write(const char *path, const char *bytes, size_t length);
-/* No target starts a program. Each that it would start prints this. */
+/* No target really starts a program. Each program that it tries to run appears to print this. */
 extern const char *fuzz_program_output;
-/* fence.c: set while a target runs. */
-extern bool fuzz_fenced;
+/* sandbox.c: set while a target runs. */
+extern bool fuzz_sandboxed;
 /* Removes the folder `node`, which fuzz_node fills. */
 void fuzz_clear_node(void);
 
-/* mutate.c. These two follow from `state` alone. */
+/* mutate.c. The results of these two depend only on `state`. */
 size_t fuzz_random(uint64_t *state, size_t below);
 /* One small change, which may take a piece of `other`. */
 void fuzz_mutate(struct text *input, const struct text *other, uint64_t *state);
 
-/* Runs the target on the seed with each value of its JSON in turn made null, huge and so on, up to that many ways. A
- * key that follows the same key as one in `seen` is passed over. */
-void fuzz_sweep(const struct target *target, const struct text *seed, size_t value_count, json_t *seen);
+/* Runs the target on the seed, with each JSON value in turn replaced by null, a huge number and so on, in up to
+ * `value_count` ways. `seen` holds the pairs of consecutive keys that were tried already, which are skipped. */
+void fuzz_sweep(const struct target *target, const struct text *seed, size_t value_count, struct set *seen);
 
-/* saved.c: judges the facts, and prints and reads back the result. */
+/* saved_files.c: judges the facts, and prints and reads back the result. */
 void fuzz_judge(const struct facts *facts);
 
-/* typed.c */
+/* user_input.c */
 bool fuzz_words(const struct text *input);
 bool fuzz_hosts(const struct text *input);
 bool fuzz_packages(const struct text *input);
@@ -54,14 +55,14 @@ bool fuzz_flags(const struct text *input);
 bool fuzz_plan(const struct text *input);
 bool fuzz_platform(const struct text *input);
 bool fuzz_catalogue(const struct text *input);
-/* printed.c */
+/* program_output.c */
 bool fuzz_lines(const struct text *input);
 bool fuzz_logs(const struct text *input);
 bool fuzz_topology(const struct text *input);
 bool fuzz_slurm(const struct text *input);
 bool fuzz_kubernetes(const struct text *input);
 bool fuzz_node(const struct text *input);
-/* saved.c */
+/* saved_files.c */
 bool fuzz_journal(const struct text *input);
 bool fuzz_result(const struct text *input);
 bool fuzz_capture(const struct text *input);

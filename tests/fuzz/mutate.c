@@ -69,7 +69,7 @@ static const char *const values[] = {
     "null", "9223372036854775807", "0",  "1e308", "1e-308", "[{}]", "[null]", "[]", "{}", "\"\"", "\"x\"", "1", "2",
     "4096", "2147483648",          "-1", "true",  "false"};
 
-void fuzz_sweep(const struct target *target, const struct text *seed, size_t value_count, json_t *seen)
+void fuzz_sweep(const struct target *target, const struct text *seed, size_t value_count, struct set *seen)
 {
     AUTO_FREE char *before = xstrdup("");
     for (const char *end = text_string(seed); (end = strstr(end + (*end != '\0'), "\":"));) {
@@ -78,7 +78,7 @@ void fuzz_sweep(const struct target *target, const struct text *seed, size_t val
         AUTO_FREE char *key = xstrndup(seed->data + name.start, name.end - name.start),
                        *pair = xformat("%s %s", before, key);
         replace_string(&before, key);
-        for (size_t i = json_count_up(seen, pair, 1) ? SIZE_MAX : 0; i < MIN(value_count, COUNT_OF(values)); i++) {
+        for (size_t i = set_add(seen, pair) ? 0 : SIZE_MAX; i < MIN(value_count, COUNT_OF(values)); i++) {
             AUTO_TEXT input = {0};
             text_add_bytes(&input, seed->data, seed->length);
             replace(&input, value_after(seed, place), values[i], strlen(values[i]));

@@ -35,7 +35,7 @@ int main(int argc, char **argv)
     AUTO_FREE char *folder = getcwd(NULL, 0);
     fprintf(stderr, "%s: each input goes to %s/input\n", target->name, folder);
 
-    /* A seed that the product has come to refuse would test nothing but that refusal. */
+    /* A seed that the product now refuses would test only that refusal, so it counts as a failure. */
     int stale = 0, accepted = 0;
     for (size_t i = 0; i < count; i++) {
         if (!fuzz_run(target, seeds[i].data, seeds[i].length)) {
@@ -45,9 +45,9 @@ int main(int argc, char **argv)
     }
     const char *longer = getenv("FUZZ_LONG");
     int times = longer ? (int)strtol(longer, NULL, 10) : 1, runs = times * target->short_runs;
-    AUTO_JSON *seen = json_object();
+    AUTO_SET seen = {0};
     for (size_t i = 0; i < count; i++)
-        fuzz_sweep(target, &seeds[i], times > 1 ? SIZE_MAX : (size_t)target->short_sweep, seen);
+        fuzz_sweep(target, &seeds[i], times > 1 ? SIZE_MAX : (size_t)target->short_sweep, &seen);
     uint64_t state = 1;
     for (int run = 0; run < runs; run++) {
         AUTO_TEXT input = {0};

@@ -1,8 +1,9 @@
-"""What analyze recovers from a log, however it was kept."""
+"""What analyze reads from an nccl-tests log, however the log was saved, prefixed or damaged."""
 
 import csv
 import gzip
 import random
+import subprocess
 
 import pytest
 from harness import COLLECTIVES
@@ -60,7 +61,10 @@ def test_the_real_logs_give_their_figures(shakedown, shared):
         pytest.param(LOG.replace("\n", "\r\r\n"), id="crlf-through-a-terminal"),
         pytest.param(LOG.encode("utf-8-sig"), id="bom"),
         pytest.param(LOG.replace("\n", "\r\n").encode("utf-16"), id="utf-16"),
-        pytest.param(LOG.encode("utf-16-be"), id="utf-16-unmarked"),
+        pytest.param(("\ufeff" + LOG).encode("utf-16-be"), id="utf-16-big-endian"),
+        pytest.param(gzip.compress(LOG.encode("utf-16")), id="utf-16-gzip"),
+        pytest.param(b"\0" * 100000 + LOG.encode(), id="starts-with-zero-bytes"),
+        pytest.param(b"\xe9\xc3\n" + LOG.encode().replace(b"#\n", b"# \xff\0\xe2\x80\n"), id="invalid-bytes"),
         pytest.param(LOG.replace(" ", "\u00a0"), id="from-a-web-page"),
         pytest.param(each_line(lambda line: " ".join(line.split())), id="spaces-collapsed"),
         pytest.param(each_line(lambda line: "\t".join(line.split()) if is_row(line) else line), id="tabs"),
@@ -92,10 +96,56 @@ def test_the_real_logs_give_their_figures(shakedown, shared):
         pytest.param(each_line(lambda line: f"{line}\n\ngpu001:12:34 [3] {DEBUG}\n" + "x" * 3000), id="noise"),
     ],
 )
-def test_a_log_reads_the_same_however_it_was_kept(shakedown, content):
+def test_a_log_reads_the_same_however_it_was_saved(shakedown, content):
     (sweep,) = read(shakedown, content).json["benchmarks"]
     assert essence(sweep) == essence(read(shakedown, LOG).sweep)
     assert len(sweep["rows"]) == 14 and sweep["complete"]
+
+
+def hide_gconv_modules():
+    """A command prefix under which glibc has only its built-in conversions, as in a small container image."""
+    hide = (
+        'for folder in /usr/lib*/gconv /usr/lib/*/gconv; do [ ! -d "$folder" ] || mount -t tmpfs none "$folder"; done'
+    )
+    prefix = ["unshare", "--map-root-user", "--mount", "sh", "-ec", f'{hide}; exec "$@"', "sh"]
+    if subprocess.run([*prefix, "true"], capture_output=True, check=False).returncode:
+        pytest.skip("this user can't make a mount namespace")
+    iconv = subprocess.run([*prefix, "iconv", "-f", "UTF-16LE", "/dev/null"], capture_output=True, check=False)
+    assert iconv.returncode == 1, "the gconv modules are still visible"
+    return prefix
+
+
+@pytest.mark.parametrize("has_gconv", [True, False])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_a_byte_order_mark_works_with_and_without_gconv_modules(shakedown, encoding, has_gconv):
+    prefix = [] if has_gconv else hide_gconv_modules()
+    # The emoji fill several of the reader's blocks, and the lone surrogate is invalid in every encoding.
+    emoji = "\U0001f680" * 40000
+    text = f"\ufeff{emoji}\n\ud800 {emoji}\n{LOG}RuntimeError: caf\u00e9 \u4e2d \U0001f680\n"
+    content = text.encode(encoding, "surrogatepass")
+    for saved in (content, gzip.compress(content)):
+        outcome = shakedown("analyze --json", shakedown.write("log", saved), prefix=prefix)
+        assert essence(outcome.sweep) == essence(read(shakedown, LOG).sweep)
+        keeps_emoji = has_gconv or "16" not in encoding
+        assert "caf\u00e9 \u4e2d " + ("\U0001f680" if keeps_emoji else "\ufffd") in outcome.evidence
+
+
+@pytest.mark.parametrize("encoding", ["UTF-16LE", "UTF-16BE"])
+def test_utf16_without_a_mark_gets_the_command_that_converts_it(shakedown, encoding):
+    outcome = shakedown("analyze", "--json", "--", shakedown.write("my log", LOG.encode(encoding)))
+    command = f"iconv -f {encoding} -t UTF-8 'my log' > 'my log.utf8'"
+    assert outcome.code == 2 and "my log is not UTF-8" in outcome.err and f"`{command}`" in outcome.err
+    subprocess.run(command, shell=True, cwd=shakedown.folder, check=True)
+    assert essence(shakedown("analyze --json", "my log.utf8").sweep) == essence(read(shakedown, LOG).sweep)
+
+
+def test_a_character_or_a_line_end_may_span_two_blocks(shakedown):
+    for cut in range(1, 8):
+        text = "x" * ((1 << 16) - cut) + "\r\n\u200b\u00a0\r\n" + LOG
+        assert read(shakedown, text.encode()).sweep["source"] == "stdin:3"
+    for cut in range(1, 3):
+        text = "\n" * ((1 << 16) - cut - len("# nThr")) + LOG.replace("nThread", "nThr\u200bead")
+        assert read(shakedown, text.encode()).sweep["source"] == f"stdin:{text.index('#') + 1}"
 
 
 @pytest.mark.parametrize(
@@ -150,7 +200,7 @@ def test_the_collective_is_recovered_or_the_candidates_are_listed(shakedown, yea
     assert {(sweep["ranks"], sweep["node_count"], len(sweep["rows"])) for sweep in sweeps} == {(8, 1, 5)}
 
 
-def test_a_command_line_or_the_flag_settles_only_what_fits(shakedown):
+def test_a_command_line_or_flag_names_the_collective_only_if_the_table_fits(shakedown):
     log = make_log(collective="scatter")
     assert read(shakedown, "+ mpirun /opt/scatter_perf -b 8\n" + log).sweep["collective"] == "scatter"
     assert read(shakedown, "+ mpirun /opt/all_reduce_perf -b 8\n" + log).sweep["collective"] is None
@@ -160,7 +210,7 @@ def test_a_command_line_or_the_flag_settles_only_what_fits(shakedown):
     )
 
 
-def test_the_flag_must_be_true_of_some_table(shakedown):
+def test_the_collective_flag_must_match_some_table(shakedown):
     named = make_log(year=2026)
     for log in (named, make_log(), named + "srun: error: Unable to allocate resources\n"):
         outcome = read(shakedown, log, "--collective", "alltoall")
@@ -221,7 +271,7 @@ def test_a_log_cut_at_any_byte_never_passes_before_its_footer(shakedown):
 
 
 @pytest.mark.parametrize("prefixed", [False, True])
-def test_tables_printed_at_once_were_not_joined(shakedown, prefixed):
+def test_tables_printed_at_the_same_time_show_that_the_ranks_did_not_join(shakedown, prefixed):
     one, two = (make_log(host=host).splitlines() for host in ("a", "b"))
     if prefixed:
         lines = [f"0: {line}" for line in one] + [f"1: {line}" for line in two]
@@ -238,7 +288,7 @@ def test_tables_printed_at_once_were_not_joined(shakedown, prefixed):
         ("", "found no nccl-tests table in its 0 lines"),
         ("Submitted batch job 7\n1 2 float\n", "found no nccl-tests table in its 2 lines"),
         ("# Out of bounds values : 0 OK\n# Avg bus bandwidth    : 480\n", "found no nccl-tests table"),
-        (make_log().replace("480.00", "XXX.XX"), "x.log:16: this row of the table has no figures"),
+        (make_log().replace("480.00", "XXX.XX"), "x.log:16: this row of the table has no numbers"),
         (gzip.compress(b"Submitted batch job 7\n"), "found no nccl-tests table in its 1 line"),
         (random.Random(1).randbytes(100000), "found no nccl-tests table"),
     ],
@@ -354,12 +404,12 @@ def test_a_launchers_report_keeps_a_finished_table_from_passing(shakedown, repor
     ],
     ids=range(9),
 )
-def test_a_death_belongs_to_its_own_run_and_is_told_once(shakedown, log, statuses, found):
+def test_an_exit_message_belongs_to_its_own_run_and_is_reported_once(shakedown, log, statuses, found):
     outcome = read(shakedown, log)
     assert ([sweep["status"] for sweep in outcome.json["benchmarks"]], findings(outcome)) == (statuses, found)
 
 
-def test_a_launchers_harmless_words(shakedown):
+def test_harmless_launcher_messages_are_ignored(shakedown):
     noise = (
         "srun: job 7 queued and waiting for resources\n"
         "slurmstepd: error: couldn't chdir to `/x': No such file or directory: going to /tmp instead\n"
@@ -423,7 +473,7 @@ def test_settings_last_as_they_do_in_a_shell(shakedown, befores, wanted):
     assert algorithms(shakedown, *befores) == wanted
 
 
-def test_only_a_warning_that_the_run_did_not_outlive_ended_it(shakedown):
+def test_a_warning_fails_only_a_run_that_stopped_after_it(shakedown):
     passing, harmless, fatal = (
         f"gpu000:1:1 [0] misc/x.cc:63 NCCL WARN {text}\n"
         for text in ("something passing", "Failed to open libibverbs.so[.1]", "the real trouble")
@@ -445,7 +495,7 @@ def test_words_after_the_header_change_nothing(shakedown, words):
     assert essence(sweep) == essence(read(shakedown, log).sweep) and sweep["rows"][-1]["in_place"]["wrong"] == 7
 
 
-def test_a_failure_after_the_header_counts_and_a_spoilt_header_is_named(shakedown):
+def test_a_failure_after_the_header_counts_and_a_damaged_header_is_named(shakedown):
     assert read(shakedown, GOOD.replace("#wrong\n", "#wrong a: Test NCCL failure common.cu:9\n")).code == 1
     outcome = read(shakedown, GOOD.replace(" root ", " root hello "))
     assert outcome.code == 2 and "stdin:14: this header" in outcome.err

@@ -1,4 +1,4 @@
-"""analyze on the errors of logs, the paths that NCCL took, and explain."""
+"""How analyze finds the root cause of errors and the paths that NCCL used, and what explain prints."""
 
 import csv
 import gzip
@@ -36,7 +36,7 @@ def causes(outcome):
 
 COMPLETION = "NET/IB : Got completion from peer 192.0.2.10<50412> with "
 
-# A line that shows the cause, and one that is like it and does not.
+# For each cause: a line that shows it, and a similar line that does not.
 SIGNS = {
     "gpu-xid": (xid(79), xid(790)),
     "application-xid": (xid(31), xid(48)),
@@ -240,7 +240,7 @@ def xid_findings(shakedown, endings):
     return causes(analyze(shakedown, *lines))
 
 
-def test_xids_go_by_nvidias_catalogue(shakedown):
+def test_xids_are_judged_by_nvidias_catalogue(shakedown):
     def found(*numbers, words="pid=4107, name=python3"):
         return xid_findings(shakedown, [f"{number}, {words}" for number in numbers])
 
@@ -266,7 +266,7 @@ def test_a_nonfatal_xid_does_not_hide_a_later_one_that_asks_for_a_reset(shakedow
         assert causes(analyze(shakedown, nonfatal, later)) == [("gpu-xid", "warn"), ("gpu-xid", "fail")]
 
 
-def test_a_watchdogs_own_error_is_no_echo(shakedown):
+def test_a_watchdogs_own_error_is_not_a_follow_on_error(shakedown):
     line = "[E ProcessGroupNCCL.cpp:1414] watchdog thread terminated with exception: CUDA error: an illegal access"
     assert "follows from" not in analyze(shakedown, line).evidence
 
@@ -280,11 +280,11 @@ def test_jobs_that_each_stay_on_one_node_need_no_network(shakedown):
     assert causes(analyze(shakedown, *lines(2))) == [("socket-fallback", "warn")]
 
 
-def test_every_sign_is_tested():
+def test_every_log_rule_is_tested():
     assert set(re.findall(r"cause: (\S+)", (REPO / "data/signs.yaml").read_text())) == set(SIGNS)
 
 
-def test_thousands_of_ranks_give_one_first_cause_from_a_folder_with_gzip(shakedown):
+def test_thousands_of_ranks_give_one_root_cause_from_a_folder_with_gzip(shakedown):
     for number in range(300):
         host = f"gpu{number:03}"
         echoes = [
@@ -315,7 +315,7 @@ def test_thousands_of_ranks_give_one_first_cause_from_a_folder_with_gzip(shakedo
     ]
 
 
-def test_an_error_that_all_repeat_is_told_once_with_the_peer_that_they_name(shakedown):
+def test_an_error_that_all_repeat_is_reported_once_with_the_peer_that_they_name(shakedown):
     outcome = analyze(shakedown, *(warn(COMPLETION + "error 12", f"gpu{number:03}") for number in range(1, 41)))
     assert causes(outcome) == [("rdma-retry-exceeded", "fail")]
     assert (
@@ -348,7 +348,10 @@ def test_a_timeout_names_the_ranks_that_did_not_report_it(shakedown):
 
 def test_a_refused_connection_over_a_bridge_is_the_interfaces_fault(shakedown):
     outcome = analyze(shakedown, info("Bootstrap : Using veth0a:10.88.0.1<0>"), SIGNS["connect-failed"][0])
-    assert causes(outcome) == [("socket-interface-wrong", "fail")] and "Before it: stdin:2" in outcome.evidence
+    assert (
+        causes(outcome) == [("socket-interface-wrong", "fail")]
+        and "An earlier line shows why: stdin:2" in outcome.evidence
+    )
 
 
 def test_an_unknown_error_is_never_dropped(shakedown):
@@ -393,7 +396,7 @@ def test_an_unknown_error_after_the_last_table_fails(shakedown):
     assert causes(analyze(shakedown, make_log(), error, make_log())) == [("unrecognized-error", "warn")]
 
 
-def test_echoes_alone_say_that_the_cause_is_elsewhere(shakedown):
+def test_follow_on_errors_alone_say_that_the_cause_is_elsewhere(shakedown):
     outcome = analyze(shakedown, warn("socketProgress: Connection closed by remote peer gpu001<41822>"))
     assert (outcome.blamed, outcome.json["findings"][0]["node"]) == ([("unrecognized-error", None)], None)
     assert "follows from an error on another rank" in outcome.evidence
@@ -493,7 +496,7 @@ EFA = ("NET/OFI Selected provider is efa, fabric is efa (found 32 nics)", channe
         (SOCKETS, "--platform tcp", ["sockets"], None, []),
     ],
 )
-def test_the_path_is_reported_and_a_lesser_one_fails_whatever_the_bandwidth(
+def test_the_path_is_reported_and_a_slower_kind_of_path_fails_whatever_the_bandwidth(
     shakedown, messages, flags, transports, gpudirect, found
 ):
     outcome = shakedown(f"analyze - --json --min-busbw 1 {flags}", stdin=with_debug(*messages))
@@ -526,7 +529,7 @@ def test_a_plugin_for_efa_that_did_not_start_fails_only_if_nccl_takes_sockets(sh
     assert causes(outcome(IB.format("IB"), channel("NET/IB/0/GDRDMA"))) == []
 
 
-def test_a_plugin_for_efa_that_gives_up_in_words_of_its_own_fails_too(shakedown):
+def test_a_plugin_for_efa_fails_whatever_words_it_uses(shakedown):
     outcome = shakedown("analyze - --json --min-busbw 1", stdin=with_debug("NET/OFI Giving up", *SOCKETS))
     assert causes(outcome) == [("socket-fallback", "fail")]
 
@@ -558,7 +561,7 @@ def test_no_healthy_log_has_a_failure_or_an_unknown_error(shakedown, shared):
         assert [f for f in findings if f["severity"] == "fail" or f["cause"] == "unrecognized-error"] == [], log
 
 
-def test_a_user_can_add_a_cause_and_its_sign(shakedown):
+def test_a_user_can_add_a_cause_and_its_log_rule(shakedown):
     shakedown.write(
         "data/causes.yaml", "causes:\n  - {name: licence-gone, status: fail, meaning: It ran out., fix: Renew it.}\n"
     )

@@ -21,7 +21,7 @@ def aliases(count, width):
     return "\n".join(["k0: &a0 [x]", *lines])
 
 
-# The call; the content, or the size of a file with none; and the error.
+# The command, the file's content (or the size of a file of zeroes), and the error.
 TOO_MUCH = {
     "plan-size": (PLAN, "# padding\n" * 200000, "in is larger than the limit of 1M"),
     "plan-packed": (PLAN, gzip.compress(b"# padding\n" * 200000), "in is larger than the limit of 1M"),
@@ -30,13 +30,13 @@ TOO_MUCH = {
     "alias-size": (PLAN, aliases(28, 4), "in:10: aliases repeat more than the limit of 1M"),
     "variables": (PLAN, "env:\n" + "".join(f" A{n}: 1\n" for n in range(5000)), "more than the limit of 4096 names"),
     "hostfile-size": (HOSTS, (16 << 20) + 1, "in is larger than the limit of 16M"),
-    "hosts": (HOSTS, "a[1-999999999]b[1-999999999]", "in:1: that is more than 100000 hosts"),
-    "hosts-on-a-line": (HOSTS, "a:1;" * 200000, "in:1: that is more than 100000 hosts"),
-    "host-name": (HOSTS, "a" * 321, "is too long for a host's name"),
+    "hosts": (HOSTS, "a[1-999999999]b[1-999999999]", "in:1: the list has more than 100000 hosts"),
+    "hosts-on-a-line": (HOSTS, "a:1;" * 200000, "in:1: the list has more than 100000 hosts"),
+    "host-name": (HOSTS, "a" * 321, "is too long for a host name"),
     "topology-size": (TOPOLOGY, (1 << 30) + 1, "in is larger than the limit of 1G"),
     "topology-depth": (TOPOLOGY, '{"a":' * 100000, "in:1: nested more than 2048 deep"),
     "switches": (TOPOLOGY, "SwitchName=s Nodes=a\n" * 200, "in:129: a is on more than 128 switches"),
-    "switch-name": (TOPOLOGY, f"SwitchName={'s' * 321} Nodes=a", "is too long for a switch's name"),
+    "switch-name": (TOPOLOGY, f"SwitchName={'s' * 321} Nodes=a", "is too long for a switch name"),
     "cabling-line": (TOPOLOGY, f'Ca 1 "H-1" # "{"a" * 1024} b"', "in:1: the line is longer than the limit of 1024"),
     "result-size": (CAPTURE, (16 << 30) + 1, "in is larger than the limit of 16G"),
     "result-depth": (CAPTURE, "\n" + "[" * 100000, "in:2: nested more than 2048 deep"),
@@ -60,7 +60,7 @@ def test_too_much_is_refused(shakedown, case):
 @pytest.mark.plain_only
 def test_too_many_links_are_refused(shakedown):
     shakedown.write("in", "SwitchName=s Nodes=n[1-100000]\n" * 5000)
-    assert_refused(shakedown(TOPOLOGY), "in:11: that is more than 1000000 links")
+    assert_refused(shakedown(TOPOLOGY), "in:11: the file has more than 1000000 links")
 
 
 @pytest.mark.plain_only

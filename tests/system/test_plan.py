@@ -1,6 +1,7 @@
-"""Plans, suites and the user's own data: what they set, and what a mistake in one gets."""
+"""Plans, suites, flags and the user's own data: what they set, and the error message for each mistake."""
 
 import json
+import re
 
 import pytest
 from logs import make_log
@@ -25,7 +26,7 @@ def read_plan(shakedown, content, *flags):
     return shakedown("analyze - --json --plan", shakedown.write("plan.yaml", content), *flags, stdin=make_log())
 
 
-def test_the_plan_lies_over_the_suite_and_flags_over_both(shakedown):
+def test_flags_override_the_plan_and_the_plan_overrides_the_suite(shakedown):
     plan = read_plan(shakedown, PLAN).json["request"]["plan"]
     assert plan["single-node"] == {
         "collectives": ["all_reduce", "all_gather", "reduce_scatter", "alltoall"],
@@ -116,10 +117,12 @@ def test_a_value_may_be_typed_loosely(shakedown, loose, clean):
         ("timeout: soon\n", "plan.yaml:1: timeout: 'soon' is not a duration"),
         ("single-node: {max_bytes: 1K}\n", "min_bytes 8K is more than max_bytes 1K"),
         ("- hello\n", "plan.yaml:1: expected keys with values"),
-        (b"ranks: 2\nsuite: \xe9\n", "plan.yaml:2: this is not YAML"),
+        (b"ranks: 2\nsuite: \xe9\n", "plan.yaml:2: this line is not UTF-8"),
+        (b"suite: \xe9\n", "`iconv -f WINDOWS-1252 -t UTF-8 plan.yaml > plan.yaml.utf8`"),
+        (PLAN.encode("utf-16-le"), "`iconv -f UTF-16LE -t UTF-8 plan.yaml > plan.yaml.utf8`"),
     ],
 )
-def test_a_mistake_gets_its_line_and_cause(shakedown, content, said):
+def test_a_mistake_is_reported_with_its_line_and_cause(shakedown, content, said):
     outcome = shakedown("run --plan", shakedown.write("plan.yaml", content))
     assert (outcome.code, outcome.out) == (2, "")
     assert said in outcome.err
@@ -144,10 +147,48 @@ def test_a_mistake_gets_its_line_and_cause(shakedown, content, said):
         ("anaylze x", "did you mean 'analyze'?"),
     ],
 )
-def test_a_wrong_call(shakedown, words, said):
+def test_a_usage_error_exits_with_2_and_says_why(shakedown, words, said):
     outcome = shakedown(words)
     assert (outcome.code, outcome.out) == (2, "")
     assert said in outcome.err
+
+
+@pytest.mark.parametrize(
+    "words, typo, meant, unrelated, listed",
+    [
+        ("{}", "docter", "'doctor'", "install", "the choices are run, bench"),
+        ("run --{}", "hostflie", "--hostfile", "verbose", "--help lists the flags"),
+        ("run --only {}", "lnks", "'links'", "everything", "the choices are hello, doctor"),
+        ("run --suite {}", "ful", "'full'", "nightly", "the choices are"),
+        ("run --platform {}", "nebuis", "'nebius'", "mainframe", "the choices are"),
+        ("run --plan {}", "timeuot", "'timeout'", "colour", "the choices are"),
+        ("bench {}", "allgather", "'all_gather'", "pingpong", "the choices are all_reduce"),
+        ("explain {}", "gpu-slwo", "'gpu-slow'", "coffee-cold", "`shakedown explain` lists all causes"),
+    ],
+)
+def test_did_you_mean_appears_only_for_a_near_miss(shakedown, words, typo, meant, unrelated, listed):
+    for key in (typo, unrelated):
+        shakedown.write(key, f"{key}: 1\n")
+    near, far = shakedown(words.format(typo)), shakedown(words.format(unrelated))
+    assert near.code == 2 and f"did you mean {meant}?" in near.err
+    assert far.code == 2 and "did you mean" not in far.err and listed in far.err
+
+
+@pytest.mark.parametrize(
+    "command, common",
+    [("run", "--suite"), ("bench", "--minbytes"), ("doctor", "--root"), ("render", "--image")],
+)
+def test_help_groups_the_flags_with_the_common_ones_first(shakedown, command, common):
+    text = shakedown(command, "--help").out
+    groups = {
+        heading: re.findall(r"^  (?:-., |    )(--\S+)", rows, re.M)
+        for heading, rows in re.findall(r"^(.+) flags:\n((?:.+\n)+)", text, re.M)
+    }
+    assert next(iter(groups)) == "Common" and common in groups["Common"] and len(groups["Common"]) < 15
+    assert "--partition" in groups["Slurm"] and "--namespace" in groups["Kubernetes"]
+    flags = [flag for group in groups.values() for flag in group]
+    assert len(flags) == len(set(flags)) == len(shakedown("complete", command, "--").out.splitlines())
+    assert max(map(len, text.splitlines())) <= 120
 
 
 def test_a_user_adds_and_overrides_data_without_a_rebuild(shakedown):
@@ -173,6 +214,6 @@ def test_a_plan_in_json_keeps_every_character(shakedown, layout):
 
 
 @pytest.mark.parametrize("plan", ['{"image": null}', "python: ~", '{"nics": null}', "expect: {min_busbw_gbs: null}"])
-def test_a_null_is_no_name_and_lifts_no_limit(shakedown, plan):
+def test_a_null_value_is_refused(shakedown, plan):
     outcome = read_plan(shakedown, plan)
     assert outcome.code == 2 and "plan.yaml:1" in outcome.err and "has no value" in outcome.err

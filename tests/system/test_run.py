@@ -166,7 +166,7 @@ def test_gpus_that_are_expected_and_absent_fail(shakedown, words):
         ("hang_timeout: 2s", {"STANDIN_FAULT": "deaf:1"}, 1, "probe-failed"),
     ],
 )
-def test_hello_holds_the_node_against_the_order(gpus, plan, env, code, cause):
+def test_hello_compares_the_node_with_the_plan(gpus, plan, env, code, cause):
     gpus.add_pci_gpus(8)
     outcome = gpus("run --only hello --json --plan", gpus.write("plan.yaml", plan or "suite: quick"), **env)
     assert (outcome.code, outcome.causes) == (code, [cause])
@@ -222,7 +222,7 @@ def test_latency_is_judged_on_the_small_sizes(gpus):
     assert (by_plan.code, by_plan.causes) == (1, ["latency-high"])
 
 
-def test_a_hard_line_holds_on_the_host_too(shakedown):
+def test_a_threshold_in_the_plan_also_applies_to_host_memory(shakedown):
     shakedown.write("plan.yaml", SMALL + "expect: {single-node: {alltoall: {min_busbw_gbs: 9999}}}\n")
     outcome = shakedown("run --plan plan.yaml --json")
     assert [(sweep["collective"], sweep["status"]) for sweep in outcome.json["benchmarks"]] == [
@@ -367,7 +367,7 @@ def test_what_one_node_can_not_measure_does_not_pass(shakedown, words, plan, cau
         ("--detach --dry-run", "contradict"),
     ],
 )
-def test_a_wrong_call_starts_nothing(shakedown, words, message):
+def test_a_usage_error_starts_nothing(shakedown, words, message):
     shakedown.write("empty.yaml", "# nothing\n")
     shakedown.write("hosts", "a slots=8\nb slots=many\n")
     outcome = shakedown(f"run {words}")

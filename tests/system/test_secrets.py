@@ -1,6 +1,6 @@
 """No secret reaches a folder, a report or the terminal, and no run goes on without a setting that was left out.
 
-tests/unit/test_redact.c draws the forms of secrets. These tests follow the ways that a text takes to a file.
+tests/unit/test_redact.c tests the forms of secrets. These tests cover each way in which a text reaches a file.
 """
 
 import json
@@ -41,7 +41,7 @@ class Secrets:
         return self.made[-1]
 
     def leaks(self, machine, folder, *outcomes):
-        """Each text that has a part of one: the folder's files, each format, and what the commands printed."""
+        """Names each output that has part of a secret, among the folder's files, the formats and the outcomes."""
         texts = {str(path): path.read_text() for path in (machine.folder / folder).rglob("*") if path.is_file()}
         texts |= {name: machine("report", folder, "--format", name).out for name in FORMATS}
         texts |= {f"command {number}": outcome.out + outcome.err for number, outcome in enumerate(outcomes)}
@@ -126,7 +126,7 @@ def test_a_stored_run_that_holds_a_secret_is_printed_without_it(shakedown, secre
 
 
 @pytest.mark.plain_only
-def test_real_logs_lose_nothing(shakedown, shared):
+def test_nothing_is_redacted_from_real_logs(shakedown, shared):
     folders = "corpus/healthy", "corpus/nccl-tests", "corpus/training", "cases/field", "cases/logs"
     reports = [shakedown("analyze", path).out for folder in folders for path in (shared / folder).glob("*.log*")]
     assert sum(map(bool, reports)) > 50 and HIDDEN not in "".join(reports)
@@ -159,7 +159,7 @@ def plan_in_report(shakedown):
         ("--pod-patch", "spec: {{containers: [{{name: node, env: [{{name: SITE, value: {}}}]}}]}}"),
     ],
 )
-def test_a_stored_plan_runs_again_only_with_what_was_left_out(shakedown, secret, flag, value):
+def test_a_stored_plan_runs_again_only_if_its_secrets_are_given_again(shakedown, secret, flag, value):
     value = value.format(secret())
     given = f"{flag}={shakedown.write('patch.yaml', value) if flag == '--pod-patch' else value}"
     plans = [json.dumps(store(shakedown, given)), plan_in_report(shakedown)]

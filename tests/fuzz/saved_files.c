@@ -1,4 +1,4 @@
-/* What shakedown itself has saved, and somebody may have damaged. */
+/* Fuzz targets for files that shakedown saved, and that may have been damaged since. */
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,7 +32,7 @@ void fuzz_judge(const struct facts *facts)
     AUTO_FREE char *saved = report_render(FORMAT_JSON, &result, &(struct report_style){0});
     fuzz_write("judged.json", saved, strlen(saved));
     if (!result_read(&again, "judged.json", &err))
-        fuzz_broken(err.message, __FILE__, __LINE__);
+        fuzz_fail(err.message, __FILE__, __LINE__);
     REQUIRE(again.verdict == result.verdict);
 }
 
@@ -48,7 +48,7 @@ bool fuzz_journal(const struct text *input)
     return true;
 }
 
-/* With itself, as if it had been made again a day later. */
+/* Compares and joins the result with a copy of itself that is dated a day later. */
 static void compare_and_join(const struct result *result)
 {
     AUTO(saved_runs_free) saved_run_list runs = {0};
@@ -89,7 +89,7 @@ bool fuzz_result(const struct text *input)
     request.retest = xstrdup("result.json");
     /* A retest reads the earlier run's hostfile again, which here might be any file. */
     AUTO_RESULT earlier = {0};
-    if (!result.request.plan.hostfile && retest_open(&request, &earlier, &err))
+    if (!result.request.plan.hostfile && retest_open(&request, &fuzz_catalog, &earlier, &err))
         retest_limit_request(&request, &earlier);
     shape_clear(&request_shape, &request);
     return true;
@@ -108,7 +108,7 @@ bool fuzz_capture(const struct text *input)
     return code != 2;
 }
 
-/* The first line is the ticket, and the rest what its lead or Slurm answers. */
+/* The first line is detached.json, and the rest is the answer of the lead or of Slurm. */
 bool fuzz_ticket(const struct text *input)
 {
     AUTO_TICKET ticket = {0};

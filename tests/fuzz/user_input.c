@@ -1,15 +1,16 @@
-/* What people type: words, hosts, flags, plans, and their own data files. */
+/* Fuzz targets for what people type: words, hosts, flags, plans and their own data files. */
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/hostfile.h"
 #include "base/hostlist.h"
+#include "base/json_tree.h"
 #include "base/network.h"
 #include "base/shell.h"
-#include "base/tree.h"
+#include "cli/arguments.h"
 #include "cli/complete.h"
-#include "cli/flags.h"
 #include "fuzz.h"
 #include "launch/slurm/slurm.h"
 #include "model/python_requirement.h"
@@ -98,7 +99,7 @@ bool fuzz_packages(const struct text *input)
     return true;
 }
 
-/* What the command has accepted, the nodes must read back from its message. */
+/* The nodes must be able to read back whatever the command has accepted. */
 static void require_sendable(const struct shape *shape, const void *record)
 {
     AUTO_FREE void *copy = xcalloc(1, shape->size);
@@ -122,7 +123,7 @@ bool fuzz_flags(const struct text *input)
     if (strchr(input->data, '/') || !shell_split(input->data, &words, &err) || words.count < 2)
         return false;
     int command = streq(words.at[0], "bench") ? FOR_BENCH : FOR_RUN, count = (int)words.count;
-    complete_call(command, "Usage: shakedown bench COLLECTIVE [FLAGS]\n", count - 1, words.at + 1, &offers);
+    complete_command_line(command, "Usage: shakedown bench COLLECTIVE [FLAGS]\n", count - 1, words.at + 1, &offers);
     *PUSH(&words) = NULL;
     optind = 0;
     if (!arguments_parse(&arguments, command, count, words.at, &err))

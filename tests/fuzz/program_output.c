@@ -1,4 +1,4 @@
-/* What other programs and the kernel print. */
+/* Fuzz targets for what other programs and the kernel print. */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -15,22 +15,21 @@
 
 bool fuzz_lines(const struct text *input)
 {
-    enum { LONGEST = 40, LONGEST_CHARACTER = 4 };
+    enum { LONGEST = 40 };
     AUTO_LINES lines = {0};
     struct error err;
     if (!lines_open(&lines, fuzz_input, LONGEST, &err))
         return false;
     while (lines_next(&lines))
-        REQUIRE(strcspn(text_string(&lines.line), "\r\n") == lines.line.length &&
-                lines.line.length < LONGEST + LONGEST_CHARACTER);
-    return lines_ended_well(&lines, &err);
+        REQUIRE(strcspn(text_string(&lines.line), "\r\n") == lines.line.length && lines.line.length <= LONGEST);
+    return lines_check(&lines, &err);
 }
 
 static void record(struct facts *facts, json_t *fact)
 {
     struct error err;
     if (!facts_apply(facts, fact, &err))
-        fuzz_broken(err.message, __FILE__, __LINE__);
+        fuzz_fail(err.message, __FILE__, __LINE__);
     json_decref(fact);
 }
 
@@ -43,7 +42,7 @@ static void begin(struct facts *facts, const char *command)
 
 bool fuzz_logs(const struct text *input)
 {
-    static struct signs compiled; /* once, for speed */
+    static struct log_matcher compiled; /* once, for speed */
     AUTO(incidents_free) incident_list incidents = {0};
     AUTO(routes_free) route_list routes = {0};
     AUTO_LINES lines = {0};
@@ -51,12 +50,12 @@ bool fuzz_logs(const struct text *input)
     struct error err;
     bool foreign;
     logs_init(&logs, &fuzz_catalog);
-    logs.diagnosis.signs = compiled.catalog ? compiled : logs.diagnosis.signs;
+    logs.diagnosis.matcher = compiled.catalog ? compiled : logs.diagnosis.matcher;
     bool read = lines_open(&lines, fuzz_input, 1 << 20, &err) && logs_read(&logs, &lines, &foreign, &err);
     if (read)
         logs_conclude(&logs, &incidents);
-    compiled = logs.diagnosis.signs;
-    logs.diagnosis.signs = signs_of(&fuzz_catalog);
+    compiled = logs.diagnosis.matcher;
+    logs.diagnosis.matcher = log_matcher_for(&fuzz_catalog);
     if (!read)
         return false;
 
@@ -79,13 +78,13 @@ bool fuzz_logs(const struct text *input)
 
 bool fuzz_topology(const struct text *input)
 {
-    AUTO(switch_ports_free) switch_port_list plugs = {0};
+    AUTO(switch_ports_free) switch_port_list ports = {0};
     AUTO_LINES lines = {0};
     struct error err;
-    if (!lines_open(&lines, fuzz_input, 1 << 20, &err) || !topology_read(&lines, &plugs, &err))
+    if (!lines_open(&lines, fuzz_input, 1 << 20, &err) || !topology_read(&lines, &ports, &err))
         return false;
-    EACH (plug, &plugs)
-        REQUIRE(plug->leaf && (plug->node || plug->guid));
+    EACH (port, &ports)
+        REQUIRE(port->leaf && (port->node || port->guid));
     return true;
 }
 
@@ -131,8 +130,8 @@ static bool render_for_cluster(const char *platform)
     return manifests;
 }
 
-/* The input is every answer of kubectl, and so its items are nodes, pods, events and the rest alike. Its key "platform"
- * stands for that flag. */
+/* The input is the answer to every kubectl call, so its items serve as nodes, pods, events and so on. Its key
+ * "platform" stands for --platform. */
 bool fuzz_kubernetes(const struct text *input)
 {
     AUTO_JSON *answer = json_loads(input->data, 0, NULL);
@@ -149,7 +148,7 @@ bool fuzz_kubernetes(const struct text *input)
 }
 
 /* "PATH" is a file with that content, and "PATH>TARGET" a link. Both stay under the root. */
-static void plant(const char *root, char *name, const char *content, size_t length)
+static void create_entry(const char *root, char *name, const char *content, size_t length)
 {
     struct error err;
     char *target = strchr(name, '>');
@@ -177,7 +176,7 @@ bool fuzz_node(const struct text *input)
         const char *content = mark + 3 + strlen(name);
         next = memmem(content, (size_t)(end - content), "\n== ", 4);
         content += content < end;
-        plant(root, name, content, (size_t)((next ? next + 1 : end) - content));
+        create_entry(root, name, content, (size_t)((next ? next + 1 : end) - content));
     }
     setenv("SHAKEDOWN_ROOT", root, 1);
     struct inventory node;
