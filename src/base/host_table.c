@@ -76,7 +76,7 @@ bool host_table_read_header(struct host_table *table, const char *line)
 char *host_table_cell(const struct host_table *table, const char *row, struct error *err)
 {
     AUTO(strings_free) string_list cells = {0};
-    /* Markdown has a row of dashes under the titles. */
+    /* Markdown has a row of dashes under the header. */
     if (!row[strspn(row, " \t,;|\"-:=+")])
         return xstrdup("");
     split_cells(row, table->separator, &cells);

@@ -27,7 +27,7 @@ const struct flag flags[] = {
     SWEEP('g', "ngpus", "N", "gpus", "GPUs for each thread (default: 1)"),
     SWEEP('t', "nthreads", "N", "threads", "threads in each process (default: 1)"),
     SWEEP('n', "iters", "N", "iters", "timed iterations (default: 20)"),
-    SWEEP('w', "warmup_iters", "N", "warmup_iters", "untimed iterations before them (default: 1)"),
+    SWEEP('w', "warmup_iters", "N", "warmup_iters", "untimed iterations before the timed ones (default: 1)"),
     SWEEP('m', "agg_iters", "N", "agg_iters", "operations grouped in one iteration (default: 1)"),
     SWEEP('N', "run_cycles", "N", "cycles", "how often to repeat the sweep; 0 repeats until Ctrl-C (default: 1)"),
     SWEEP('T', "timeout", "SECONDS", "timeout_s", "stop a test that takes longer than this (default: no limit)"),
@@ -53,7 +53,7 @@ const struct flag flags[] = {
 
     HEADING("Table flags"),
     SWEEP('a', "average", "0-3", "average",
-          "the time to show: 0 rank 0's, 1 the mean, 2 the minimum, 3 the maximum (default: 1)"),
+          "the time to show: 0 = of rank 0, 1 = mean, 2 = minimum, 3 = maximum (default: 1)"),
     SWEEP('C', "report_cputime", "0|1", "report_cputime", "show the CPU time that it takes to queue an operation"),
     SWEEP('S', "report_timestamps", "0|1", "report_timestamps", "add the time of day to each row"),
     SWEEP('I', "per_iter_timing", "0|1", "per_iter",

@@ -28,7 +28,7 @@ static int command_cleanup(int argc, char **argv)
     return cleanup_run(&err) ? EXIT_PASS : terminal_error(err.message);
 }
 
-static int command_tether(int argc, char **argv)
+static int command_die_with_parent(int argc, char **argv)
 {
     struct error err;
     child_die_with_parent(argv + 1, &err);
@@ -86,7 +86,7 @@ static const struct command_row {
     {"place", command_place, NULL},
     {"prepare", command_prepare_job, NULL},
     {"janitor", command_cleanup, NULL},
-    {"tether", command_tether, NULL},
+    {"tether", command_die_with_parent, NULL},
     {"worker", command_worker, NULL},
 };
 

@@ -48,10 +48,10 @@ bool fuzz_logs(const struct text *input)
     AUTO_LINES lines = {0};
     AUTO_LOGS logs;
     struct error err;
-    bool foreign;
+    bool unrecognized;
     logs_init(&logs, &fuzz_catalog);
     logs.diagnosis.matcher = compiled.catalog ? compiled : logs.diagnosis.matcher;
-    bool read = lines_open(&lines, fuzz_input, 1 << 20, &err) && logs_read(&logs, &lines, &foreign, &err);
+    bool read = lines_open(&lines, fuzz_input, 1 << 20, &err) && logs_read(&logs, &lines, &unrecognized, &err);
     if (read)
         logs_conclude(&logs, &incidents);
     compiled = logs.diagnosis.matcher;

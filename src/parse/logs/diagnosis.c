@@ -189,7 +189,7 @@ void diagnosis_add_exit(struct diagnosis *diagnosis, const char *cause, const ch
     EACH (known, &diagnosis->groups)
         if (known->role == ROLE_CAUSE && streq(known->quote, quote))
             return;
-    AUTO_FREE char *key = xformat("death %s %d", cause, specific);
+    AUTO_FREE char *key = xformat("exit %s %d", cause, specific);
     bool is_new;
     struct error_group *group = find_or_add_group(diagnosis, key, &is_new);
     group->count++;

@@ -12,7 +12,7 @@ struct diagnosis {
     struct log_matcher matcher;
     struct regex *host, *init, *world;
     LIST(struct error_group) groups;
-    struct map indexes;    /* into `traces`, by a key that similar lines share */
+    struct map indexes;    /* into `groups`, by a key that similar lines share */
     struct set hosts;      /* that NCCL has named together with a rank */
     struct map rank_hosts; /* for each rank of the largest communicator, its host's position in `hosts` */
     int64_t ranks;
