@@ -1,75 +1,147 @@
 #include "agent/cleanup.h"
 
+#include <fcntl.h>
+#include <ftw.h>
 #include <signal.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/program.h"
 
-static void remove_matches(const char *folder, const char *pattern)
+/* How long a process group gets to exit after SIGTERM, and how long an undo command may print nothing. */
+static const double SIGTERM_GRACE_S = 1, UNDO_TIMEOUT_S = 20;
+
+/* How long the clean-up process gets to remove files at the end. The storage may hang. */
+static const double REMOVE_TIMEOUT_S = 10;
+
+void process_group_end(int64_t group)
 {
+    if (group <= 0)
+        return;
+    pid_t target = (pid_t)-group;
+    kill(target, SIGTERM);
+    for (double until_s = clock_now_s() + SIGTERM_GRACE_S; kill(target, 0) == 0 && clock_now_s() < until_s;)
+        clock_sleep_s(0.02);
+    kill(target, SIGKILL);
+}
+
+static void run_undo(const struct cleanup_item *item)
+{
+    AUTO_PROGRAM program = {.silence_s = UNDO_TIMEOUT_S};
+    struct error ignored; /* usually there is nothing left to undo, and the command then fails */
+    EACH (word, &item->undo)
+        strings_add(&program.words, *word);
+    EACH (variable, &item->undo_env)
+        strings_add(&program.variables, *variable);
+    program_run(&program, &ignored);
+}
+
+/* An unpacked container image may have folders that their owner cannot write. */
+static int make_writable(const char *path, const struct stat *status, int kind, struct FTW *where)
+{
+    if (kind == FTW_D || kind == FTW_DNR)
+        chmod(path, S_IRWXU);
+    return 0;
+}
+
+void cleanup_item_run(const struct cleanup_item *item)
+{
+    process_group_end(item->process_group);
+    if (item->undo.count)
+        run_undo(item);
     AUTO(strings_free) string_list paths = {0};
-    file_glob(folder, pattern, &paths);
-    EACH (path, &paths)
+    file_glob(item->folder, item->pattern, &paths);
+    EACH (path, &paths) {
+        nftw(*path, make_writable, 8, FTW_PHYS | FTW_MOUNT);
         path_remove(*path);
+    }
 }
 
 static void ignore_message(void *owner, json_t *message)
 {
 }
 
-static void pass_on(void *owner, const char *line)
+static void on_output(void *owner, const char *line)
 {
     fprintf(stderr, "%s\n", line);
 }
 
-static void ended(void *owner, const struct child_end *end)
+static void on_end(void *owner, const struct child_end *end)
 {
     ((struct cleanup *)owner)->child = NULL;
 }
 
+void cleanup_send(struct cleanup *cleanup, const struct message *message)
+{
+    static const struct child_events events = {.on_message = ignore_message, .on_output = on_output, .on_end = on_end};
+    struct error ignored; /* the run can go on without the process, but may then leave files behind */
+    cleanup->has_undo |= message->cleanup.undo.count > 0;
+    if (!cleanup->child && message->type != MESSAGE_CLEANUP_DONE)
+        cleanup->child =
+            child_start_self(cleanup->loop, "cleanup-helper", &(string_list){0}, &events, cleanup, &ignored);
+    if (cleanup->child)
+        child_send(cleanup->child, message_encode(message));
+}
+
 void cleanup_watch(struct cleanup *cleanup, const char *folder, const char *pattern)
 {
-    static const struct child_events events = {.on_message = ignore_message, .on_output = pass_on, .on_end = ended};
-    struct error ignored; /* without it, only a kill leaves files behind */
-    if (!cleanup->child)
-        cleanup->child = child_start_self(cleanup->loop, "janitor", &(string_list){0}, &events, cleanup, &ignored);
-    if (cleanup->child)
-        child_send(cleanup->child, json_pack("{ss so}", "pattern", pattern, "folder", json_text(folder)));
+    cleanup_send(cleanup, MESSAGE(CLEANUP_ADD, .cleanup = {.folder = folder, .pattern = pattern}));
 }
 
 void cleanup_remove(struct cleanup *cleanup, const char *folder, const char *pattern)
 {
-    remove_matches(folder, pattern);
-    if (cleanup->child)
-        child_send(cleanup->child, json_pack("{ss}", "pattern", pattern));
+    struct cleanup_item item = {.folder = folder, .pattern = pattern};
+    cleanup_item_run(&item);
+    cleanup_send(cleanup, MESSAGE(CLEANUP_DONE, .cleanup = item));
 }
 
-void cleanup_dismiss(struct cleanup *cleanup)
+void cleanup_finish(struct cleanup *cleanup)
 {
     if (!cleanup->child)
         return;
     child_close_input(cleanup->child);
-    child_kill_after(cleanup->child, 10);
+    child_kill_after(cleanup->child, REMOVE_TIMEOUT_S + (cleanup->has_undo ? SIGTERM_GRACE_S + UNDO_TIMEOUT_S : 0));
+}
+
+typedef LIST(struct message *) pending_list;
+
+static void update_pending(pending_list *pending, const struct message *message)
+{
+    const struct cleanup_item *item = &message->cleanup;
+    for (size_t i = 0; i < pending->count; i++) {
+        if (streq(pending->at[i]->cleanup.folder, item->folder) &&
+            streq(pending->at[i]->cleanup.pattern, item->pattern)) {
+            message_keep(&pending->at[i], NULL);
+            pending->at[i] = pending->at[--pending->count];
+            break;
+        }
+    }
+    if (message->type == MESSAGE_CLEANUP_ADD)
+        message_keep(PUSH(pending), message);
+    else if (message->type == MESSAGE_CLEANUP_NOW)
+        cleanup_item_run(item);
 }
 
 bool cleanup_run(struct error *err)
 {
     signal(SIGTERM, SIG_IGN);
-    FILE *orders = fdopen(CHILD_CHANNEL, "r");
-    if (!orders)
-        return FAIL(err, "a janitor is started by an agent, not by hand");
-    AUTO_JSON *folders = json_object();
-    for (json_t *order; (order = message_read(orders)); json_decref(order)) {
-        const char *pattern = json_get_text(order, "pattern");
-        if (pattern && json_object_set(folders, pattern, json_object_get(order, "folder")) != 0)
-            json_object_del(folders, pattern);
+    FILE *from_agent = fcntl(CHILD_CHANNEL, F_SETFD, FD_CLOEXEC) == 0 ? fdopen(CHILD_CHANNEL, "r") : NULL;
+    if (!from_agent)
+        return FAIL(err, "the clean-up process is started by an agent, not by hand");
+    AUTO(list_free) pending_list pending = {0};
+    for (json_t *json; (json = message_read(from_agent)); json_decref(json)) {
+        AUTO_MESSAGE message;
+        if (message_decode(&message, json, err) && message.type >= MESSAGE_CLEANUP_ADD &&
+            message.type <= MESSAGE_CLEANUP_NOW)
+            update_pending(&pending, &message);
     }
-    fclose(orders);
-    if (json_object_size(folders))
-        clock_sleep_s(0.1); /* for the workers, which die with their agent */
-    const char *pattern;
-    json_t *folder;
-    json_object_foreach (folders, pattern, folder)
-        remove_matches(json_string_value(folder), pattern);
+    fclose(from_agent);
+    if (pending.count)
+        clock_sleep_s(0.1); /* the workers die with their agent, and need a moment for it */
+    EACH (message, &pending) {
+        cleanup_item_run(&(*message)->cleanup);
+        message_keep(message, NULL);
+    }
     return true;
 }

@@ -1,21 +1,22 @@
-/* Commands of another program that may leave things behind, with a guard that clears up after them. The guard is a
- * process of its own, so it does that also when we are killed. */
+/* Runs another program's commands in a worker, and cleans up what they leave behind. If the worker is killed, the
+ * agent's clean-up process does that in its place. A worker may have only one of these open at a time. */
 #pragma once
 
+#include "agent/message.h"
 #include "base/program.h"
 
 struct guarded_command {
     char *folder;       /* for temporary files */
-    const char *name;   /* the folder's own, which no other errand on this node has */
+    const char *name;   /* the last part of `folder`, which is unique on this node */
     struct text output; /* of the latest command, with its stderr */
-    int guard, to_guard;
-    int group; /* the latest command's process group */
+    char *parent;       /* the folder that holds `folder` */
+    struct cleanup_item cleanup;
 };
 
-/* `undo` is a command for the guard to run at the end, with the errand's name as its last word; it may be empty. The
- * caller must have no other thread. */
-bool guarded_command_open(struct guarded_command *errand, const string_list *undo, struct error *err);
-/* Runs the program, whose lines go to our stdout. On failure, the message quotes the command. */
-bool guarded_command_run(struct guarded_command *errand, struct program *program, struct error *err);
-/* Waits for the guard to clear up. */
-void guarded_command_close(struct guarded_command *errand);
+/* `command` must be zeroed, and must be closed even if this fails. `undo` is a command to run at the end, with `name`
+ * added as its last word. It may be empty. */
+bool guarded_command_open(struct guarded_command *command, const string_list *undo, struct error *err);
+/* Runs the program, and copies its lines to our stdout. The error quotes the command line. */
+bool guarded_command_run(struct guarded_command *command, struct program *program, struct error *err);
+/* Runs the undo command and removes the folder. */
+void guarded_command_close(struct guarded_command *command);

@@ -1,8 +1,6 @@
-/* The libraries of --libs. The command reads them in pieces, the lead passes each piece to every agent, and the agent
- * puts them in a folder that its workers search first. So they cross the operator's connection once.
- *
- * A piece is {name, data} to add to a file, {name, link}, or {done}. The first also has `bytes`, the sum of all,
- * and `mark`, a random number for the folder's name. */
+/* Copies the libraries of --libs to the nodes. The command reads them in chunks, and the lead passes each chunk to
+ * every agent, so they cross the operator's connection only once. The agent stores them where its workers search first.
+ */
 #pragma once
 
 #include "agent/cleanup.h"
@@ -12,20 +10,20 @@ struct library_files {
     char *folder;
     string_list names;
     int64_t bytes;
-    size_t next;
-    int64_t offset;
+    size_t next;    /* the index of the file that is being sent */
+    int64_t offset; /* in that file */
 };
 
 bool library_files_list(struct library_files *files, const char *folder, struct error *err);
-/* The next piece, or for `first` the first again. NULL with an error. */
-json_t *library_files_piece(struct library_files *files, bool first, struct error *err);
+/* Makes a MESSAGE_CHUNK of the next chunk, or with `first` starts over. Clear the message even if this fails. */
+bool library_files_read_chunk(struct library_files *files, bool first, struct message *message, struct error *err);
 void library_files_free(struct library_files *files);
 
 /* The agent's side. */
 struct lib_cache {
     struct cleanup *cleanup;
-    char *path; /* NULL before the first piece */
+    char *path; /* NULL before the first chunk */
 };
 
-bool lib_cache_add(struct lib_cache *lib_cache, const json_t *piece, struct error *err);
+bool lib_cache_add(struct lib_cache *lib_cache, const struct chunk_message *chunk, struct error *err);
 void lib_cache_remove(struct lib_cache *lib_cache);

@@ -1,17 +1,18 @@
-/* What an agent learns from its workers' output. NCCL is made to log its paths, and those lines stay on the node. */
+/* Reads NCCL's log in a worker's output, to learn which paths NCCL took. The agent turns that log on, and drops the
+ * lines that the operator did not ask for. */
 #pragma once
 
 #include "model/nccl_paths.h"
 
-struct overhearing {
-    bool listens;
+struct nccl_log_filter {
+    bool enabled;
     bool hides_info, hides_version; /* the operator did not ask for those lines */
-    struct route route;
+    struct route paths;             /* what the log has shown so far */
 };
 
-/* Adds NCCL's debug settings to the variables of a task's workers, and returns how to listen to each. */
-struct overhearing overhear_prepare(const json_t *task, string_list *variables);
-/* False if the line is to go no further. */
-bool overhear_line(struct overhearing *overhearing, const char *line);
-/* The message for the lead, or NULL. It frees what was heard. */
-json_t *overhear_finish(struct overhearing *overhearing);
+/* Adds NCCL's debug settings to the variables of a task's workers. Each worker gets a copy of the result. */
+struct nccl_log_filter nccl_log_filter_create(const json_t *task, string_list *variables);
+/* Returns false if the line is to be dropped. */
+bool nccl_log_filter_line(struct nccl_log_filter *filter, const char *line);
+bool nccl_log_filter_has_paths(const struct nccl_log_filter *filter);
+void nccl_log_filter_free(struct nccl_log_filter *filter);

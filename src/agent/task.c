@@ -11,29 +11,30 @@ const struct task_type *task_type_of(const json_t *task)
     return NULL;
 }
 
-static void send_fact(void *channel, json_t *record)
+static void send_fact(void *owner, json_t *record)
 {
-    agent_channel_send(channel, json_pack("{ss so}", "type", "fact", "record", record));
+    agent_channel_send(MESSAGE(FACT, .payload = record));
+    json_decref(record);
 }
 
-static void send_failure(void *channel, const struct error *err, const char *device)
+static void send_failure(void *owner, const struct error *err, const char *device)
 {
     struct worker_stop stop = {.kind = streq(err->cause, "rank-hung") ? STOP_STALLED : STOP_FAILED,
                                .process = UNKNOWN,
                                .device = (char *)device,
                                .cause = (char *)err->cause,
                                .detail = (char *)err->message};
-    agent_channel_send(channel, json_pack("{ss so}", "type", "stopped", "stop", shape_write(&stop_shape, &stop)));
+    agent_channel_send(MESSAGE(STOPPED, .stop = stop));
 }
 
 void task_context_init(struct task_context *context, struct agent_channel *channel)
 {
     *context = (struct task_context){.channel = channel,
                                      .bootstrap = &channel->bootstrap,
-                                     .events = {send_fact, send_failure, channel},
-                                     .first_gpu = json_get_int(channel->task, "first_gpu"),
-                                     .nic = json_get_text(channel->task, "nic"),
-                                     .pci = json_get_text(channel->task, "pci")};
+                                     .events = {send_fact, send_failure, NULL},
+                                     .first_gpu = channel->start.worker.first_gpu,
+                                     .nic = channel->start.worker.nic,
+                                     .pci = channel->start.worker.pci};
 }
 
 void task_send_inventory(struct task_context *context, const struct inventory *node, const char *const *keys)
@@ -42,5 +43,5 @@ void task_send_inventory(struct task_context *context, const struct inventory *n
     json_t *record = fact_of_node(context->bootstrap->node);
     for (; *keys; keys++)
         json_object_set(record, *keys, json_object_get(all, *keys));
-    send_fact(context->channel, record);
+    send_fact(NULL, record);
 }

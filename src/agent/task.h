@@ -1,8 +1,8 @@
 /* A task is what one worker process does. A check lists its task types in its descriptor, and starts them as jobs. */
 #pragma once
 
+#include "agent/agent_channel.h"
 #include "model/facts.h"
-#include "net/agent_channel.h"
 
 /* A task may call these from any of its threads, one at a time. */
 struct task_events {
@@ -13,7 +13,7 @@ struct task_events {
     void *owner;
 };
 
-/* What a task has to work with. */
+/* What a task gets from its worker. */
 struct task_context {
     struct agent_channel *channel;
     struct bootstrap *bootstrap;
@@ -41,6 +41,6 @@ struct task_type {
 /* A task is sent as {NAME: DESCRIPTION}. This gives its type, or NULL if it has no known one. */
 const struct task_type *task_type_of(const json_t *task);
 void task_context_init(struct task_context *context, struct agent_channel *channel);
-/* Sends some keys of the node's inventory as a fact. The others keep what earlier tasks found. `keys` ends with NULL.
- */
+/* Sends the listed keys of the node's inventory as a fact. The other keys keep what earlier tasks found. `keys` ends
+ * with NULL. */
 void task_send_inventory(struct task_context *context, const struct inventory *node, const char *const *keys);

@@ -5,17 +5,15 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/child.h"
-
 #include "agent/nccl_log_filter.h"
-#include "agent/protocol.h"
 #include "agent/task.h"
+#include "base/child.h"
 #include "base/machine.h"
 #include "model/secrets.h"
 #include "model/sweep.h"
 
-/* A worker watches its own deadline, and gets this long beyond it to say so. After a failure, it gets this long to
- * abort its communicator. */
+/* A worker enforces its own deadline, and gets this much extra time to report that it missed it. After a failure, it
+ * gets the same time to abort its communicator. */
 static const double GRACE_S = 3;
 
 struct worker {
@@ -23,26 +21,27 @@ struct worker {
     struct child *child; /* NULL if it never started */
     uv_timer_t timer;
     int64_t job, process;
-    int64_t memory_kills; /* the machine's, when it started */
+    int64_t memory_kills; /* the machine's count of OOM kills when the worker started */
     char *doing, *last_output;
     char *shared_memory; /* the pattern of its files in /dev/shm, if it may make any */
     double within_s;
     bool exchanging, finished, stopped;
-    bool told_to_stop, accused;
-    struct overhearing overhearing;
+    bool stop_requested, report_silent;
+    struct nccl_log_filter log_filter;
+    struct message *cleanup; /* the MESSAGE_CLEANUP_ADD that it has not yet reported as done, or NULL */
 };
 
 struct worker_pool {
     uv_loop_t *loop;
     struct cleanup *cleanup;
-    void (*to_lead)(void *owner, json_t *message);
+    void (*to_lead)(void *owner, const struct message *message);
     void *owner;
     LIST(struct worker *) workers;
     struct redactor redactor; /* it knows the secrets that only this node has */
 };
 
-struct worker_pool *worker_pool_create(uv_loop_t *loop, struct cleanup *cleanup, void (*to_lead)(void *, json_t *),
-                                       void *owner)
+struct worker_pool *worker_pool_create(uv_loop_t *loop, struct cleanup *cleanup,
+                                       void (*to_lead)(void *, const struct message *), void *owner)
 {
     struct worker_pool *pool = xcalloc(1, sizeof *pool);
     *pool = (struct worker_pool){.loop = loop, .cleanup = cleanup, .to_lead = to_lead, .owner = owner};
@@ -57,13 +56,11 @@ void worker_pool_destroy(struct worker_pool *pool)
     free(pool);
 }
 
-/* Takes the message's reference. */
-static void tell_lead(const struct worker *worker, json_t *message)
+static void send_to_lead(const struct worker *worker, struct message *message)
 {
-    AUTO_JSON *owned = message;
-    json_object_set_new(owned, "job", json_integer(worker->job));
-    json_object_set_new(owned, "process", json_integer(worker->process));
-    worker->pool->to_lead(worker->pool->owner, owned);
+    message->job = worker->job;
+    message->process = worker->process;
+    worker->pool->to_lead(worker->pool->owner, message);
 }
 
 static void report_stop(struct worker *worker, enum stop_kind kind, const char *cause, const char *detail)
@@ -72,108 +69,142 @@ static void report_stop(struct worker *worker, enum stop_kind kind, const char *
         .kind = (int)kind, .process = worker->process, .cause = (char *)cause, .detail = (char *)detail};
     worker->stopped = true;
     uv_timer_stop(&worker->timer);
-    tell_lead(worker, json_pack("{ss so}", "type", "stopped", "stop", shape_write(&stop_shape, &stop)));
+    send_to_lead(worker, MESSAGE(STOPPED, .stop = stop));
 }
 
-static void deadline_passed(uv_timer_t *timer)
+static void on_deadline(uv_timer_t *timer)
 {
     struct worker *worker = timer->data;
-    bool silent = !worker->exchanging && (worker->accused || !worker->told_to_stop);
-    AUTO_FREE char *detail = xformat("%s while %s", silent ? "stopped answering" : "was ended", worker->doing);
+    bool silent = !worker->exchanging && (worker->report_silent || !worker->stop_requested);
+    AUTO_FREE char *detail = xformat("%s while %s", silent ? "stopped answering" : "was stopped", worker->doing);
     report_stop(worker, silent ? STOP_SILENT : worker->exchanging ? STOP_WAITING : STOP_ENDED, NULL, detail);
     child_kill_after(worker->child, 0);
 }
 
-/* While it waits at an exchange it can't be late: whoever it waits for is. */
-static void watch(struct worker *worker)
+/* A worker that waits at an exchange has no deadline. If the exchange is late, the fault is with another worker. */
+static void update_deadline(struct worker *worker)
 {
-    if (worker->stopped || (worker->told_to_stop && !worker->exchanging))
+    if (worker->stopped || (worker->stop_requested && !worker->exchanging))
         return;
-    if (worker->told_to_stop)
-        uv_timer_start(&worker->timer, deadline_passed, 0, 0);
+    if (worker->stop_requested)
+        uv_timer_start(&worker->timer, on_deadline, 0, 0);
     else if (worker->exchanging || worker->within_s <= 0)
         uv_timer_stop(&worker->timer);
     else
-        uv_timer_start(&worker->timer, deadline_passed, (uint64_t)(fmin(worker->within_s + GRACE_S, 1e9) * 1e3), 0);
+        uv_timer_start(&worker->timer, on_deadline, (uint64_t)(fmin(worker->within_s + GRACE_S, 1e9) * 1e3), 0);
 }
 
-/* Left to the janitor, since the storage may hang. */
-static void note_litter(const struct worker *worker, const char *path)
+/* The clean-up process removes the path, because the storage may hang. */
+static void watch_temp_path(const struct worker *worker, const char *path)
 {
-    const char *name = path ? strrchr(path, '/') : NULL;
+    const char *name = strrchr(path, '/');
     AUTO_FREE char *folder = name ? xstrndup(path, (size_t)(name - path)) : NULL;
-    /* The second is what the OpenMP library of a Python worker leaves. */
+    /* The second prefix is that of the file which a Python worker's OpenMP library leaves. */
     if (folder && (starts_with(name + 1, "shakedown-") || starts_with(name + 1, "__KMP_REGISTERED_LIB_")))
         cleanup_watch(worker->pool->cleanup, folder, name + 1);
 }
 
-static void worker_spoke(void *data, json_t *message)
+static void on_worker_stopped(struct worker *worker, struct message *message)
+{
+    AUTO_FREE char *reported = message->stop.detail;
+    message->stop.detail = xformat("stopped while %s: %s", worker->doing, reported ? reported : "it gave no reason");
+    worker->stopped = true;
+    uv_timer_stop(&worker->timer);
+    child_kill_after(worker->child, GRACE_S);
+    send_to_lead(worker, message);
+}
+
+/* An invalid message is a bug in shakedown, so the cause does not blame the node. */
+static void refuse_message(struct worker *worker, const char *why)
+{
+    AUTO_FREE char *detail = xformat("sent an invalid message while %s: %s", worker->doing, why);
+    report_stop(worker, STOP_FAILED, "launch-failed", detail);
+    child_kill_after(worker->child, 0);
+}
+
+static void on_worker_message(void *data, json_t *json)
 {
     struct worker *worker = data;
+    AUTO_MESSAGE message;
+    struct error err;
+    bool valid = message_decode(&message, json, &err);
+    /* These count even from a worker that has been stopped. */
+    if (valid && (message.type == MESSAGE_CLEANUP_ADD || message.type == MESSAGE_CLEANUP_DONE)) {
+        message_keep(&worker->cleanup, message.type == MESSAGE_CLEANUP_ADD ? &message : NULL);
+        cleanup_send(worker->pool->cleanup, &message);
+        return;
+    }
     if (worker->stopped)
         return;
-    if (message_is(message, "doing")) {
-        replace_string(&worker->doing, json_get_text(message, "doing"));
-        worker->within_s = json_number_value(json_object_get(message, "within_s"));
-        watch(worker);
-    } else if (message_is(message, "litter")) {
-        note_litter(worker, json_get_text(message, "path"));
-    } else if (message_is(message, "finished")) {
+    if (!valid) {
+        refuse_message(worker, err.message);
+        return;
+    }
+    switch (message.type) {
+    case MESSAGE_DOING:
+        replace_string(&worker->doing, message.doing.what);
+        worker->within_s = message.doing.within_s;
+        update_deadline(worker);
+        break;
+    case MESSAGE_TEMP_PATH:
+        watch_temp_path(worker, message.temp_path);
+        break;
+    case MESSAGE_FINISHED:
         worker->finished = true;
-    } else if (message_is(message, "stopped")) {
-        const json_t *stop = json_object_get(message, "stop");
-        AUTO_FREE char *detail = xformat("stopped while %s: %s", worker->doing, json_get_text(stop, "detail"));
-        json_object_set_new((json_t *)stop, "detail", json_text(detail));
-        worker->stopped = true;
-        uv_timer_stop(&worker->timer);
-        child_kill_after(worker->child, GRACE_S);
-        tell_lead(worker, json_incref(message));
-    } else {
-        worker->exchanging = message_is(message, "exchange");
-        watch(worker);
-        tell_lead(worker, json_incref(message));
+        break;
+    case MESSAGE_STOPPED:
+        on_worker_stopped(worker, &message);
+        break;
+    case MESSAGE_EXCHANGE:
+    case MESSAGE_FACT:
+        worker->exchanging = message.type == MESSAGE_EXCHANGE;
+        update_deadline(worker);
+        send_to_lead(worker, &message);
+        break;
+    default:
+        refuse_message(worker, "workers do not send that type of message");
     }
 }
 
-static void worker_printed(void *data, const char *printed)
+static void on_worker_output(void *data, const char *printed)
 {
     struct worker *worker = data;
-    if (!overhear_line(&worker->overhearing, printed))
+    if (!nccl_log_filter_line(&worker->log_filter, printed))
         return;
     AUTO_FREE char *line = redact(&worker->pool->redactor, printed);
     if (*line)
         replace_string(&worker->last_output, line);
-    tell_lead(worker, json_pack("{ss so}", "type", "log", "line", json_text(line)));
+    send_to_lead(worker, MESSAGE(LOG, .log.line = line));
 }
 
-static void forget_worker(uv_handle_t *timer)
+static void free_worker(uv_handle_t *timer)
 {
     struct worker *worker = timer->data;
     struct worker_pool *pool = worker->pool;
     EACH (slot, &pool->workers)
         if (*slot == worker)
             *slot = pool->workers.at[--pool->workers.count];
-    json_t *route = overhear_finish(&worker->overhearing);
-    if (route)
-        tell_lead(worker, route);
-    tell_lead(worker, json_pack("{ss}", "type", "ended"));
+    if (nccl_log_filter_has_paths(&worker->log_filter))
+        send_to_lead(worker, MESSAGE(NCCL_PATHS, .nccl_paths = worker->log_filter.paths));
+    send_to_lead(worker, MESSAGE(ENDED));
+    nccl_log_filter_free(&worker->log_filter);
     free(worker->doing);
     free(worker->last_output);
     free(worker->shared_memory);
     free(worker);
 }
 
-static void worker_ended(void *data, const struct child_end *end)
+static void on_worker_end(void *data, const struct child_end *end)
 {
     struct worker *worker = data;
     AUTO_TEXT detail = {0};
     if (end->unkillable) {
-        text_add(&detail, "pid %d is still there after SIGKILL; it was %s", end->pid, worker->doing);
+        text_add(&detail, "pid %d did not exit after SIGKILL; it was %s", end->pid, worker->doing);
         report_stop(worker, STOP_UNKILLABLE, NULL, detail.data);
     } else if (!worker->stopped && end->signal == SIGTERM) {
-        report_stop(worker, STOP_FAILED, "preempted", "got SIGTERM as it started");
+        report_stop(worker, STOP_FAILED, "preempted", "got SIGTERM while it was starting");
     } else if (!worker->stopped && end->signal == SIGKILL && machine_memory_kills() > worker->memory_kills) {
-        text_add(&detail, "died of SIGKILL while %s, as the kernel ran out of memory", worker->doing);
+        text_add(&detail, "was killed by the OOM killer while %s: the node ran out of memory", worker->doing);
         report_stop(worker, STOP_FAILED, "out-of-memory", detail.data);
     } else if (!worker->stopped && (end->signal || end->status || !worker->finished)) {
         if (end->signal)
@@ -182,35 +213,39 @@ static void worker_ended(void *data, const struct child_end *end)
             text_add(&detail, "exited with status %d", end->status);
         text_add(&detail, " while %s", worker->doing);
         if (worker->last_output)
-            text_add(&detail, "; its last line: %.300s", worker->last_output);
+            text_add(&detail, "; its last line of output: %.300s", worker->last_output);
         report_stop(worker, STOP_CRASHED, NULL, detail.data);
     }
+    if (worker->cleanup)
+        cleanup_send(worker->pool->cleanup, MESSAGE(CLEANUP_NOW, .cleanup = worker->cleanup->cleanup));
+    message_keep(&worker->cleanup, NULL);
     if (worker->shared_memory)
         cleanup_remove(worker->pool->cleanup, "/dev/shm", worker->shared_memory);
     worker->stopped = true;
-    uv_close((uv_handle_t *)&worker->timer, forget_worker);
+    uv_close((uv_handle_t *)&worker->timer, free_worker);
 }
 
-static void never_started(uv_timer_t *timer)
+static void report_start_failure(uv_timer_t *timer)
 {
     struct worker *worker = timer->data;
     report_stop(worker, STOP_FAILED, "launch-failed", worker->doing);
-    uv_close((uv_handle_t *)timer, forget_worker);
+    uv_close((uv_handle_t *)timer, free_worker);
 }
 
-static void start_worker(struct worker_pool *pool, json_t *start, const json_t *which, const string_list *variables,
-                         const struct overhearing *overhearing)
+static void start_worker(struct worker_pool *pool, const struct message *job,
+                         const struct worker_assignment *assignment, const string_list *variables,
+                         const struct nccl_log_filter *log_filter)
 {
     static const struct child_events events = {
-        .on_message = worker_spoke, .on_output = worker_printed, .on_end = worker_ended};
+        .on_message = on_worker_message, .on_output = on_worker_output, .on_end = on_worker_end};
     struct worker *worker = *PUSH(&pool->workers) = xcalloc(1, sizeof *worker);
     *worker = (struct worker){.pool = pool,
-                              .overhearing = *overhearing,
-                              .job = json_get_int(start, "job"),
-                              .process = json_get_int(which, "process"),
+                              .log_filter = *log_filter,
+                              .job = job->job,
+                              .process = assignment->process,
                               .memory_kills = machine_memory_kills(),
-                              .doing = xstrdup(json_get_text(start, "doing")),
-                              .within_s = json_number_value(json_object_get(start, "within_s"))};
+                              .doing = xstrdup(job->start.doing),
+                              .within_s = job->start.within_s};
     uv_timer_init(pool->loop, &worker->timer);
     worker->timer.data = worker;
 
@@ -218,30 +253,27 @@ static void start_worker(struct worker_pool *pool, json_t *start, const json_t *
     worker->child = child_start_self(pool->loop, "worker", variables, &events, worker, &err);
     if (!worker->child) {
         free(worker->doing);
-        worker->doing = xformat("never ran: %s", err.message);
+        worker->doing = xformat("could not be started: %s", err.message);
         worker->stopped = true;
-        uv_timer_start(&worker->timer, never_started, 0, 0);
+        uv_timer_start(&worker->timer, report_start_failure, 0, 0);
         return;
     }
-    const struct task_type *type = task_type_of(json_object_get(start, "task"));
+    const struct task_type *type = task_type_of(job->payload);
     if (type && type->leaves_shared_memory) {
         /* libfabric's shm provider names its regions PID:UID:N, and a process that was killed leaves them behind. */
         worker->shared_memory = xformat("%d:%u:*", child_pid(worker->child), getuid());
         cleanup_watch(pool->cleanup, "/dev/shm", worker->shared_memory);
     }
-    json_t *task = json_copy(start);
-    json_object_update(task, (json_t *)which);
-    child_send(worker->child, task);
-    watch(worker);
+    child_send(worker->child, message_encode(MESSAGE(START_WORKER, .payload = job->payload, .start = job->start,
+                                                     .worker = *assignment)));
+    update_deadline(worker);
 }
 
-static void start_job(struct worker_pool *pool, json_t *start, const char *libraries)
+static void start_job(struct worker_pool *pool, const struct message *job, const char *libraries)
 {
     AUTO(strings_free) string_list variables = {0};
-    size_t index;
-    json_t *item;
-    json_array_foreach (json_object_get(start, "env"), index, item)
-        strings_add(&variables, json_string_value(item));
+    EACH (variable, &job->start.env)
+        strings_add(&variables, *variable);
     secrets_note_given(&pool->redactor, &variables);
     if (libraries) {
         const char *others = variable_get(&variables, "LD_LIBRARY_PATH");
@@ -249,35 +281,34 @@ static void start_job(struct worker_pool *pool, json_t *start, const char *libra
         AUTO_FREE char *path = xformat("%s%s%s", libraries, others && *others ? ":" : "", others ? others : "");
         variable_set(&variables, "LD_LIBRARY_PATH", path);
     }
-    struct overhearing overhearing = overhear_prepare(json_object_get(start, "task"), &variables);
-    json_array_foreach (json_object_get(start, "workers"), index, item)
-        start_worker(pool, start, item, &variables, &overhearing);
+    struct nccl_log_filter log_filter = nccl_log_filter_create(job->payload, &variables);
+    EACH (assignment, &job->start.workers)
+        start_worker(pool, job, assignment, &variables, &log_filter);
 }
 
-static void answer(struct worker *worker, json_t *message)
+static void send_values(struct worker *worker, const struct message *message)
 {
-    bool listens = json_get_bool(message, "everyone") || worker->process == 0;
-    child_send(worker->child, listens ? json_incref(message) : json_pack("{s[]}", "values"));
+    AUTO_JSON *values = message->everyone || worker->process == 0 ? json_incref(message->payload) : json_array();
+    child_send(worker->child, message_encode(MESSAGE(VALUES, .job = worker->job, .payload = values)));
     worker->exchanging = false;
-    watch(worker);
+    update_deadline(worker);
 }
 
-static void stop_worker(struct worker *worker, const json_t *message)
+static void stop_worker(struct worker *worker, const struct stop_job_message *stop)
 {
-    uint64_t grace_ms =
-        worker->exchanging ? 0 : (uint64_t)(json_number_value(json_object_get(message, "grace_s")) * 1e3);
-    if (worker->told_to_stop && uv_timer_get_due_in(&worker->timer) <= grace_ms)
+    uint64_t grace_ms = worker->exchanging ? 0 : (uint64_t)(fmax(stop->grace_s, 0) * 1e3);
+    if (worker->stop_requested && uv_timer_get_due_in(&worker->timer) <= grace_ms)
         return;
-    worker->told_to_stop = true;
-    worker->accused = json_get_bool(message, "accuse");
-    uv_timer_start(&worker->timer, deadline_passed, grace_ms, 0);
+    worker->stop_requested = true;
+    worker->report_silent = stop->report_silent;
+    uv_timer_start(&worker->timer, on_deadline, grace_ms, 0);
 }
 
 void worker_pool_stop_all(struct worker_pool *pool)
 {
     EACH (worker, &pool->workers)
         if (!(*worker)->stopped)
-            stop_worker(*worker, NULL);
+            stop_worker(*worker, &(struct stop_job_message){0});
 }
 
 bool worker_pool_is_idle(const struct worker_pool *pool)
@@ -285,18 +316,18 @@ bool worker_pool_is_idle(const struct worker_pool *pool)
     return !pool->workers.count;
 }
 
-void worker_pool_on_message(struct worker_pool *pool, json_t *message, const char *libraries)
+void worker_pool_on_message(struct worker_pool *pool, const struct message *message, const char *libraries)
 {
-    if (message_is(message, "start")) {
+    if (message->type == MESSAGE_START_JOB) {
         start_job(pool, message, libraries);
         return;
     }
     EACH (worker, &pool->workers) {
-        if ((*worker)->job != json_get_int(message, "job") || (*worker)->stopped)
+        if ((*worker)->job != message->job || (*worker)->stopped)
             continue;
-        if (message_is(message, "values"))
-            answer(*worker, message);
-        else if (message_is(message, "stop"))
-            stop_worker(*worker, message);
+        if (message->type == MESSAGE_VALUES)
+            send_values(*worker, message);
+        else if (message->type == MESSAGE_STOP_JOB)
+            stop_worker(*worker, &message->stop_job);
     }
 }

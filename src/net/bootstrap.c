@@ -12,7 +12,7 @@ json_t *bootstrap_agree(struct bootstrap *bootstrap, json_t *mine, json_t *(*dec
     AUTO_JSON *values = bootstrap->exchange(bootstrap, mine, TO_FIRST, err);
     if (!values)
         return NULL;
-    AUTO_JSON *told =
+    AUTO_JSON *decided =
         bootstrap->exchange(bootstrap, bootstrap->process ? json_null() : decide(values, data), TO_EVERYONE, err);
-    return json_incref(json_array_get(told, 0));
+    return json_incref(json_array_get(decided, 0));
 }

@@ -14,15 +14,16 @@ struct bootstrap {
     int64_t nodes;
     const char *node;
 
-    /* Every process gives `mine`, whose reference is taken, and waits for all the others. Returns the values in the
-     * order of the processes, or an empty array to those outside the audience. NULL with an error. */
+    /* Every process gives a value, `mine`, and waits for all the others. It takes the value's reference. Returns the
+     * values in process order, or an empty array to a process outside the audience. Returns NULL with an error. */
     json_t *(*exchange)(struct bootstrap *self, json_t *mine, enum audience audience, struct error *err);
-    /* Says what this process does next, and within how long it will be heard from again. 0 is no limit. */
+    /* Says what this process does next, and the time limit for its next message. 0 is no limit. */
     void (*announce)(struct bootstrap *self, const char *doing, double within_s);
 };
 
 bool bootstrap_barrier(struct bootstrap *bootstrap, struct error *err);
-/* The first process makes one value of everyone's, and all get that. Handing every value to every node would grow with
- * the square of the cluster. It takes the reference of `mine`. NULL with an error. */
+/* The first process calls `decide` on the values of all processes, and every process gets the result. Sending every
+ * value to every node would cost the square of the cluster's size. It takes the reference of `mine`. Returns NULL with
+ * an error. */
 json_t *bootstrap_agree(struct bootstrap *bootstrap, json_t *mine, json_t *(*decide)(const json_t *values, void *data),
                         void *data, struct error *err);

@@ -7,103 +7,107 @@ enum { PAUSE_MS = 200 };
 struct connect_attempt {
     uv_timer_t pause, deadline;
     int open_handles;
-    struct conn_params terms;
-    json_t *place;
-    size_t attempts;
+    struct conn_params params;
+    struct listen_addrs addrs;
+    size_t tries;
     double within_s;
-    struct control_conn *wire;
+    struct control_conn *conn;
     char *why;
-    dial_done done;
+    connect_done done;
     void *owner;
 };
 
 static void handle_closed(uv_handle_t *handle)
 {
-    struct connect_attempt *dial = handle->data;
-    if (--dial->open_handles)
+    struct connect_attempt *attempt = handle->data;
+    if (--attempt->open_handles)
         return;
-    json_decref(dial->place);
-    free(dial->why);
-    free(dial);
+    listen_addrs_free(&attempt->addrs);
+    free(attempt->why);
+    free(attempt);
 }
 
-void connect_cancel(struct connect_attempt *dial)
+void connect_cancel(struct connect_attempt *attempt)
 {
-    if (!dial)
+    if (!attempt)
         return;
-    conn_close(dial->wire);
-    uv_close((uv_handle_t *)&dial->pause, handle_closed);
-    uv_close((uv_handle_t *)&dial->deadline, handle_closed);
+    conn_close(attempt->conn);
+    uv_close((uv_handle_t *)&attempt->pause, handle_closed);
+    uv_close((uv_handle_t *)&attempt->deadline, handle_closed);
 }
 
-static const json_t *targets(const struct connect_attempt *dial)
+static size_t port_count(const struct connect_attempt *attempt)
 {
-    return json_object_get(dial->place, "at");
+    return (size_t)MAX(attempt->addrs.last_port - attempt->addrs.first_port + 1, 0);
 }
 
-static void opened(void *owner, struct control_conn *wire)
+/* A target is one port at one address. */
+static size_t target_count(const struct connect_attempt *attempt)
 {
-    struct connect_attempt *dial = owner;
-    dial->wire = NULL;
-    connect_cancel(dial);
-    dial->done(dial->owner, wire, NULL);
+    return attempt->addrs.addresses.count * port_count(attempt);
+}
+
+static void on_open(void *owner, struct control_conn *conn)
+{
+    struct connect_attempt *attempt = owner;
+    attempt->conn = NULL;
+    connect_cancel(attempt);
+    attempt->done(attempt->owner, conn, NULL);
 }
 
 static void try_next(uv_timer_t *timer);
 
-static void note_failure(struct connect_attempt *dial, const char *why)
+static void note_failure(struct connect_attempt *attempt, const char *why)
 {
-    const json_t *first = json_array_get(targets(dial), 0);
-    if (!dial->why)
-        dial->why = xformat("%s port %d: %s", first ? json_string_value(json_array_get(first, 0)) : "no address,",
-                            (int)json_integer_value(json_array_get(first, 1)), why);
+    if (attempt->why)
+        return;
+    attempt->why = target_count(attempt)
+                       ? xformat("%s port %d: %s", attempt->addrs.addresses.at[0], (int)attempt->addrs.first_port, why)
+                       : xstrdup("an unknown address: its node has no network interface that is up");
 }
 
-static void failed(void *owner, struct control_conn *wire, const char *why)
+static void on_failure(void *owner, struct control_conn *conn, const char *why)
 {
-    struct connect_attempt *dial = owner;
-    dial->wire = NULL;
-    note_failure(dial, why);
-    uv_timer_start(&dial->pause, try_next, dial->attempts % json_array_size(targets(dial)) ? 0 : PAUSE_MS, 0);
+    struct connect_attempt *attempt = owner;
+    attempt->conn = NULL;
+    note_failure(attempt, why);
+    uv_timer_start(&attempt->pause, try_next, attempt->tries % MAX(target_count(attempt), 1) ? 0 : PAUSE_MS, 0);
 }
 
 static void try_next(uv_timer_t *timer)
 {
-    static const struct conn_events events = {.on_open = opened, .on_closed = failed};
-    struct connect_attempt *dial = timer->data;
-    size_t count = json_array_size(targets(dial));
-    const char *name = json_get_text(dial->place, "name"), *address;
-    int port;
-    if (!count || !name ||
-        json_unpack(json_array_get(targets(dial), dial->attempts++ % count), "[si]", &address, &port) != 0)
+    static const struct conn_events events = {.on_open = on_open, .on_closed = on_failure};
+    struct connect_attempt *attempt = timer->data;
+    size_t count = target_count(attempt), ports = port_count(attempt);
+    if (!count || !ports || !attempt->addrs.name)
         return;
-    /* Long enough for a lost SYN to be sent again, if that leaves time for the other addresses. */
-    double connect_s = MIN(dial->within_s / (double)MIN(count, 4), 3.5);
-    dial->wire = conn_open(timer->loop, &dial->terms, name, address, port, connect_s, &events, dial);
+    size_t target = attempt->tries++ % count;
+    /* Wait long enough for a lost SYN to be sent again, if that leaves time for the other addresses. */
+    double connect_s = MIN(attempt->within_s / (double)MIN(count, 4), 3.5);
+    attempt->conn =
+        conn_open(timer->loop, &attempt->params, attempt->addrs.name, attempt->addrs.addresses.at[target / ports],
+                  (int)attempt->addrs.first_port + (int)(target % ports), connect_s, &events, attempt);
 }
 
-static void time_is_up(uv_timer_t *timer)
+static void on_deadline(uv_timer_t *timer)
 {
-    struct connect_attempt *dial = timer->data;
-    note_failure(dial, "no answer");
-    connect_cancel(dial);
-    dial->done(dial->owner, NULL, dial->why);
+    struct connect_attempt *attempt = timer->data;
+    note_failure(attempt, "no answer");
+    connect_cancel(attempt);
+    attempt->done(attempt->owner, NULL, attempt->why);
 }
 
-struct connect_attempt *connect_start(uv_loop_t *loop, const struct conn_params *terms, const json_t *place,
-                                      double within_s, dial_done done, void *owner)
+struct connect_attempt *connect_start(uv_loop_t *loop, const struct conn_params *params,
+                                      const struct listen_addrs *addrs, double within_s, connect_done done, void *owner)
 {
-    struct connect_attempt *dial = xcalloc(1, sizeof *dial);
-    *dial = (struct connect_attempt){.open_handles = 2,
-                                     .terms = *terms,
-                                     .place = json_incref((json_t *)place),
-                                     .within_s = within_s,
-                                     .done = done,
-                                     .owner = owner};
-    uv_timer_init(loop, &dial->pause);
-    uv_timer_init(loop, &dial->deadline);
-    dial->pause.data = dial->deadline.data = dial;
-    uv_timer_start(&dial->pause, try_next, 0, 0);
-    uv_timer_start(&dial->deadline, time_is_up, (uint64_t)(within_s * 1e3), 0);
-    return dial;
+    struct connect_attempt *attempt = xcalloc(1, sizeof *attempt);
+    *attempt = (struct connect_attempt){
+        .open_handles = 2, .params = *params, .within_s = within_s, .done = done, .owner = owner};
+    shape_copy(&listen_addrs_shape, &attempt->addrs, addrs);
+    uv_timer_init(loop, &attempt->pause);
+    uv_timer_init(loop, &attempt->deadline);
+    attempt->pause.data = attempt->deadline.data = attempt;
+    uv_timer_start(&attempt->pause, try_next, 0, 0);
+    uv_timer_start(&attempt->deadline, on_deadline, (uint64_t)(within_s * 1e3), 0);
+    return attempt;
 }

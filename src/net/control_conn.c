@@ -1,5 +1,6 @@
 #include "net/control_conn.h"
 
+#include <math.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,10 +8,11 @@
 
 #include "base/text.h"
 
-enum { NONCE_BYTES = 24, LENGTH_BYTES = 4, SEAL_BYTES = crypto_secretbox_MACBYTES, READ_BYTES = 64 << 10 };
+enum { NONCE_BYTES = 24, LENGTH_BYTES = 4, MAC_BYTES = crypto_secretbox_MACBYTES, READ_BYTES = 64 << 10 };
 
-/* Silence is counted in beats and not read from a clock, so that a process that was itself held up blames nobody. */
-enum { BEATS_OF_SILENCE = 6, CLOSING_MS = 1000 };
+/* Silence is counted in heartbeats and not read from a clock. So a process that was itself paused does not blame its
+ * peers. */
+enum { MAX_MISSED_HEARTBEATS = 6, CLOSING_MS = 1000 };
 
 struct direction {
     unsigned char key[crypto_secretbox_KEYBYTES], counter[crypto_secretbox_NONCEBYTES];
@@ -22,17 +24,17 @@ struct control_conn {
     uv_connect_t connecting;
     uv_shutdown_t shutdown;
     int open_handles;
-    enum { CONNECTING, GREETING, PROVING, OPEN, CLOSING } state;
+    enum { CONNECTING, AWAITING_NONCE, AWAITING_PROOF, OPEN, CLOSING } state;
     bool outgoing;
-    int silent_beats;
+    int missed_heartbeats;
 
-    struct conn_params terms;
+    struct conn_params params;
     char *name;
     unsigned char nonce[NONCE_BYTES];
     struct direction in, out;
     struct text received;
 
-    struct listener *listener; /* while it owns this wire */
+    struct listener *listener; /* set while the listener owns this connection */
     const struct conn_events *events;
     void *owner;
     char why[64];
@@ -40,164 +42,166 @@ struct control_conn {
 
 struct listener {
     uv_tcp_t tcp;
-    struct conn_params terms;
+    struct conn_params params;
     char *name;
     const struct conn_events *events;
     void *owner;
-    LIST(struct control_conn *) wires; /* oldest first */
-    size_t most_wires;
+    LIST(struct control_conn *) conns; /* oldest first */
+    size_t max_conns;
 };
 
-void conn_params_write(const struct conn_params *terms, json_t *message)
+struct secret_text conn_params_secret(const struct conn_params *params)
 {
-    char hex[2 * SECRET_BYTES + 1];
-    json_object_set_new(message, "secret", json_string(sodium_bin2hex(hex, sizeof hex, terms->secret, SECRET_BYTES)));
-    json_object_set_new(message, "silence_s", json_real(terms->silence_s));
+    struct secret_text text;
+    sodium_bin2hex(text.hex, sizeof text.hex, params->secret, SECRET_BYTES);
+    return text;
 }
 
-void conn_params_read(struct conn_params *terms, const json_t *message)
+void conn_params_set(struct conn_params *params, const char *secret_hex, double silence_s)
 {
-    const char *hex = json_get_text(message, "secret");
-    randombytes_buf(terms->secret, SECRET_BYTES); /* so that a message without one opens no door */
-    if (hex)
-        sodium_hex2bin(terms->secret, SECRET_BYTES, hex, strlen(hex), NULL, NULL, NULL);
-    terms->silence_s = json_number_value(json_object_get(message, "silence_s"));
+    randombytes_buf(params->secret, SECRET_BYTES);
+    if (secret_hex)
+        sodium_hex2bin(params->secret, SECRET_BYTES, secret_hex, strlen(secret_hex), NULL, NULL, NULL);
+    params->silence_s = fmax(silence_s, 0);
 }
 
-static void leave_listener(struct control_conn *wire)
+static void leave_listener(struct control_conn *conn)
 {
-    struct listener *listener = wire->listener;
-    wire->listener = NULL;
-    for (size_t i = 0; listener && i < listener->wires.count; i++)
-        if (listener->wires.at[i] == wire)
-            memmove(listener->wires.at + i, listener->wires.at + i + 1, (--listener->wires.count - i) * sizeof(void *));
+    struct listener *listener = conn->listener;
+    conn->listener = NULL;
+    for (size_t i = 0; listener && i < listener->conns.count; i++)
+        if (listener->conns.at[i] == conn)
+            memmove(listener->conns.at + i, listener->conns.at + i + 1, (--listener->conns.count - i) * sizeof(void *));
 }
 
 static void handle_closed(uv_handle_t *handle)
 {
-    struct control_conn *wire = handle->data;
-    if (--wire->open_handles)
+    struct control_conn *conn = handle->data;
+    if (--conn->open_handles)
         return;
-    if (wire->events && wire->events->on_closed)
-        wire->events->on_closed(wire->owner, wire, wire->why);
-    leave_listener(wire);
-    text_free(&wire->received);
-    free(wire->name);
-    sodium_memzero(wire, sizeof *wire);
-    free(wire);
+    if (conn->events && conn->events->on_closed)
+        conn->events->on_closed(conn->owner, conn, conn->why);
+    leave_listener(conn);
+    text_free(&conn->received);
+    free(conn->name);
+    sodium_memzero(conn, sizeof *conn);
+    free(conn);
 }
 
-static void drop(struct control_conn *wire, const char *why)
+static void drop(struct control_conn *conn, const char *why)
 {
-    if (uv_is_closing((uv_handle_t *)&wire->tcp))
+    if (uv_is_closing((uv_handle_t *)&conn->tcp))
         return;
-    if (!wire->outgoing && wire->state < OPEN)
-        wire->events = NULL;
-    wire->state = CLOSING;
-    snprintf(wire->why, sizeof wire->why, "%s", why);
-    uv_close((uv_handle_t *)&wire->tcp, handle_closed);
-    uv_close((uv_handle_t *)&wire->timer, handle_closed);
+    if (!conn->outgoing && conn->state < OPEN)
+        conn->events = NULL;
+    conn->state = CLOSING;
+    snprintf(conn->why, sizeof conn->why, "%s", why);
+    uv_close((uv_handle_t *)&conn->tcp, handle_closed);
+    uv_close((uv_handle_t *)&conn->timer, handle_closed);
 }
 
 static void written(uv_write_t *request, int status)
 {
-    free(request); /* a failure is left to the reading side, which still has the peer's last words to deliver */
+    free(request); /* the reading side reports a failure, after it has delivered the peer's last messages */
 }
 
-/* The bytes follow their request in one block. */
+/* Allocates a write request and, behind it, the bytes that it will send. Returns the bytes. */
 static unsigned char *new_block(size_t length)
 {
     return (unsigned char *)xcalloc(1, sizeof(uv_write_t) + length) + sizeof(uv_write_t);
 }
 
-static void write_block(struct control_conn *wire, unsigned char *bytes, size_t length)
+static void write_block(struct control_conn *conn, unsigned char *bytes, size_t length)
 {
     uv_write_t *request = (uv_write_t *)bytes - 1;
     uv_buf_t buffer = uv_buf_init((char *)bytes, (unsigned)length);
-    if (uv_write(request, (uv_stream_t *)&wire->tcp, &buffer, 1, written) != 0)
+    if (uv_write(request, (uv_stream_t *)&conn->tcp, &buffer, 1, written) != 0)
         free(request);
 }
 
-static void send_frame(struct control_conn *wire, const char *content, size_t length)
+static void send_frame(struct control_conn *conn, const char *content, size_t length)
 {
-    unsigned char *frame = new_block(LENGTH_BYTES + SEAL_BYTES + length);
+    unsigned char *frame = new_block(LENGTH_BYTES + MAC_BYTES + length);
     uint32_t header = htonl((uint32_t)length);
     memcpy(frame, &header, LENGTH_BYTES);
-    crypto_secretbox_easy(frame + LENGTH_BYTES, (const unsigned char *)content, length, wire->out.counter,
-                          wire->out.key);
-    sodium_increment(wire->out.counter, sizeof wire->out.counter);
-    write_block(wire, frame, LENGTH_BYTES + SEAL_BYTES + length);
+    crypto_secretbox_easy(frame + LENGTH_BYTES, (const unsigned char *)content, length, conn->out.counter,
+                          conn->out.key);
+    sodium_increment(conn->out.counter, sizeof conn->out.counter);
+    write_block(conn, frame, LENGTH_BYTES + MAC_BYTES + length);
 }
 
-void conn_send(struct control_conn *wire, const json_t *message)
+void conn_send(struct control_conn *conn, const json_t *message)
 {
     AUTO_FREE char *line = json_line(message);
-    if (wire->state == OPEN)
-        send_frame(wire, line, strlen(line));
+    if (conn->state == OPEN)
+        send_frame(conn, line, strlen(line));
 }
 
-static void derive_key(const struct control_conn *wire, const unsigned char *theirs, bool from_caller,
+static void derive_key(const struct control_conn *conn, const unsigned char *theirs, bool from_client,
                        unsigned char *key)
 {
     crypto_generichash_state hash;
-    crypto_generichash_init(&hash, wire->terms.secret, SECRET_BYTES, crypto_secretbox_KEYBYTES);
-    crypto_generichash_update(&hash, (const unsigned char *)(from_caller ? ">" : "<"), 1);
-    crypto_generichash_update(&hash, wire->outgoing ? wire->nonce : theirs, NONCE_BYTES);
-    crypto_generichash_update(&hash, wire->outgoing ? theirs : wire->nonce, NONCE_BYTES);
-    crypto_generichash_update(&hash, (const unsigned char *)wire->name, strlen(wire->name));
+    crypto_generichash_init(&hash, conn->params.secret, SECRET_BYTES, crypto_secretbox_KEYBYTES);
+    crypto_generichash_update(&hash, (const unsigned char *)(from_client ? ">" : "<"), 1);
+    crypto_generichash_update(&hash, conn->outgoing ? conn->nonce : theirs, NONCE_BYTES);
+    crypto_generichash_update(&hash, conn->outgoing ? theirs : conn->nonce, NONCE_BYTES);
+    crypto_generichash_update(&hash, (const unsigned char *)conn->name, strlen(conn->name));
     crypto_generichash_final(&hash, key, crypto_secretbox_KEYBYTES);
 }
 
-/* The listener proves the key only to a caller that has, so a stranger gets nothing to guess a secret from. */
-static void take_frame(struct control_conn *wire, const char *content, size_t length)
+/* The listener sends its proof only after it has checked that of the client. So a client without the secret gets
+ * nothing to guess it from. */
+static void on_frame(struct control_conn *conn, const char *content, size_t length)
 {
-    if (wire->state == PROVING) {
-        if (!wire->outgoing)
-            send_frame(wire, "", 0);
-        wire->state = OPEN;
-        if (wire->events->on_open)
-            wire->events->on_open(wire->owner, wire);
+    if (conn->state == AWAITING_PROOF) {
+        if (!conn->outgoing)
+            send_frame(conn, "", 0);
+        conn->state = OPEN;
+        if (conn->events->on_open)
+            conn->events->on_open(conn->owner, conn);
     } else if (length) {
         AUTO_JSON *message = json_loadb(content, length, 0, NULL);
         if (json_is_object(message))
-            wire->events->on_message(wire->owner, wire, message);
+            conn->events->on_message(conn->owner, conn, message);
         else
-            drop(wire, "it sent what is no message");
+            drop(conn, "the peer sent data that is not a message");
     }
 }
 
 /* Returns how many bytes it used, or 0 if it needs more. */
-static size_t take(struct control_conn *wire, unsigned char *bytes, size_t available)
+static size_t parse_input(struct control_conn *conn, unsigned char *bytes, size_t available)
 {
-    if (wire->state == GREETING && available >= NONCE_BYTES) {
-        derive_key(wire, bytes, wire->outgoing, wire->out.key);
-        derive_key(wire, bytes, !wire->outgoing, wire->in.key);
-        wire->state = PROVING;
-        if (wire->outgoing)
-            send_frame(wire, "", 0);
+    if (conn->state == AWAITING_NONCE && available >= NONCE_BYTES) {
+        derive_key(conn, bytes, conn->outgoing, conn->out.key);
+        derive_key(conn, bytes, !conn->outgoing, conn->in.key);
+        conn->state = AWAITING_PROOF;
+        if (conn->outgoing)
+            send_frame(conn, "", 0);
         return NONCE_BYTES;
     }
-    if (wire->state == GREETING || wire->state == CLOSING || available < LENGTH_BYTES)
+    if (conn->state == AWAITING_NONCE || conn->state == CLOSING || available < LENGTH_BYTES)
         return 0;
     uint32_t length;
     memcpy(&length, bytes, LENGTH_BYTES);
     length = ntohl(length);
     unsigned char *box = bytes + LENGTH_BYTES;
-    if (length > (wire->state == OPEN ? LONGEST_WIRE_MESSAGE : 0)) {
-        drop(wire, wire->state == OPEN ? "it sent a message that is too long" : "something else answers there");
-    } else if (available < LENGTH_BYTES + SEAL_BYTES + length) {
+    if (length > (conn->state == OPEN ? MAX_MESSAGE_BYTES : 0)) {
+        drop(conn,
+             conn->state == OPEN ? "the peer sent a message that is too long" : "another program answers on that port");
+    } else if (available < LENGTH_BYTES + MAC_BYTES + length) {
         return 0;
-    } else if (crypto_secretbox_open_easy(box, box, SEAL_BYTES + length, wire->in.counter, wire->in.key) != 0) {
-        drop(wire, "it does not have the run's secret");
+    } else if (crypto_secretbox_open_easy(box, box, MAC_BYTES + length, conn->in.counter, conn->in.key) != 0) {
+        drop(conn, "the peer does not have this run's secret");
     } else {
-        sodium_increment(wire->in.counter, sizeof wire->in.counter);
-        take_frame(wire, (const char *)box, length);
+        sodium_increment(conn->in.counter, sizeof conn->in.counter);
+        on_frame(conn, (const char *)box, length);
     }
-    return wire->state == CLOSING ? 0 : LENGTH_BYTES + SEAL_BYTES + length;
+    return conn->state == CLOSING ? 0 : LENGTH_BYTES + MAC_BYTES + length;
 }
 
-/* One serves all wires, since each read is copied at once. Allocating so large a block makes malloc tidy its heap. */
-static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
+/* All connections share one buffer, because each read is copied at once. Allocating so large a block for each read
+ * would make malloc consolidate its heap. */
+static void provide_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
 {
     static _Thread_local char bytes[READ_BYTES];
     *buffer = uv_buf_init(bytes, READ_BYTES);
@@ -205,17 +209,17 @@ static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
 
 static void received(uv_stream_t *stream, ssize_t length, const uv_buf_t *buffer)
 {
-    struct control_conn *wire = stream->data;
+    struct control_conn *conn = stream->data;
     if (length < 0)
-        drop(wire, length == UV_EOF ? "the connection was closed" : uv_strerror((int)length));
-    if (length <= 0 || wire->state == CLOSING)
+        drop(conn, length == UV_EOF ? "the connection was closed" : uv_strerror((int)length));
+    if (length <= 0 || conn->state == CLOSING)
         return;
-    if (wire->state == OPEN)
-        wire->silent_beats = 0;
-    struct text *all = &wire->received;
+    if (conn->state == OPEN)
+        conn->missed_heartbeats = 0;
+    struct text *all = &conn->received;
     text_add_bytes(all, buffer->base, (size_t)length);
     size_t used = 0;
-    for (size_t step; (step = take(wire, (unsigned char *)all->data + used, all->length - used));)
+    for (size_t step; (step = parse_input(conn, (unsigned char *)all->data + used, all->length - used));)
         used += step;
     if (used == all->length) {
         text_free(all);
@@ -225,40 +229,40 @@ static void received(uv_stream_t *stream, ssize_t length, const uv_buf_t *buffer
     }
 }
 
-static void beat(uv_timer_t *timer)
+static void on_timer(uv_timer_t *timer)
 {
-    struct control_conn *wire = timer->data;
-    if (wire->state == CONNECTING || wire->state == CLOSING) {
-        drop(wire, "no answer");
-    } else if (++wire->silent_beats > BEATS_OF_SILENCE) {
-        AUTO_FREE char *why = xformat("nothing came from it for %g s", wire->terms.silence_s);
-        drop(wire, why);
-    } else if (wire->state == OPEN) {
-        send_frame(wire, "", 0);
+    struct control_conn *conn = timer->data;
+    if (conn->state == CONNECTING || conn->state == CLOSING) {
+        drop(conn, "no answer");
+    } else if (++conn->missed_heartbeats > MAX_MISSED_HEARTBEATS) {
+        AUTO_FREE char *why = xformat("no data arrived for %g s", conn->params.silence_s);
+        drop(conn, why);
+    } else if (conn->state == OPEN) {
+        send_frame(conn, "", 0);
     }
 }
 
-static void greet(struct control_conn *wire)
+static void start_handshake(struct control_conn *conn)
 {
-    uint64_t beat_ms = MAX((uint64_t)(wire->terms.silence_s * 1e3 / BEATS_OF_SILENCE), 1);
-    wire->state = GREETING;
-    uv_tcp_nodelay(&wire->tcp, 1);
-    write_block(wire, memcpy(new_block(NONCE_BYTES), wire->nonce, NONCE_BYTES), NONCE_BYTES);
-    uv_read_start((uv_stream_t *)&wire->tcp, lend_buffer, received);
-    uv_timer_start(&wire->timer, beat, beat_ms, beat_ms);
+    uint64_t heartbeat_ms = MAX((uint64_t)(conn->params.silence_s * 1e3 / MAX_MISSED_HEARTBEATS), 1);
+    conn->state = AWAITING_NONCE;
+    uv_tcp_nodelay(&conn->tcp, 1);
+    write_block(conn, memcpy(new_block(NONCE_BYTES), conn->nonce, NONCE_BYTES), NONCE_BYTES);
+    uv_read_start((uv_stream_t *)&conn->tcp, provide_buffer, received);
+    uv_timer_start(&conn->timer, on_timer, heartbeat_ms, heartbeat_ms);
 }
 
-static struct control_conn *wire_create(uv_loop_t *loop, const struct conn_params *terms, const char *name,
+static struct control_conn *conn_create(uv_loop_t *loop, const struct conn_params *params, const char *name,
                                         const struct conn_events *events, void *owner)
 {
-    struct control_conn *wire = xcalloc(1, sizeof *wire);
-    *wire = (struct control_conn){
-        .open_handles = 2, .terms = *terms, .name = xstrdup(name), .events = events, .owner = owner};
-    randombytes_buf(wire->nonce, NONCE_BYTES);
-    uv_tcp_init(loop, &wire->tcp);
-    uv_timer_init(loop, &wire->timer);
-    wire->tcp.data = wire->timer.data = wire;
-    return wire;
+    struct control_conn *conn = xcalloc(1, sizeof *conn);
+    *conn = (struct control_conn){
+        .open_handles = 2, .params = *params, .name = xstrdup(name), .events = events, .owner = owner};
+    randombytes_buf(conn->nonce, NONCE_BYTES);
+    uv_tcp_init(loop, &conn->tcp);
+    uv_timer_init(loop, &conn->timer);
+    conn->tcp.data = conn->timer.data = conn;
+    return conn;
 }
 
 static int socket_address(const char *address, int port, struct sockaddr_storage *out)
@@ -269,38 +273,38 @@ static int socket_address(const char *address, int port, struct sockaddr_storage
 
 static void connected(uv_connect_t *request, int status)
 {
-    struct control_conn *wire = request->handle->data;
+    struct control_conn *conn = request->handle->data;
     if (status != 0)
-        drop(wire, uv_strerror(status));
-    else if (wire->state == CONNECTING)
-        greet(wire);
+        drop(conn, uv_strerror(status));
+    else if (conn->state == CONNECTING)
+        start_handshake(conn);
 }
 
-struct control_conn *conn_open(uv_loop_t *loop, const struct conn_params *terms, const char *name, const char *address,
+struct control_conn *conn_open(uv_loop_t *loop, const struct conn_params *params, const char *name, const char *address,
                                int port, double connect_s, const struct conn_events *events, void *owner)
 {
-    struct control_conn *wire = wire_create(loop, terms, name, events, owner);
+    struct control_conn *conn = conn_create(loop, params, name, events, owner);
     struct sockaddr_storage target;
-    wire->outgoing = true;
-    uv_timer_start(&wire->timer, beat, (uint64_t)(connect_s * 1e3), 0);
+    conn->outgoing = true;
+    uv_timer_start(&conn->timer, on_timer, (uint64_t)(connect_s * 1e3), 0);
     int status = socket_address(address, port, &target);
     if (status == 0)
-        status = uv_tcp_connect(&wire->connecting, &wire->tcp, (struct sockaddr *)&target, connected);
+        status = uv_tcp_connect(&conn->connecting, &conn->tcp, (struct sockaddr *)&target, connected);
     if (status != 0)
-        drop(wire, uv_strerror(status));
-    return wire;
+        drop(conn, uv_strerror(status));
+    return conn;
 }
 
-bool conn_is_active(const struct control_conn *wire)
+bool conn_is_active(const struct control_conn *conn)
 {
-    return wire && wire->silent_beats <= BEATS_OF_SILENCE / 3;
+    return conn && conn->missed_heartbeats <= MAX_MISSED_HEARTBEATS / 3;
 }
 
-void conn_hand_over(struct control_conn *wire, const struct conn_events *events, void *owner)
+void conn_hand_over(struct control_conn *conn, const struct conn_events *events, void *owner)
 {
-    leave_listener(wire);
-    wire->events = events;
-    wire->owner = owner;
+    leave_listener(conn);
+    conn->events = events;
+    conn->owner = owner;
 }
 
 static void shut_down(uv_shutdown_t *request, int status)
@@ -309,18 +313,19 @@ static void shut_down(uv_shutdown_t *request, int status)
         drop(request->handle->data, "");
 }
 
-/* It reads on until the peer closes too, since closing with unread bytes would reset what we have sent. */
-void conn_close(struct control_conn *wire)
+/* It keeps reading until the peer closes too. Closing with unread bytes would send a reset, and the peer could lose our
+ * last messages. */
+void conn_close(struct control_conn *conn)
 {
-    if (!wire)
+    if (!conn)
         return;
-    conn_hand_over(wire, NULL, NULL);
-    if (wire->state != OPEN || uv_shutdown(&wire->shutdown, (uv_stream_t *)&wire->tcp, shut_down) != 0) {
-        drop(wire, "");
+    conn_hand_over(conn, NULL, NULL);
+    if (conn->state != OPEN || uv_shutdown(&conn->shutdown, (uv_stream_t *)&conn->tcp, shut_down) != 0) {
+        drop(conn, "");
         return;
     }
-    wire->state = CLOSING;
-    uv_timer_start(&wire->timer, beat, CLOSING_MS, 0);
+    conn->state = CLOSING;
+    uv_timer_start(&conn->timer, on_timer, CLOSING_MS, 0);
 }
 
 static void accepted(uv_stream_t *stream, int status)
@@ -328,33 +333,33 @@ static void accepted(uv_stream_t *stream, int status)
     struct listener *listener = stream->data;
     if (status != 0)
         return;
-    /* Strangers must not use up our descriptors. An agent that is dropped with them calls again. */
-    if (listener->wires.count >= listener->most_wires)
-        conn_close(listener->wires.at[0]);
-    struct control_conn *wire =
-        wire_create(stream->loop, &listener->terms, listener->name, listener->events, listener->owner);
-    wire->listener = listener;
-    *PUSH(&listener->wires) = wire;
-    if (uv_accept(stream, (uv_stream_t *)&wire->tcp) == 0)
-        greet(wire);
+    /* Unknown clients must not use up our descriptors. If a real agent is dropped here, it connects again. */
+    if (listener->conns.count >= listener->max_conns)
+        conn_close(listener->conns.at[0]);
+    struct control_conn *conn =
+        conn_create(stream->loop, &listener->params, listener->name, listener->events, listener->owner);
+    conn->listener = listener;
+    *PUSH(&listener->conns) = conn;
+    if (uv_accept(stream, (uv_stream_t *)&conn->tcp) == 0)
+        start_handshake(conn);
     else
-        drop(wire, "");
+        drop(conn, "");
 }
 
-/* A listening socket, or an error of libuv's. */
+/* Returns a listening socket, or a negative libuv error. */
 static int listen_at(const char *address, int port)
 {
-    struct sockaddr_storage place;
-    int on = 1, off = 0, status = socket_address(address, port, &place);
-    int descriptor = status ? -1 : socket(place.ss_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    struct sockaddr_storage local;
+    int on = 1, off = 0, status = socket_address(address, port, &local);
+    int descriptor = status ? -1 : socket(local.ss_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (descriptor < 0)
         return status ? status : -errno;
-    bool six = place.ss_family == AF_INET6;
+    bool is_ipv6 = local.ss_family == AF_INET6;
     setsockopt(descriptor, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-    if (six)
+    if (is_ipv6)
         setsockopt(descriptor, IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
-    if (bind(descriptor, (struct sockaddr *)&place, six ? sizeof(struct sockaddr_in6) : sizeof(struct sockaddr_in)) ==
-            0 &&
+    if (bind(descriptor, (struct sockaddr *)&local,
+             is_ipv6 ? sizeof(struct sockaddr_in6) : sizeof(struct sockaddr_in)) == 0 &&
         listen(descriptor, SOMAXCONN) == 0)
         return descriptor;
     status = -errno;
@@ -362,7 +367,7 @@ static int listen_at(const char *address, int port)
     return status;
 }
 
-struct listener *listener_create(uv_loop_t *loop, const struct conn_params *terms, const char *name,
+struct listener *listener_create(uv_loop_t *loop, const struct conn_params *params, const char *name,
                                  const char *address, struct ports ports, const struct conn_events *events, void *owner,
                                  struct error *err)
 {
@@ -373,16 +378,16 @@ struct listener *listener_create(uv_loop_t *loop, const struct conn_params *term
             descriptor = listen_at("0.0.0.0", port);
     }
     if (descriptor < 0) {
-        error_set(err, "port-blocked", "cannot listen on a port from %d to %d: %s", ports.first, ports.last,
+        error_set(err, "port-blocked", "cannot listen on any port from %d to %d: %s", ports.first, ports.last,
                   uv_strerror(descriptor));
         return NULL;
     }
     struct listener *listener = xcalloc(1, sizeof *listener);
-    *listener = (struct listener){.terms = *terms,
+    *listener = (struct listener){.params = *params,
                                   .name = xstrdup(name),
                                   .events = events,
                                   .owner = owner,
-                                  .most_wires = (size_t)MIN(raise_file_limit() / 4, 8192)};
+                                  .max_conns = (size_t)MIN(raise_file_limit() / 4, 8192)};
     uv_tcp_init(loop, &listener->tcp);
     listener->tcp.data = listener;
     uv_tcp_open(&listener->tcp, descriptor);
@@ -392,16 +397,16 @@ struct listener *listener_create(uv_loop_t *loop, const struct conn_params *term
 
 int listener_port(const struct listener *listener)
 {
-    struct sockaddr_storage place = {0};
-    int length = sizeof place;
-    uv_tcp_getsockname(&listener->tcp, (struct sockaddr *)&place, &length);
-    return ntohs(((struct sockaddr_in *)&place)->sin_port); /* IPv6 has it in the same place */
+    struct sockaddr_storage local = {0};
+    int length = sizeof local;
+    uv_tcp_getsockname(&listener->tcp, (struct sockaddr *)&local, &length);
+    return ntohs(((struct sockaddr_in *)&local)->sin_port); /* sockaddr_in6 has the port at the same offset */
 }
 
 static void listener_closed(uv_handle_t *handle)
 {
     struct listener *listener = handle->data;
-    list_free(&listener->wires);
+    list_free(&listener->conns);
     free(listener->name);
     free(listener);
 }
@@ -410,7 +415,7 @@ void listener_destroy(struct listener *listener)
 {
     if (!listener)
         return;
-    while (listener->wires.count)
-        conn_close(listener->wires.at[listener->wires.count - 1]);
+    while (listener->conns.count)
+        conn_close(listener->conns.at[listener->conns.count - 1]);
     uv_close((uv_handle_t *)&listener->tcp, listener_closed);
 }

@@ -1,27 +1,20 @@
-#include "agent/protocol.h"
+#include "agent/framing.h"
 
 #include <string.h>
 
-#include "base/child.h"
-#include "base/shell.h"
+#include "base/text.h"
 
-/* With the longest tag, under the 1,024 bytes that srun keeps together. */
-enum { PIECE_BYTES = 600 };
-
-void agent_words(const char *tag, double silence_s, string_list *words)
-{
-    AUTO_FREE char *path = own_program(), *silence = xformat("%g", silence_s);
-    words_add(words, path, "agent", tag, silence, NULL);
-}
+/* Even with the longest tag, a frame stays under the 1,024 bytes that srun keeps together. */
+enum { FRAME_TEXT_BYTES = 600 };
 
 char *frame_message(const char *tag, const json_t *message)
 {
     AUTO_FREE char *line = json_line(message);
     struct text frames = {0};
     size_t length = strlen(line) - 1;
-    for (size_t done = 0; done < length; done += PIECE_BYTES)
-        text_add(&frames, FRAME_MARK "%s %c %.*s\n", tag, length - done > PIECE_BYTES ? '+' : '.',
-                 (int)MIN(length - done, PIECE_BYTES), line + done);
+    for (size_t done = 0; done < length; done += FRAME_TEXT_BYTES)
+        text_add(&frames, FRAME_MARK "%s %c %.*s\n", tag, length - done > FRAME_TEXT_BYTES ? '+' : '.',
+                 (int)MIN(length - done, FRAME_TEXT_BYTES), line + done);
     return text_take(&frames);
 }
 
@@ -34,6 +27,6 @@ bool frame_read(const char *line, struct frame *frame)
         return false;
     memcpy(frame->tag, tag, length);
     frame->tag[length] = '\0';
-    frame->piece = tag + length + strlen(" . ");
+    frame->text = tag + length + strlen(" . ");
     return true;
 }
