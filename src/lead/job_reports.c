@@ -16,22 +16,36 @@ bool stop_may_be_network(const json_t *report)
            (kind == STOP_FAILED && (!cause || name_index(causes, cause) >= 0));
 }
 
+/* How likely a stop is to have caused the others. If a process died, failed by itself or hung, that is why the others
+ * failed, whichever of them reported first. */
+static int root_cause_rank(const json_t *report)
+{
+    switch (report_stop_kind(report)) {
+    case STOP_LOST:
+    case STOP_UNKILLABLE:
+        return 5;
+    case STOP_CRASHED:
+        return 4;
+    case STOP_FAILED:
+        return stop_may_be_network(report) ? 1 : 3;
+    case STOP_SILENT:
+        return 2;
+    case STOP_STALLED:
+        return 1;
+    default:
+        return 0;
+    }
+}
+
 const json_t *reports_first_stop(const json_t *reports)
 {
     const json_t *first = NULL, *report;
-    int gravest = 0;
+    int highest = 0;
     size_t i;
     json_array_foreach (reports, i, report) {
-        /* A process that died, had trouble of its own or fell silent is why the others failed, whoever said so
-         * first. */
-        int kind = report_stop_kind(report);
-        int gravity = kind == STOP_LOST || kind == STOP_UNKILLABLE          ? 5
-                      : kind == STOP_CRASHED                                ? 4
-                      : kind == STOP_FAILED && !stop_may_be_network(report) ? 3
-                      : kind == STOP_SILENT                                 ? 2
-                                            : kind == STOP_FAILED || kind == STOP_STALLED;
-        first = gravity > gravest ? report : first;
-        gravest = MAX(gravest, gravity);
+        int rank = root_cause_rank(report);
+        first = rank > highest ? report : first;
+        highest = MAX(highest, rank);
     }
     return first;
 }

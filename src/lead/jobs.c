@@ -2,12 +2,10 @@
 
 #include <string.h>
 
-#include "agent/protocol.h"
 #include "agent/task.h"
-#include "lead/sweep_log.h"
 
-/* After one rank stalls, the others' deadlines follow within moments, unless they are stuck. After an error, they get
- * just long enough to report their own, which may be the real cause. */
+/* How long the other workers get once one has stopped. After a hang, their own deadlines follow within moments, unless
+ * they are stuck too. After an error, they get just enough time to report theirs, which may be the real cause. */
 static const double STALL_GRACE_S = 5, FAILURE_GRACE_S = 1;
 
 struct job *jobs_add(struct lead *lead, json_t *task, const char *doing, double within_s)
@@ -16,30 +14,30 @@ struct job *jobs_add(struct lead *lead, json_t *task, const char *doing, double 
     *job = (struct job){.task = task, .sweep = UNKNOWN, .doing = doing, .within_s = within_s};
     EACH (variable, &lead->facts.request.plan.env)
         strings_add(&job->env, *variable);
-    if (lead->facts.request.plan.python) /* its environment has the NCCL that training will use */
+    if (lead->facts.request.plan.python) /* that Python's environment has the NCCL that training will use */
         variable_set(&job->env, "SHAKEDOWN_PYTHON", lead->facts.request.plan.python);
     return job;
 }
 
-static json_int_t job_id(const struct lead *lead, const struct job *job)
+static int64_t job_id(const struct lead *lead, const struct job *job)
 {
     return lead->first_job + (job - lead->jobs.at);
 }
 
-static bool opens_a_node(const struct job *job, const struct process *process)
+static bool is_first_on_member(const struct job *job, const struct process *process)
 {
     return process == job->processes.at || process[-1].member != process->member;
 }
 
-static void send_to(const struct lead *lead, const struct process *process, json_t *message)
+static void send_to(const struct lead *lead, const struct process *process, const struct message *message)
 {
     members_send(&lead->members.at[process->member], message);
 }
 
-/* Left to itself, NCCL also takes a port of another link layer, such as the Ethernet of a virtual machine on Azure,
- * and can't connect that to a peer's InfiniBand. This gives the NCCL_IB_HCA that keeps it off, or NULL if none is
- * needed. The ports' names differ from node to node. */
-static char *choice_of_compute_ports(const struct inventory *node)
+/* By default NCCL also uses ports of another link layer, such as the Ethernet port of an Azure virtual machine, and
+ * then cannot connect them to a peer's InfiniBand. Returns the NCCL_IB_HCA setting that lists only the compute ports,
+ * or NULL if none is needed. It is made for each node, because port names differ between nodes. */
+static char *compute_ports_setting(const struct inventory *node)
 {
     AUTO(list_free) nic_list compute = {0};
     AUTO_TEXT names = {0};
@@ -54,26 +52,46 @@ static char *choice_of_compute_ports(const struct inventory *node)
     return mixed ? xformat("NCCL_IB_HCA==%s", names.data) : NULL;
 }
 
-/* The job's, over those that the platform has on that node. */
-static json_t *variables_for(const struct lead *lead, const struct job *job, const char *name)
+/* The job's variables, over those that the platform has on that node. */
+static void add_variables(const struct lead *lead, const struct job *job, const char *name, string_list *variables)
 {
     const struct inventory *node = facts_node(&lead->facts, name);
-    json_t *variables = json_array();
     for (size_t i = 0; node && !job->type->without_platform_env && i < node->profile.count; i++) {
         AUTO_FREE char *variable = xstrndup(node->profile.at[i], strcspn(node->profile.at[i], "="));
         if (!variable_get(&job->env, variable))
-            json_array_append_new(variables, json_text(node->profile.at[i]));
+            strings_add(variables, node->profile.at[i]);
     }
 
-    AUTO_FREE char *choice =
+    AUTO_FREE char *setting =
         node && job->type->runs_collectives && lead->backend == BACKEND_NCCL && !variable_get(&job->env, "NCCL_IB_HCA")
-            ? choice_of_compute_ports(node)
+            ? compute_ports_setting(node)
             : NULL;
-    if (choice)
-        json_array_append_new(variables, json_text(choice));
+    if (setting)
+        strings_add(variables, setting);
     EACH (variable, &job->env)
-        json_array_append_new(variables, json_text(*variable));
-    return variables;
+        strings_add(variables, *variable);
+}
+
+/* Starts `first` and the other processes of its member. */
+static void start_on_member(struct lead *lead, const struct job *job, const struct process *first,
+                            const struct map *processes_on_node)
+{
+    const char *node = lead->members.at[first->member].node;
+    struct start_message start = {.node = node,
+                                  .processes = (int64_t)job->processes.count,
+                                  .local_processes = map_get(processes_on_node, node, 0),
+                                  .nodes = (int64_t)processes_on_node->count,
+                                  .synchronized = job->synchronized,
+                                  .doing = job->doing,
+                                  .within_s = fmax(job->within_s, 0)};
+    add_variables(lead, job, node, &start.env);
+    const struct process *end = job->processes.at + job->processes.count;
+    for (const struct process *process = first; process < end && process->member == first->member; process++)
+        *PUSH(&start.workers) =
+            (struct worker_assignment){process - job->processes.at, process->first_gpu, process->nic, process->pci};
+    send_to(lead, first, MESSAGE(START_JOB, .job = job_id(lead, job), .payload = job->task, .start = start));
+    strings_free(&start.env);
+    list_free(&start.workers);
 }
 
 static void start_job(struct lead *lead, struct job *job)
@@ -82,32 +100,14 @@ static void start_job(struct lead *lead, struct job *job)
         return;
     job->started = true;
     job->type = task_type_of(job->task);
-    AUTO_JSON *sharers = json_object();
+    AUTO_MAP processes_on_node = {0};
     EACH (process, &job->processes)
-        json_count_up(sharers, lead->members.at[process->member].node, 1);
+        map_add(&processes_on_node, lead->members.at[process->member].node, 1);
     lead->running += job->processes.count;
-    lead->marching += job->in_step;
-    EACH (first, &job->processes) {
-        if (!opens_a_node(job, first))
-            continue;
-        const char *node = lead->members.at[first->member].node;
-        AUTO_JSON *variables = variables_for(lead, job, node);
-        json_t *workers = json_array();
-        for (size_t i = (size_t)(first - job->processes.at);
-             i < job->processes.count && job->processes.at[i].member == first->member; i++)
-            json_array_append_new(workers,
-                                  json_pack("{sI sI so ss*}", "process", (json_int_t)i, "first_gpu",
-                                            (json_int_t)job->processes.at[i].first_gpu, "nic",
-                                            json_text(job->processes.at[i].nic), "pci", job->processes.at[i].pci));
-        AUTO_JSON *start =
-            json_pack("{ss sI sO sO ss sI sO sI ss sf so}", "type", "start", "job", job_id(lead, job), "task",
-                      job->task, "env", variables, "node", node, "processes", (json_int_t)job->processes.count,
-                      "local_processes", json_object_get(sharers, node), "nodes", (json_int_t)json_object_size(sharers),
-                      "doing", job->doing, "within_s", job->within_s, "workers", workers);
-        if (job->in_step)
-            json_object_set_new(start, "in_step", json_true());
-        send_to(lead, first, start);
-    }
+    lead->barrier_jobs += job->synchronized;
+    EACH (first, &job->processes)
+        if (is_first_on_member(job, first))
+            start_on_member(lead, job, first, &processes_on_node);
 }
 
 void job_start_early(struct lead *lead, struct job *job)
@@ -117,61 +117,58 @@ void job_start_early(struct lead *lead, struct job *job)
     job->task = NULL;
 }
 
-static void answer(struct lead *lead, struct job *job, bool everyone)
+static void send_values(struct lead *lead, struct job *job, bool everyone)
 {
-    json_t *values = json_array();
+    AUTO_JSON *values = json_array(), *none = json_array();
     EACH (process, &job->processes) {
         json_array_append_new(values, process->value);
         process->value = NULL;
     }
     json_trim_nulls(values);
     job->arrived = 0;
-    AUTO_JSON *whole =
-        json_pack("{ss sI so sb}", "type", "values", "job", job_id(lead, job), "values", values, "everyone", everyone);
-    AUTO_JSON *bare = json_pack("{ss sI s[]}", "type", "values", "job", job_id(lead, job), "values");
     EACH (process, &job->processes)
-        if (opens_a_node(job, process))
-            send_to(lead, process, everyone || process == job->processes.at ? whole : bare);
+        if (is_first_on_member(job, process))
+            send_to(lead, process,
+                    MESSAGE(VALUES, .job = job_id(lead, job), .everyone = everyone,
+                            .payload = everyone || process == job->processes.at ? values : none));
 }
 
-static void march_on(struct lead *lead)
+static void release_barrier(struct lead *lead)
 {
-    if (!lead->halted || lead->halted < lead->marching)
+    if (!lead->barrier_waiting || lead->barrier_waiting < lead->barrier_jobs)
         return;
-    lead->halted = 0;
+    lead->barrier_waiting = 0;
     EACH (job, &lead->jobs)
-        if (job->in_step && !job->excused)
-            answer(lead, job, true);
+        if (job->synchronized && !job->left_barrier)
+            send_values(lead, job, true);
 }
 
-static void excuse(struct lead *lead, struct job *job)
+static void leave_barrier(struct lead *lead, struct job *job)
 {
-    if (!job->in_step || job->excused || !lead->marching)
+    if (!job->synchronized || job->left_barrier || !lead->barrier_jobs)
         return;
-    job->excused = true;
-    lead->marching--;
-    lead->halted -= job->arrived == job->processes.count;
-    march_on(lead);
+    job->left_barrier = true;
+    lead->barrier_jobs--;
+    lead->barrier_waiting -= job->arrived == job->processes.count;
+    release_barrier(lead);
 }
 
-static void gather(const struct job *job, const struct process *process, json_t *report)
+static void add_report(const struct job *job, const struct process *process, json_t *report)
 {
     json_object_set_new(report, "process", json_integer(process - job->processes.at));
     json_array_append_new(job->reports, report);
 }
 
-static void stop_job(struct lead *lead, struct job *job, double grace_s, bool accuse)
+static void stop_job(struct lead *lead, struct job *job, double grace_s, bool report_silent)
 {
-    AUTO_JSON *stop =
-        json_pack("{ss sI sf sb}", "type", "stop", "job", job_id(lead, job), "grace_s", grace_s, "accuse", accuse);
     job->stopping = true;
     EACH (process, &job->processes)
-        if (opens_a_node(job, process))
-            send_to(lead, process, stop);
-    excuse(lead, job);
+        if (is_first_on_member(job, process))
+            send_to(lead, process, MESSAGE(STOP_JOB, .job = job_id(lead, job), .stop_job = {grace_s, report_silent}));
+    leave_barrier(lead, job);
 }
 
-void jobs_lose(struct lead *lead, const struct member *member)
+void jobs_on_member_lost(struct lead *lead, const struct member *member)
 {
     EACH (job, &lead->jobs) {
         size_t running = lead->running;
@@ -182,7 +179,7 @@ void jobs_lose(struct lead *lead, const struct member *member)
                 struct worker_stop stop = {
                     .kind = STOP_LOST, .process = UNKNOWN, .node = member->node, .detail = "was lost"};
                 if (job->reports)
-                    gather(job, process, json_pack("{so}", "stop", shape_write(&stop_shape, &stop)));
+                    add_report(job, process, json_pack("{so}", "stop", shape_write(&stop_shape, &stop)));
             }
         }
         if (running == lead->running)
@@ -206,7 +203,8 @@ bool jobs_run(struct lead *lead)
     while (lead->running)
         uv_run(lead->agent->loop, UV_RUN_ONCE);
     EACH (job, &lead->jobs) {
-        sweep_log_conclude(lead, job);
+        if (job->sweep != UNKNOWN)
+            sweep_output_finish(&job->sweep_output, lead, job->sweep);
         EACH (process, &job->processes)
             json_decref(process->value);
         list_free(&job->processes);
@@ -215,27 +213,27 @@ bool jobs_run(struct lead *lead)
     }
     lead->first_job += (int64_t)lead->jobs.count;
     list_free(&lead->jobs);
-    lead->marching = lead->halted = 0;
-    lead_catch_up(lead);
+    lead->barrier_jobs = lead->barrier_waiting = 0;
+    lead_flush(lead);
     return !lead->stopping;
 }
 
-static void arrive(struct lead *lead, struct job *job, struct process *arrival, const json_t *message)
+static void on_exchange(struct lead *lead, struct job *job, struct process *arrival, const struct message *message)
 {
     if (arrival->value || job->stopping)
         return;
-    arrival->value = json_incref(json_object_get(message, "value"));
+    arrival->value = json_incref(message->payload);
     if (++job->arrived < job->processes.count)
         return;
-    if (!job->in_step) {
-        answer(lead, job, json_get_bool(message, "everyone"));
+    if (!job->synchronized) {
+        send_values(lead, job, message->everyone);
         return;
     }
-    lead->halted++;
-    march_on(lead);
+    lead->barrier_waiting++;
+    release_barrier(lead);
 }
 
-static void record_lone_stop(struct lead *lead, const struct job *job, const struct worker_stop *stop)
+static void record_node_stop(struct lead *lead, const struct job *job, const struct worker_stop *stop)
 {
     if (stop->kind == STOP_ENDED)
         return;
@@ -246,18 +244,17 @@ static void record_lone_stop(struct lead *lead, const struct job *job, const str
         lead_record(lead, fact_worker_incident(lead->check, "launch-failed", stop->node, detail));
 }
 
-static void record_stop(struct lead *lead, struct job *job, const struct process *process, const json_t *message)
+static void record_stop(struct lead *lead, struct job *job, const struct process *process,
+                        const struct message *message)
 {
     struct worker_stop stop;
-    struct error ignored;
-    shape_init(&stop_shape, &stop);
-    shape_read(&stop_shape, &stop, json_object_get(message, "stop"), &ignored);
+    shape_copy(&stop_shape, &stop, &message->stop);
     stop.process = process - job->processes.at;
     replace_string(&stop.node, lead->members.at[process->member].node);
     if (job->reports) {
-        gather(job, process, json_pack("{so}", "stop", shape_write(&stop_shape, &stop)));
+        add_report(job, process, json_pack("{so}", "stop", shape_write(&stop_shape, &stop)));
     } else if (job->sweep == UNKNOWN) {
-        record_lone_stop(lead, job, &stop);
+        record_node_stop(lead, job, &stop);
     } else {
         const struct sweep *sweep = &lead->facts.sweeps.at[job->sweep];
         const struct device *device = sweep_device(sweep, stop.process);
@@ -271,41 +268,63 @@ static void record_stop(struct lead *lead, struct job *job, const struct process
     shape_clear(&stop_shape, &stop);
 }
 
-void jobs_receive(struct lead *lead, const struct member *member, json_t *message)
+static void on_fact(struct lead *lead, struct job *job, const struct process *process, json_t *record)
 {
-    int64_t index = json_get_int(message, "job") - lead->first_job, number = json_get_int(message, "process");
-    if (index < 0 || index >= (int64_t)lead->jobs.count || number < 0 ||
-        number >= (int64_t)lead->jobs.at[index].processes.count)
+    if (job->on_report)
+        job->on_report(job->owner, (size_t)(process - job->processes.at), record);
+    else if (job->reports)
+        add_report(job, process, json_copy(record));
+    else
+        lead_record(lead, json_incref(record));
+}
+
+static void on_log_line(struct lead *lead, struct job *job, const struct process *process, const char *line)
+{
+    const char *node = lead->members.at[process->member].node;
+    if (job->sweep != UNKNOWN)
+        sweep_output_add_line(&job->sweep_output, node, line);
+    if (job->lines_wanted && !strstr(line, " NCCL INFO ")) {
+        job->lines_wanted--;
+        add_report(job, process, json_pack("{so so}", "node", json_text(node), "line", json_text(line)));
+    }
+    agent_send_to_command(lead->agent, MESSAGE(LOG, .log = {node, line}, .job = UNKNOWN, .process = UNKNOWN));
+}
+
+void jobs_on_message(struct lead *lead, const struct member *member, const struct message *message)
+{
+    int64_t index = message->job - lead->first_job;
+    if (index < 0 || index >= (int64_t)lead->jobs.count || message->process < 0 ||
+        message->process >= (int64_t)lead->jobs.at[index].processes.count)
         return;
     struct job *job = &lead->jobs.at[index];
-    struct process *process = &job->processes.at[number];
-    const char *line = json_get_text(message, "line");
+    struct process *process = &job->processes.at[message->process];
     if (&lead->members.at[process->member] != member || process->ended)
         return;
-    if (message_is(message, "exchange")) {
-        arrive(lead, job, process, message);
-    } else if (message_is(message, "fact") && job->on_report) {
-        job->on_report(job->owner, (size_t)number, json_object_get(message, "record"));
-    } else if (message_is(message, "fact") && job->reports) {
-        gather(job, process, json_copy(json_object_get(message, "record")));
-    } else if (message_is(message, "fact")) {
-        lead_record(lead, json_incref(json_object_get(message, "record")));
-    } else if (message_is(message, "log") && line) {
-        sweep_log_line(job, member->node, line);
-        if (job->lines_wanted && !strstr(line, " NCCL INFO ")) {
-            job->lines_wanted--;
-            gather(job, process, json_pack("{ss ss}", "node", member->node, "line", line));
-        }
-        agent_tell_command(lead->agent, json_pack("{ss ss ss}", "type", "log", "node", member->node, "line", line));
-    } else if (message_is(message, "route") && job->reports) {
-        gather(job, process, json_pack("{sO?}", "route", json_object_get(message, "route")));
-    } else if (message_is(message, "route")) {
-        sweep_log_route(job, member->node, json_object_get(message, "route"));
-    } else if (message_is(message, "stopped")) {
+    switch (message->type) {
+    case MESSAGE_EXCHANGE:
+        on_exchange(lead, job, process, message);
+        break;
+    case MESSAGE_FACT:
+        on_fact(lead, job, process, message->payload);
+        break;
+    case MESSAGE_LOG:
+        on_log_line(lead, job, process, message->log.line);
+        break;
+    case MESSAGE_NCCL_PATHS:
+        if (job->reports)
+            add_report(job, process, json_pack("{so}", "route", shape_write(&route_shape, &message->nccl_paths)));
+        else if (job->sweep != UNKNOWN)
+            sweep_output_add_paths(&job->sweep_output, member->node, &message->nccl_paths);
+        break;
+    case MESSAGE_STOPPED:
         record_stop(lead, job, process, message);
-    } else if (message_is(message, "ended")) {
+        break;
+    case MESSAGE_ENDED:
         process->ended = true;
         lead->running--;
-        excuse(lead, job);
+        leave_barrier(lead, job);
+        break;
+    default:
+        break;
     }
 }

@@ -1,29 +1,24 @@
-#include "lead/sweep_log.h"
+#include "lead/sweep_output.h"
 
 #include <string.h>
 
+#include "lead/members.h"
 #include "parse/logs/diagnosis.h"
 
-/* The first cause comes early, and thousands of ranks then repeat its echoes. */
-enum { MOST_WARNINGS = 4096 };
+/* The first cause comes early in the output. After it, thousands of ranks print errors that only follow from it. */
+enum { MAX_WARNINGS = 4096 };
 
-void sweep_log_line(struct job *job, const char *node, const char *line)
+void sweep_output_add_line(struct sweep_output *output, const char *node, const char *line)
 {
-    if (job->sweep != UNKNOWN && job->warnings.count < MOST_WARNINGS &&
-        (strstr(line, "NCCL WARN") || strstr(line, "Test CUDA failure"))) {
-        strings_add(&job->warnings, line);
-        strings_add(&job->warned_nodes, node);
+    if (output->warnings.count < MAX_WARNINGS && (strstr(line, "NCCL WARN") || strstr(line, "Test CUDA failure"))) {
+        strings_add(&output->warnings, line);
+        strings_add(&output->warning_nodes, node);
     }
 }
 
-void sweep_log_route(struct job *job, const char *node, const json_t *fields)
+void sweep_output_add_paths(struct sweep_output *output, const char *node, const struct route *paths)
 {
-    struct route route;
-    struct error ignored;
-    shape_init(&route_shape, &route);
-    if (job->sweep != UNKNOWN && shape_read(&route_shape, &route, fields, &ignored))
-        route_merge(node_routes_get(&job->routes, node), &route);
-    shape_clear(&route_shape, &route);
+    route_merge(node_routes_get(&output->routes, node), paths);
 }
 
 static bool has_cause(const struct sweep *sweep, const char *cause)
@@ -34,18 +29,18 @@ static bool has_cause(const struct sweep *sweep, const char *cause)
     return false;
 }
 
-static void record_causes(struct lead *lead, const struct job *job)
+static void record_causes(const struct sweep_output *output, struct lead *lead, int64_t sweep_id)
 {
-    const struct sweep *sweep = &lead->facts.sweeps.at[job->sweep];
+    const struct sweep *sweep = &lead->facts.sweeps.at[sweep_id];
     AUTO(diagnosis_free) struct diagnosis diagnosis;
     AUTO(incidents_free) incident_list causes = {0};
     diagnosis_init(&diagnosis, &lead->catalog);
-    /* The user's nccl-tests print for all nodes through one, and their lines name the host. */
-    for (size_t i = 0; i < job->warnings.count; i++)
-        diagnosis_read(&diagnosis, &(struct log_line){.text = job->warnings.at[i],
-                                                      .host = sweep->external ? NULL : job->warned_nodes.at[i]});
+    /* The output of the user's nccl-tests all comes through one node, and each line names its own host. */
+    for (size_t i = 0; i < output->warnings.count; i++)
+        diagnosis_read(&diagnosis, &(struct log_line){.text = output->warnings.at[i],
+                                                      .host = sweep->external ? NULL : output->warning_nodes.at[i]});
     diagnosis_conclude(&diagnosis, (struct conclusion){.live = true}, &causes);
-    /* A rank that died or fell silent explains the errors of those that were connected to it. */
+    /* If a rank died or was lost, that explains the errors of the ranks that were connected to it. */
     bool is_explained = sweep_has_stop(sweep, STOP_CRASHED) || sweep_has_stop(sweep, STOP_LOST);
     EACH (cause, &causes) {
         char *node = sweep->node_count == 1                  ? sweep->nodes.at[0]
@@ -54,18 +49,18 @@ static void record_causes(struct lead *lead, const struct job *job)
         struct worker_stop stop = {STOP_FAILED,  UNKNOWN,      node, node ? cause->device : NULL,
                                    cause->cause, cause->detail};
         if (cause->status >= STATUS_INCOMPLETE && !has_cause(sweep, cause->cause) && (cause->node || !is_explained))
-            lead_record(lead, fact_of_sweep(FACT_STOP, job->sweep, shape_write(&stop_shape, &stop)));
+            lead_record(lead, fact_of_sweep(FACT_STOP, sweep_id, shape_write(&stop_shape, &stop)));
     }
 }
 
-void sweep_log_conclude(struct lead *lead, struct job *job)
+void sweep_output_finish(struct sweep_output *output, struct lead *lead, int64_t sweep_id)
 {
     AUTO(routes_free) route_list routes = {0};
-    node_routes_close(&job->routes, &routes);
+    node_routes_close(&output->routes, &routes);
     if (routes.count)
-        lead_record(lead, fact_of_sweep(FACT_SWEEP, job->sweep, json_pack("{so}", "routes", routes_write(&routes))));
-    if (job->warnings.count && !lead->facts.sweeps.at[job->sweep].complete && !lead->stopping)
-        record_causes(lead, job);
-    strings_free(&job->warnings);
-    strings_free(&job->warned_nodes);
+        lead_record(lead, fact_of_sweep(FACT_SWEEP, sweep_id, json_pack("{so}", "routes", routes_write(&routes))));
+    if (output->warnings.count && !lead->facts.sweeps.at[sweep_id].complete && !lead->stopping)
+        record_causes(output, lead, sweep_id);
+    strings_free(&output->warnings);
+    strings_free(&output->warning_nodes);
 }

@@ -1,9 +1,20 @@
-/* What the lead makes of NCCL's log of a sweep: the paths that it took, and the cause if it failed. */
+/* What the lead learns from NCCL's log during a sweep: which paths NCCL took, and the cause if the sweep failed.
+ *
+ * This and `sweep` in `struct job` are all that the lead knows about sweeps. Several checks run them, and their facts
+ * must reach the command as they come, so that they outlive a lost lead. */
 #pragma once
 
-#include "lead/jobs.h"
+#include "model/nccl_paths.h"
 
-void sweep_log_line(struct job *job, const char *node, const char *line);
-void sweep_log_route(struct job *job, const char *node, const json_t *fields);
-/* Records both, once the job has ended, and frees what was kept. */
-void sweep_log_conclude(struct lead *lead, struct job *job);
+struct lead;
+
+struct sweep_output {
+    struct node_routes routes;
+    string_list warnings;      /* the first lines that report an error */
+    string_list warning_nodes; /* the node of each */
+};
+
+void sweep_output_add_line(struct sweep_output *output, const char *node, const char *line);
+void sweep_output_add_paths(struct sweep_output *output, const char *node, const struct route *paths);
+/* Records the paths and the causes as facts of that sweep, and frees the output. Call it when the job has ended. */
+void sweep_output_finish(struct sweep_output *output, struct lead *lead, int64_t sweep_id);

@@ -1,13 +1,14 @@
 #include "python/job.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "parse/logs/diagnosis.h"
 #include "python/worker.h"
 
-/* The first cause comes early, and thousands of ranks then repeat its echoes. */
-enum { MOST_LINES = 4096 };
+/* The first cause comes early in the output. After it, thousands of ranks print errors that only follow from it. */
+enum { MAX_LINES = 4096 };
+
+typedef LIST(json_t *) merged_reports; /* by process */
 
 struct job *python_job_add(struct lead *lead, json_t *task, json_t *reports)
 {
@@ -15,21 +16,21 @@ struct job *python_job_add(struct lead *lead, json_t *task, json_t *reports)
     json_object_update_new(task, json_pack("{so sf sb sb}", "program", json_text(plan->python), "hang_timeout_s",
                                            plan->hang_timeout_s, "gpus", lead->backend == BACKEND_NCCL, "use_busy_gpus",
                                            plan->use_busy_gpus));
-    struct job *job =
-        jobs_add(lead, json_pack("{so}", "python", task), "looking at its GPUs", plan->hang_timeout_s + PYTHON_START_S);
+    struct job *job = jobs_add(lead, json_pack("{so}", "python", task), "checking that its GPUs are idle",
+                               plan->hang_timeout_s + PYTHON_START_S);
     job->reports = reports;
-    job->lines_wanted = MOST_LINES;
+    job->lines_wanted = MAX_LINES;
     return job;
 }
 
 static const char *cause_of(struct signs *signs, const char *error)
 {
     const struct regex *match;
-    const struct log_rule *sign = signs_find(signs, error, &match);
-    if (sign && sign->role == ROLE_CAUSE)
-        return sign->cause;
-    /* An error of Gloo's shows on the healthy end of a connection as well. */
-    return (sign && sign->role <= ROLE_ECHO) || strstr(error, "gloo/") ? "peer-lost" : NULL;
+    const struct log_rule *rule = signs_find(signs, error, &match);
+    if (rule && rule->role == ROLE_CAUSE)
+        return rule->cause;
+    /* Gloo reports an error at the healthy end of a connection too. */
+    return (rule && rule->role <= ROLE_ECHO) || strstr(error, "gloo/") ? "peer-lost" : NULL;
 }
 
 const char *python_error_cause(const struct lead *lead, const char *error)
@@ -39,14 +40,26 @@ const char *python_error_cause(const struct lead *lead, const char *error)
     return streq(cause, "peer-lost") ? NULL : cause;
 }
 
-/* What a process has reported so far, with its later values over its earlier ones. */
-static json_t *said_by(json_t *processes, const json_t *report)
+/* Merges a report over the earlier ones of its process, and returns the result. */
+static const json_t *merge_report(merged_reports *merged, const json_t *report)
 {
-    AUTO_FREE char *key = xformat("%" PRId64, json_get_int(report, "process"));
-    return json_member(processes, key);
+    size_t process = (size_t)MAX(json_get_int(report, "process"), 0);
+    while (merged->count <= process)
+        PUSH(merged);
+    if (!merged->at[process])
+        merged->at[process] = json_object();
+    json_object_update(merged->at[process], (json_t *)report);
+    return merged->at[process];
 }
 
-static void add_stop(struct signs *signs, const json_t *said, const json_t *fields, stop_list *stops)
+static void merged_reports_free(merged_reports *merged)
+{
+    EACH (report, merged)
+        json_decref(*report);
+    list_free(merged);
+}
+
+static void add_stop(struct signs *signs, const json_t *reported, const json_t *fields, stop_list *stops)
 {
     struct worker_stop *stop = PUSH(stops);
     struct error ignored; /* the lead wrote it */
@@ -54,19 +67,20 @@ static void add_stop(struct signs *signs, const json_t *said, const json_t *fiel
     shape_read(&stop_shape, stop, fields, &ignored);
     if (!stop->detail)
         stop->detail = xstrdup("stopped");
-    const char *if_it_dies = json_get_text(said, "cause_if_it_dies"), *exception = json_get_text(said, "exception");
-    bool died_of_it = (stop->kind == STOP_CRASHED || stop->kind == STOP_SILENT) && if_it_dies && *if_it_dies;
-    stop->kind = died_of_it || stop->kind == UNKNOWN ? STOP_FAILED : stop->kind;
+    const char *if_it_dies = json_get_text(reported, "cause_if_it_dies"),
+               *exception = json_get_text(reported, "exception");
+    bool use_reported_cause = (stop->kind == STOP_CRASHED || stop->kind == STOP_SILENT) && if_it_dies && *if_it_dies;
+    stop->kind = use_reported_cause || stop->kind == UNKNOWN ? STOP_FAILED : stop->kind;
     if (stop->cause || stop->kind != STOP_FAILED)
         return;
-    stop->cause = xstrdup(died_of_it                       ? if_it_dies
-                          : json_get_bool(said, "refused") ? "peer-lost"
-                          : exception                      ? cause_of(signs, exception)
-                                                           : NULL);
+    stop->cause = xstrdup(use_reported_cause                   ? if_it_dies
+                          : json_get_bool(reported, "refused") ? "peer-lost"
+                          : exception                          ? cause_of(signs, exception)
+                                                               : NULL);
 }
 
-/* A rank that died refuses connections too. Where none did, a firewall refused them. */
-static void add_firewall(const struct worker_stop *refused, stop_list *stops)
+/* A rank that has died also refuses connections. So blame a firewall only if no rank died or failed by itself. */
+static void add_firewall_stop(const struct worker_stop *refused, stop_list *stops)
 {
     EACH (stop, stops)
         if (stop->kind == STOP_CRASHED || (stop->kind == STOP_FAILED && !streq(stop->cause, "peer-lost")))
@@ -88,18 +102,17 @@ void python_job_stops(const struct lead *lead, const json_t *reports, stop_list 
 {
     AUTO(diagnosis_free) struct diagnosis diagnosis;
     AUTO(incidents_free) incident_list causes = {0};
-    AUTO_JSON *processes = json_object();
-    int64_t refused = UNKNOWN; /* the index of the first such stop */
+    AUTO(merged_reports_free) merged_reports merged = {0};
+    int64_t refused = UNKNOWN; /* the index of the first stop whose connection was refused */
     size_t index;
     const json_t *report;
     diagnosis_init(&diagnosis, &lead->catalog);
     json_array_foreach (reports, index, report) {
-        json_t *said = said_by(processes, report);
-        json_object_update(said, (json_t *)report);
+        const json_t *reported = merge_report(&merged, report);
         if (!json_object_get(report, "stop"))
             continue;
-        refused = refused == UNKNOWN && json_get_bool(said, "refused") ? (int64_t)stops->count : refused;
-        add_stop(&diagnosis.signs, said, json_object_get(report, "stop"), stops);
+        refused = refused == UNKNOWN && json_get_bool(reported, "refused") ? (int64_t)stops->count : refused;
+        add_stop(&diagnosis.signs, reported, json_object_get(report, "stop"), stops);
     }
     if (!stops->count)
         return;
@@ -117,7 +130,7 @@ void python_job_stops(const struct lead *lead, const json_t *reports, stop_list 
                                                 .cause = xstrdup(cause->cause),
                                                 .detail = xstrdup(cause->detail)};
     if (refused != UNKNOWN)
-        add_firewall(&stops->at[refused], stops);
+        add_firewall_stop(&stops->at[refused], stops);
 }
 
 void stops_free(stop_list *stops)

@@ -14,8 +14,8 @@
 #include "node/affinity.h"
 #include "node/gpu_users.h"
 
-/* The data loader's sockets go two folders below ours, and a socket's whole path must fit in 108 bytes. */
-enum { LONGEST_PARENT = 48 };
+/* The data loader makes sockets two folders below ours, and the whole path of a socket must fit in 108 bytes. */
+enum { MAX_PARENT_LENGTH = 48 };
 
 static bool write_file(const char *folder, const char *name, const char *content, struct error *err)
 {
@@ -31,37 +31,36 @@ static bool write_file(const char *folder, const char *name, const char *content
     return written;
 }
 
-static bool unpack(const char *folder, const json_t *start, struct error *err)
+static bool unpack(const char *folder, const struct message *start, struct error *err)
 {
     for (const struct builtin_file *file = workload_files; file->path; file++)
         if (!write_file(folder, file->path, file->content, err))
             return false;
-    AUTO_JSON *public = json_copy((json_t *)start);
-    json_object_del(public, "env");
-    AUTO_FREE char *line = json_line(public);
+    AUTO_JSON *json = message_encode(start);
+    AUTO_FREE char *line = json_line(json);
     return write_file(folder, "start.json", line, err);
 }
 
-/* A folder with the program and its task, for the caller to free. */
-static char *make_scratch(struct agent_channel *relay)
+/* Writes the workload and its task to a new temporary folder. Returns its path, for the caller to free, or NULL. */
+static char *make_scratch(const struct message *start)
 {
     const char *const parents[] = {getenv("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"};
     for (size_t i = 0; i < COUNT_OF(parents); i++) {
         struct error ignored;
-        if (!parents[i] || *parents[i] != '/' || strlen(parents[i]) > LONGEST_PARENT)
+        if (!parents[i] || *parents[i] != '/' || strlen(parents[i]) > MAX_PARENT_LENGTH)
             continue;
         AUTO_FREE char *folder = xformat("%s/shakedown-py.XXXXXX", parents[i]);
         if (!mkdtemp(folder))
             continue;
-        agent_channel_send(relay, json_pack("{ss so}", "type", "litter", "path", json_text(folder)));
-        if (unpack(folder, relay->task, &ignored))
+        agent_channel_send(MESSAGE(TEMP_PATH, .temp_path = folder));
+        if (unpack(folder, start, &ignored))
             return xstrdup(folder);
         path_remove(folder);
     }
     return NULL;
 }
 
-/* Its own GPU, or all of the task's. */
+/* Checks the worker's own GPU, and each GPU that the task lists. */
 static bool gpus_are_idle(const json_t *task, const char *own, struct error *err)
 {
     const json_t *others = json_object_get(task, "pci");
@@ -76,28 +75,28 @@ static bool gpus_are_idle(const json_t *task, const char *own, struct error *err
 /* It returns only if Python could not be started. */
 static void exec_python(struct task_context *context, const json_t *task, struct error *err)
 {
-    struct agent_channel *relay = context->channel;
-    const char *named = json_get_text(task, "program"), *pci = context->pci;
-    AUTO_FREE char *at_home =
-        named && starts_with(named, "~/") && getenv("HOME") ? xformat("%s%s", getenv("HOME"), named + 1) : NULL;
-    const char *program = at_home                                                  ? at_home
-                          : named                                                  ? named
+    const char *requested = json_get_text(task, "program"), *pci = context->pci;
+    AUTO_FREE char *in_home = requested && starts_with(requested, "~/") && getenv("HOME")
+                                  ? xformat("%s%s", getenv("HOME"), requested + 1)
+                                  : NULL;
+    const char *program = in_home                                                  ? in_home
+                          : requested                                              ? requested
                           : program_exists("python3") || !program_exists("python") ? "python3"
                                                                                    : "python";
     if (!gpus_are_idle(task, pci, err))
         return;
-    AUTO_FREE char *scratch = make_scratch(relay);
+    AUTO_FREE char *scratch = make_scratch(&context->channel->start);
     if (!scratch) {
         error_set(err, "delivery-failed",
-                  "none of $TMPDIR, /tmp, /var/tmp and /dev/shm has room for a few small files");
+                  "cannot write the Python workload, a few small files, to $TMPDIR, /tmp, /var/tmp or /dev/shm");
         return;
     }
     struct affinity affinity;
     affinity_read(&affinity);
     affinity_bind(&affinity, &(struct device){.pci = (char *)pci}, 1);
-    relay->bootstrap.announce(&relay->bootstrap, "starting Python",
-                              json_number_value(json_object_get(task, "hang_timeout_s")) + PYTHON_START_S);
-    agent_channel_send(relay, json_pack("{ss s{ss}}", "type", "fact", "record", "cause_if_it_dies", "python-missing"));
+    context->bootstrap->announce(context->bootstrap, "starting Python",
+                                 json_number_value(json_object_get(task, "hang_timeout_s")) + PYTHON_START_S);
+    context->events.on_fact(context->events.owner, json_pack("{ss}", "cause_if_it_dies", "python-missing"));
     fcntl(CHILD_CHANNEL, F_SETFD, 0);
     execlp(program, program, "-B", "-u", scratch, NULL);
     error_set(err, "python-missing", "cannot run %s: %s", program, strerror(errno));

@@ -1,7 +1,8 @@
-/* A worker that becomes the user's Python, running workloads/. That then speaks to the agent itself. */
+/* A worker that replaces itself with the user's Python, which runs workloads/ and talks to the agent directly. */
 #pragma once
 
 #include "agent/task.h"
 
-/* Beyond the plan's hang_timeout, since libraries come from a cold disk. The workloads allow the same. */
+/* The time that Python gets to start, on top of the plan's hang_timeout, because libraries may load from a cold disk.
+ * START_S in workloads/shakedown/relay.py is the same. */
 enum { PYTHON_START_S = 120 };

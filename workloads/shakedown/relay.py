@@ -1,4 +1,7 @@
-"""A worker's side of the line to its agent. src/cluster/protocol.h lists the messages."""
+"""A Python worker's channel to its agent.
+
+src/agent/message.c declares the messages. The agent stops a worker that sends an unknown type or key.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,7 @@ from typing import Any, Callable, Optional, Tuple
 
 CHANNEL = 3
 
-# What starting may take beyond a step's time: libraries come from a cold disk, and cuDNN tries its kernels.
+# Extra time for the first step: libraries load from a cold disk, and cuDNN tries out its kernels.
 START_S = 120
 
 # How an overrun is reported: the kind of stop, its cause, and what the process was waiting for.
@@ -26,7 +29,7 @@ class Trouble(Exception):
 
 
 def describe(error: BaseException) -> str:
-    """On one line. Of a long message both ends stay, since NCCL and the data loader put the reason last."""
+    """The error on one line. A long one keeps both ends, because NCCL and the data loader put the reason last."""
     text = " ".join(f"{type(error).__name__}: {error}".split())
     return text if len(text) <= 600 else f"{text[:300]} ... {text[-295:]}"
 
@@ -43,7 +46,7 @@ class Relay:
         os.set_inheritable(CHANNEL, False)
         self._answers = open(CHANNEL, "rb", closefd=False)  # noqa: SIM115
         self._writing = threading.Lock()
-        self._cause_if_it_dies: str | None = "python-missing"  # as the worker said before it became this process
+        self._cause_if_it_dies: str | None = "python-missing"  # src/python/worker.c has already reported it
         self._due: tuple[float, float, Callable[[], Overrun]] | None = None
         threading.Thread(target=self._watch, daemon=True).start()
 
@@ -55,7 +58,7 @@ class Relay:
                 rest = rest[os.write(CHANNEL, rest) :]
 
     def _watch(self) -> None:
-        """The agent would end this process anyway, but could not tell who waits from who is waited for."""
+        """Reports a missed deadline. The agent would notice it too, but cannot tell a hung rank from one that waits."""
         while True:
             time.sleep(0.2)
             due = self._due
@@ -65,7 +68,7 @@ class Relay:
                 return
 
     def watch(self, doing: str, within_s: float, overrun: Callable[[], Overrun], if_it_dies: str | None = None) -> None:
-        """`if_it_dies` is the cause of a crash or of silence in this step, where that is no fault of the node."""
+        """Starts a step. `if_it_dies` is the cause of a crash or a hang in it, if that is not the node's fault."""
         if if_it_dies != self._cause_if_it_dies:
             self._cause_if_it_dies = if_it_dies
             self.report(cause_if_it_dies=if_it_dies or "")
@@ -73,12 +76,12 @@ class Relay:
         self._send(type="doing", doing=doing, within_s=within_s)
 
     def begin(self, doing: str, within_s: float, cause: str | None = None) -> None:
-        """Work of this process alone. If it overruns, that has `cause`, or else is a hang of its own."""
-        self.watch(doing, within_s, lambda: ("failed" if cause else "silent", cause, "it got no further"))
+        """Starts a step that needs no other rank. A missed deadline has `cause`, or else counts as a hang."""
+        self.watch(doing, within_s, lambda: ("failed" if cause else "silent", cause, "it made no progress"))
 
     def begin_importing(self, name: str, cause: str) -> None:
         """An import that hangs or kills the process is the environment's fault, and has `cause`."""
-        self.watch(f"importing {name}", self.start_s, lambda: ("failed", cause, "it got no further"), cause)
+        self.watch(f"importing {name}", self.start_s, lambda: ("failed", cause, "it made no progress"), cause)
 
     def begin_together(self, doing: str, within_s: float) -> None:
         self.watch(doing, within_s, lambda: ("stalled", None, "it waited for the other ranks"))
@@ -96,8 +99,8 @@ class Relay:
         self._send(type="fact", record=fields)
 
     def remove_later(self, path: str) -> None:
-        """Has the agent remove it, however this process ends."""
-        self._send(type="litter", path=path)
+        """Asks the agent to remove the path, however this process ends."""
+        self._send(type="temp_path", path=path)
 
     def remove_openmp_file_later(self, pid: int) -> None:
         """LLVM's and Intel's OpenMP keep a file for each process, and remove it only at an orderly exit."""
