@@ -9,21 +9,27 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "agent/protocol.h"
+#include "agent/framing.h"
 #include "base/shell.h"
 #include "launch/launcher.h"
 
-/* sshd refuses some logins once ten are under way, which matters at a jump host, so those are tried again. A line that
- * stays silent soon stops counting. */
-enum { CALLS_AT_ONCE = 32, LOADS_AT_ONCE = 8, MOST_ATTEMPTS = 8 };
-static const double COUNTS_FOR_S = 2, RETRY_STEP_S = 0.25;
+/* sshd refuses some logins once ten are in progress, which happens on a jump host. So refused logins are retried. A
+ * connection counts towards MAX_CONNECTING only for its first seconds, so that dead nodes do not hold up the others. */
+enum { MAX_CONNECTING = 32, MAX_COPYING = 8, MAX_ATTEMPTS = 8 };
+static const double CONNECTING_COUNTS_FOR_S = 2, RETRY_STEP_S = 0.25;
 
-/* In times the node timeout, since the operator's uplink may be slow. */
-enum { LOAD_PATIENCE = 4 };
+/* How many node timeouts the copy may take. The operator's uplink may be slow. */
+enum { COPY_TIMEOUTS = 4 };
 
-/* One line with no single quote, backslash or bang, so that csh and fish pass it on as it is. Its arguments are the
- * tag, our own path, the digest, the size, the machine and the silence. Under srun the tag is the node's name. It reads
- * how many bytes follow, since srun sends every task what only one may need. */
+/* The script that starts an agent. It is one line with no single quote, backslash or exclamation mark, so that csh and
+ * fish pass it on unchanged. Its arguments are:
+ *   $1  the tag. It is empty under srun, where the node's name is used
+ *   $2  the path of our binary
+ *   $3  its SHA-256
+ *   $4  its size
+ *   $5  the system and architecture that it is built for
+ *   $6  the node timeout
+ * It first reads how many bytes follow, because srun sends the binary to every task even if only one needs it. */
 static const char script[] =
     "t=${1:-$SLURMD_NODENAME}; say() { echo \"" FRAME_MARK "$t . $*\"; }; m=$(uname -sm); "
     "[ -t 0 ] && { say terminal; exit; }; "
@@ -36,38 +42,38 @@ static const char script[] =
     "exec 9<\"$c\"; chmod 700 \"$c\"; [ -x \"$c\" ] && f=/proc/self/fd/9; rm -f \"$c\"; "
     "[ -n \"$f\" ] && head -c $4 /dev/zero 2>/dev/null >$f && break; f=; done; "
     "if [ -n \"$p\" ]; then say have; elif [ -n \"$f\" ]; then say want; else say full; exit; fi; "
-    "read n || { say deaf; exit; }; head -c $n 1<>${f:-/dev/null}; "
+    "read n || { say no-input; exit; }; head -c $n 1<>${f:-/dev/null}; "
     "[ -n \"$p\" ] || [ -z \"$(command -v sha256sum)\" ] || ours $f $3 || { say damaged; exit; }; "
     "exec \"${p:-$f}\" agent \"$t\" $6";
 
-struct delivery {
+struct startup {
     struct launch *launch;
-    const struct courier *courier;
-    const char *program; /* mapped for as long as we run, since a line may still be writing it */
+    const struct remote_shell *remote_shell;
+    const char *binary; /* it is never unmapped, because a connection may still be sending it */
     size_t bytes;
     char digest[2 * crypto_hash_sha256_BYTES + 1];
-    size_t calling, loading, ready;
-    LIST(struct seat *) unreachable;
+    size_t connecting, copying, ready;
+    LIST(struct remote_agent *) unreachable;
 };
 
-static bool map_program(struct delivery *delivery, struct error *err)
+static bool map_binary(struct startup *startup, struct error *err)
 {
     struct stat status = {0};
     int file = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
     void *bytes = file >= 0 && fstat(file, &status) == 0
                       ? mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, file, 0)
                       : MAP_FAILED;
-    bool mapped =
-        bytes != MAP_FAILED || FAIL(err, "cannot read this program, to send it to the nodes: %s", strerror(errno));
+    bool mapped = bytes != MAP_FAILED ||
+                  FAIL(err, "cannot read the shakedown binary to copy it to the nodes: %s", strerror(errno));
     if (file >= 0)
         close(file);
     if (!mapped)
         return false;
     unsigned char digest[crypto_hash_sha256_BYTES];
-    delivery->program = bytes;
-    delivery->bytes = (size_t)status.st_size;
-    crypto_hash_sha256(digest, bytes, delivery->bytes);
-    sodium_bin2hex(delivery->digest, sizeof delivery->digest, digest, sizeof digest);
+    startup->binary = bytes;
+    startup->bytes = (size_t)status.st_size;
+    crypto_hash_sha256(digest, bytes, startup->bytes);
+    sodium_bin2hex(startup->digest, sizeof startup->digest, digest, sizeof digest);
     return true;
 }
 
@@ -78,180 +84,188 @@ static char *own_machine(void)
     return xformat("%s %s", own.sysname, own.machine);
 }
 
-void seat_hear_script(struct launch *launch, struct seat *seat, const char *word)
+void remote_agent_on_script_output(struct launch *launch, struct remote_agent *agent, const char *word)
 {
     AUTO_FREE char *own = own_machine();
-    if (seat->state == SEAT_CALLING && (streq(word, "have") || streq(word, "want"))) {
-        seat->needs_program = streq(word, "want");
-        seat->state = SEAT_OFFERED;
+    if (agent->state == AGENT_CONNECTING && (streq(word, "have") || streq(word, "want"))) {
+        agent->needs_binary = streq(word, "want");
+        agent->state = AGENT_CONNECTED;
     } else if (starts_with(word, "machine ")) {
-        AUTO_FREE char *detail =
-            xformat("its architecture is %s, and this program is built for %s", word + strlen("machine "), own);
-        seat_lose(launch, seat, "delivery-failed", detail);
+        AUTO_FREE char *detail = xformat("the node's architecture is %s, but this shakedown binary is built for %s",
+                                         word + strlen("machine "), own);
+        launch_lose_agent(launch, agent, "delivery-failed", detail);
     } else if (streq(word, "full")) {
-        seat_lose(launch, seat, "delivery-failed",
-                  "none of /tmp, /var/tmp, /dev/shm and the home folder has room and allows programs");
-    } else if (starts_with(word, "terminal") || streq(word, "deaf")) {
-        seat_lose(launch, seat, "launch-failed",
-                  "the command that reaches it must pass stdin on as it is, and so without -n, -t or --pty");
+        launch_lose_agent(launch, agent, "delivery-failed",
+                          "the shakedown binary cannot be copied to the node: /tmp, /var/tmp, /dev/shm and the home "
+                          "folder are each full, read-only or mounted noexec");
+    } else if (starts_with(word, "terminal") || streq(word, "no-input")) {
+        launch_lose_agent(
+            launch, agent, "launch-failed",
+            "the command that connects to the node must pass stdin through unchanged; remove -n, -t or --pty from it");
     } else if (streq(word, "damaged")) {
-        seat_lose(launch, seat, "delivery-failed",
-                  "the program arrived with another digest; its ssh command or its shell's startup files may be "
-                  "reading stdin");
+        launch_lose_agent(launch, agent, "delivery-failed",
+                          "the shakedown binary arrived damaged (wrong SHA-256); the ssh command or the shell's "
+                          "startup files on the node may be reading stdin");
     }
 }
 
-static size_t seats_to_call(const struct delivery *delivery, const struct seat *first)
+static size_t agents_for_connection(const struct startup *startup, const struct remote_agent *first)
 {
-    const struct launch *launch = delivery->launch;
-    size_t left = launch->seats.count - (size_t)(first - launch->seats.at), seats = 1;
-    while (!first->attempts && seats < MIN(delivery->courier->seats_a_line, left) && !first[seats].starts_line)
-        seats++;
-    return seats;
+    const struct launch *launch = startup->launch;
+    size_t left = launch->agents.count - (size_t)(first - launch->agents.at), count = 1;
+    while (!first->attempts && count < MIN(startup->remote_shell->agents_per_connection, left) &&
+           !first[count].starts_connection)
+        count++;
+    return count;
 }
 
-static void call(struct delivery *delivery, struct seat *first)
+static void connect_agents(struct startup *startup, struct remote_agent *first)
 {
-    struct launch *launch = delivery->launch;
-    const struct courier *courier = delivery->courier;
-    size_t seats = seats_to_call(delivery, first);
+    struct launch *launch = startup->launch;
+    const struct remote_shell *remote_shell = startup->remote_shell;
+    size_t count = agents_for_connection(startup, first);
     AUTO(strings_free) string_list shell = {0}, words = {0};
-    AUTO_FREE char *path = own_program(), *bytes = xformat("%zu", delivery->bytes), *machine = own_machine(),
-                   *silence = xformat("%g", launch->terms.silence_s);
-    words_add(&shell, "sh", "-c", script, "shakedown", seats == 1 ? first->tag : "", path, delivery->digest, bytes,
+    AUTO_FREE char *path = own_program(), *bytes = xformat("%zu", startup->bytes), *machine = own_machine(),
+                   *silence = xformat("%g", launch->params.silence_s);
+    words_add(&shell, "sh", "-c", script, "shakedown", count == 1 ? first->tag : "", path, startup->digest, bytes,
               machine, silence, NULL);
-    courier->words(launch, first, seats, &shell, &words);
-    line_start(launch, first, seats, &words, courier->tether);
-    delivery->calling++;
+    remote_shell->words(launch, first, count, &shell, &words);
+    connection_start(launch, first, count, &words, remote_shell->tether);
+    startup->connecting++;
 }
 
-static void feed(struct delivery *delivery, struct line *line)
+static void send_binary(struct startup *startup, struct connection *connection)
 {
-    struct launch *launch = delivery->launch;
-    struct seat *first = &launch->seats.at[line->first_seat];
+    struct launch *launch = startup->launch;
+    struct remote_agent *first = &launch->agents.at[connection->first_agent];
     bool needed = false;
-    for (struct seat *seat = first; seat < first + line->seats; seat++) {
-        if (seat->state != SEAT_OFFERED && seat->state != SEAT_OUT)
+    for (struct remote_agent *agent = first; agent < first + connection->agent_count; agent++) {
+        if (agent->state != AGENT_CONNECTED && agent->state != AGENT_LOST)
             return;
-        needed |= seat->needs_program;
+        needed |= agent->needs_binary;
     }
-    if (needed && delivery->loading >= LOADS_AT_ONCE)
+    if (needed && startup->copying >= MAX_COPYING)
         return;
-    for (struct seat *seat = first; seat < first + line->seats; seat++) {
-        seat->state = seat->state == SEAT_OUT ? SEAT_OUT : SEAT_LOADING;
-        seat->since_s = launch->now_s;
+    for (struct remote_agent *agent = first; agent < first + connection->agent_count; agent++) {
+        agent->state = agent->state == AGENT_LOST ? AGENT_LOST : AGENT_COPYING;
+        agent->since_s = launch->now_s;
     }
-    child_send(line->child, json_integer(needed ? (json_int_t)delivery->bytes : 0));
+    child_send(connection->child, json_integer(needed ? (json_int_t)startup->bytes : 0));
     if (needed)
-        child_write(line->child, delivery->program, delivery->bytes);
-    line->fed = true;
-    delivery->loading += needed;
+        child_write(connection->child, startup->binary, startup->bytes);
+    connection->accepts_messages = true;
+    startup->copying += needed;
 }
 
-/* Each seat gets a line of its own, so that one node's trouble stays its own. */
-static void call_again(struct delivery *delivery, struct line *line)
+/* Each agent gets a connection of its own, so that one node's failure does not affect the others. */
+static void schedule_retry(struct startup *startup, struct connection *connection)
 {
-    struct launch *launch = delivery->launch;
-    line_end(line);
-    for (struct seat *seat = &launch->seats.at[line->first_seat];
-         seat < &launch->seats.at[line->first_seat + line->seats]; seat++) {
-        if (seat->state == SEAT_OUT)
+    struct launch *launch = startup->launch;
+    connection_end(connection);
+    for (struct remote_agent *agent = &launch->agents.at[connection->first_agent];
+         agent < &launch->agents.at[connection->first_agent + connection->agent_count]; agent++) {
+        if (agent->state == AGENT_LOST)
             continue;
-        seat->state = SEAT_EMPTY;
-        seat->line = NULL;
-        seat->since_s = launch->now_s + RETRY_STEP_S * seat->attempts * randombytes_uniform(100) / 100;
+        agent->state = AGENT_NOT_STARTED;
+        agent->connection = NULL;
+        agent->since_s = launch->now_s + RETRY_STEP_S * agent->attempts * randombytes_uniform(100) / 100;
     }
 }
 
-static void give_up(struct delivery *delivery, struct seat *seat)
+static void handle_failure(struct startup *startup, struct remote_agent *agent)
 {
-    struct launch *launch = delivery->launch;
-    struct line *line = seat->line;
+    struct launch *launch = startup->launch;
+    struct connection *connection = agent->connection;
     if (launch_job_has_ended(launch))
         return;
-    line->never_spoke |= line->open && !line->said.length;
-    if (line->open)
-        text_add_item(&line->said, "; ", "nothing came from it for %.0f s", launch->now_s - seat->since_s);
-    const char *words = line_last_words(line);
-    const char *cause = line->end.pid || line->open ? delivery->courier->blame(line, words) : "launch-failed";
-    if (seat->state != SEAT_CALLING && (line->open || !streq(cause, "node-unreachable")))
+    connection->stayed_silent |= connection->open && !connection->output.length;
+    if (connection->open)
+        text_add_item(&connection->output, "; ", "no output for %.0f s", launch->now_s - agent->since_s);
+    const char *reason = connection_exit_reason(connection);
+    const char *cause = connection->end.pid || connection->open
+                            ? startup->remote_shell->failure_cause(connection, reason)
+                            : "launch-failed";
+    if (agent->state != AGENT_CONNECTING && (connection->open || !streq(cause, "node-unreachable")))
         cause = "delivery-failed";
-    if (line->seats > 1 || (!cause && (!line->open || line->never_spoke) && seat->attempts < MOST_ATTEMPTS)) {
-        call_again(delivery, line);
+    if (connection->agent_count > 1 ||
+        (!cause && (!connection->open || connection->stayed_silent) && agent->attempts < MAX_ATTEMPTS)) {
+        schedule_retry(startup, connection);
     } else if (streq(cause, "node-unreachable")) {
-        *PUSH(&delivery->unreachable) = seat;
-        seat_lose(launch, seat, NULL, NULL);
+        *PUSH(&startup->unreachable) = agent;
+        launch_lose_agent(launch, agent, NULL, NULL);
     } else {
-        seat_lose(launch, seat, cause ? cause : "launch-failed", words);
+        launch_lose_agent(launch, agent, cause ? cause : "launch-failed", reason);
     }
 }
 
-/* False once it is ready or out. */
-static bool advance(struct delivery *delivery, struct seat *seat)
+/* Takes the next step for one agent. Returns false once the agent is ready or lost. */
+static bool advance(struct startup *startup, struct remote_agent *agent)
 {
-    struct launch *launch = delivery->launch;
-    double waited_s = launch->now_s - seat->since_s;
-    if (seat->state == SEAT_READY || seat->state == SEAT_OUT)
+    struct launch *launch = startup->launch;
+    double waited_s = launch->now_s - agent->since_s;
+    if (agent->state == AGENT_READY || agent->state == AGENT_LOST)
         return false;
-    if (seat->state == SEAT_EMPTY) {
-        if (waited_s >= 0 && delivery->calling < CALLS_AT_ONCE)
-            call(delivery, seat);
-    } else if (!seat->line->open || (seat->state == SEAT_CALLING && waited_s > delivery->courier->patience_s) ||
-               (seat->state == SEAT_LOADING && waited_s > LOAD_PATIENCE * launch->terms.silence_s)) {
-        give_up(delivery, seat);
-    } else if (seat->state == SEAT_OFFERED) {
-        feed(delivery, seat->line);
+    if (agent->state == AGENT_NOT_STARTED) {
+        if (waited_s >= 0 && startup->connecting < MAX_CONNECTING)
+            connect_agents(startup, agent);
+    } else if (!agent->connection->open ||
+               (agent->state == AGENT_CONNECTING && waited_s > startup->remote_shell->timeout_s) ||
+               (agent->state == AGENT_COPYING && waited_s > COPY_TIMEOUTS * launch->params.silence_s)) {
+        handle_failure(startup, agent);
+    } else if (agent->state == AGENT_CONNECTED) {
+        send_binary(startup, agent->connection);
     }
     return true;
 }
 
-static void count_seats(struct delivery *delivery)
+static void count_agents(struct startup *startup)
 {
-    const struct launch *launch = delivery->launch;
-    size_t step = MAX(launch->seats.count / 8, 8), was_ready = delivery->ready;
-    delivery->calling = delivery->loading = delivery->ready = 0;
-    EACH (seat, &launch->seats) {
-        bool fresh = launch->now_s - seat->since_s < COUNTS_FOR_S,
-             first = seat->line && seat == &launch->seats.at[seat->line->first_seat];
-        delivery->calling += first && seat->state == SEAT_CALLING && fresh;
-        delivery->loading += first && seat->state == SEAT_LOADING && seat->needs_program;
-        delivery->ready += seat->state == SEAT_READY;
+    const struct launch *launch = startup->launch;
+    size_t step = MAX(launch->agents.count / 8, 8), was_ready = startup->ready;
+    startup->connecting = startup->copying = startup->ready = 0;
+    EACH (agent, &launch->agents) {
+        bool fresh = launch->now_s - agent->since_s < CONNECTING_COUNTS_FOR_S,
+             first = agent->connection && agent == &launch->agents.at[agent->connection->first_agent];
+        startup->connecting += first && agent->state == AGENT_CONNECTING && fresh;
+        startup->copying += first && agent->state == AGENT_COPYING && agent->needs_binary;
+        startup->ready += agent->state == AGENT_READY;
     }
-    bool all = delivery->ready == launch->seats.count && delivery->ready > was_ready;
-    if (launch->seats.count > step && (all || delivery->ready / step > was_ready / step))
-        launch_progress(delivery->launch, "hello: %zu of %zu nodes have started", delivery->ready, launch->seats.count);
+    bool all = startup->ready == launch->agents.count && startup->ready > was_ready;
+    if (launch->agents.count > step && (all || startup->ready / step > was_ready / step))
+        launch_progress(startup->launch, "hello: %zu of %zu nodes have started", startup->ready, launch->agents.count);
 }
 
-/* When none of several answers, the fault is likelier at this end. */
-static void name_the_unreachable(struct delivery *delivery)
+/* If none of several nodes answers, the fault is more likely on this machine, and no node is blamed. */
+static void report_unreachable(struct startup *startup)
 {
-    struct launch *launch = delivery->launch;
-    size_t count = delivery->unreachable.count;
-    if (count > 2 && count == launch->seats.count) {
-        AUTO_FREE char *detail = xformat("none of the %zu nodes can be reached from here. %s: %s", count,
-                                         launch->seats.at->node, line_last_words(launch->seats.at->line));
+    struct launch *launch = startup->launch;
+    size_t count = startup->unreachable.count;
+    if (count > 2 && count == launch->agents.count) {
+        AUTO_FREE char *detail =
+            xformat("none of the %zu nodes can be reached from this machine. %s: %s", count, launch->agents.at->node,
+                    connection_exit_reason(launch->agents.at->connection));
         launch_incident(launch, "launch-failed", NULL, detail);
         return;
     }
-    EACH (seat, &delivery->unreachable)
-        launch_incident(launch, "node-unreachable", (*seat)->node, line_last_words((*seat)->line));
+    EACH (agent, &startup->unreachable)
+        launch_incident(launch, "node-unreachable", (*agent)->node, connection_exit_reason((*agent)->connection));
 }
 
-void delivery_run(struct launch *launch, const struct courier *courier)
+void copy_binary_and_start(struct launch *launch, const struct remote_shell *remote_shell)
 {
-    struct delivery delivery = {.launch = launch, .courier = courier};
+    struct startup startup = {.launch = launch, .remote_shell = remote_shell};
     struct error err;
-    if (!map_program(&delivery, &err))
+    if (!map_binary(&startup, &err))
         launch_stop(launch, END_REFUSED, "%s", err.message);
     while (!launch->stopping) {
         bool waiting = false;
-        count_seats(&delivery);
-        EACH (seat, &launch->seats)
-            waiting |= !launch->stopping && advance(&delivery, seat);
+        count_agents(&startup);
+        EACH (agent, &launch->agents)
+            waiting |= !launch->stopping && advance(&startup, agent);
         if (!waiting)
             break;
         launch_turn(launch);
     }
-    name_the_unreachable(&delivery);
-    list_free(&delivery.unreachable);
+    report_unreachable(&startup);
+    list_free(&startup.unreachable);
 }

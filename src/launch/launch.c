@@ -8,18 +8,17 @@
 
 enum { TICK_MS = 50 };
 
-/* An agent may need this long to give up on a worker that is stuck. */
-static const double DISMISSAL_S = 25;
+/* How long the agents get to exit. One may need this long to give up on a worker that is stuck. */
+static const double AGENT_EXIT_TIMEOUT_S = 25;
 
 static void tick(uv_timer_t *timer)
 {
     struct launch *launch = timer->data;
     launch->now_s += TICK_MS / 1e3;
-    if (launch->now_s - launch->pinged_s < launch->terms.silence_s / 3)
+    if (launch->now_s - launch->last_heartbeat_s < launch->params.silence_s / 3)
         return;
-    launch->pinged_s = launch->now_s;
-    EACH (line, &launch->lines)
-        line_send(*line, NULL);
+    launch->last_heartbeat_s = launch->now_s;
+    connections_broadcast(launch, MESSAGE(ALIVE));
 }
 
 bool launch_open(struct launch *launch, struct error *err)
@@ -28,9 +27,8 @@ bool launch_open(struct launch *launch, struct error *err)
     if (status != 0)
         return FAIL(err, "cannot start the run: %s", uv_strerror(status));
     raise_file_limit();
-    randombytes_buf(launch->terms.secret, sizeof launch->terms.secret);
-    launch->terms.silence_s = launch->request->plan.node_timeout_s;
-    launch->seat_indexes = json_object();
+    randombytes_buf(launch->params.secret, sizeof launch->params.secret);
+    launch->params.silence_s = launch->request->plan.node_timeout_s;
     uv_timer_init(&launch->loop, &launch->ticker);
     launch->ticker.data = launch;
     uv_timer_start(&launch->ticker, tick, TICK_MS, TICK_MS);
@@ -59,11 +57,11 @@ void launch_stop(struct launch *launch, enum ending reason, const char *format, 
     va_end(arguments);
 }
 
-static void tell(struct launch *launch, void (*event)(void *, const char *), const char *format, va_list arguments)
+static void emit(struct launch *launch, void (*event)(void *, const char *), const char *format, va_list arguments)
 {
-    char line[2048];
-    vsnprintf(line, sizeof line, format, arguments);
-    AUTO_FREE char *clean = redact(&launch->redactor, line);
+    char text[2048];
+    vsnprintf(text, sizeof text, format, arguments);
+    AUTO_FREE char *clean = redact(&launch->redactor, text);
     event(launch->owner, clean);
 }
 
@@ -71,7 +69,7 @@ void launch_progress(struct launch *launch, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    tell(launch, launch->events->on_progress, format, arguments);
+    emit(launch, launch->events->on_progress, format, arguments);
     va_end(arguments);
 }
 
@@ -79,7 +77,7 @@ void launch_waiting(struct launch *launch, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    tell(launch, launch->events->on_waiting, format, arguments);
+    emit(launch, launch->events->on_waiting, format, arguments);
     va_end(arguments);
 }
 
@@ -87,16 +85,16 @@ void launch_note(struct launch *launch, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    tell(launch, launch->events->on_note, format, arguments);
+    emit(launch, launch->events->on_note, format, arguments);
     va_end(arguments);
 }
 
-struct seat *launch_add_seat(struct launch *launch, const char *tag, const char *node)
+struct remote_agent *launch_add_agent(struct launch *launch, const char *tag, const char *node)
 {
-    json_object_set_new(launch->seat_indexes, tag, json_integer((json_int_t)launch->seats.count));
-    struct seat *seat = PUSH(&launch->seats);
-    *seat = (struct seat){.tag = xstrdup(tag), .node = xstrdup(node)};
-    return seat;
+    map_put(&launch->agent_indexes, tag, (int64_t)launch->agents.count);
+    struct remote_agent *agent = PUSH(&launch->agents);
+    *agent = (struct remote_agent){.tag = xstrdup(tag), .node = xstrdup(node)};
+    return agent;
 }
 
 void launch_announce_nodes(struct launch *launch)
@@ -122,8 +120,7 @@ void launch_record(struct launch *launch, json_t *record)
 
 void launch_incident(struct launch *launch, const char *cause, const char *node, const char *detail)
 {
-    json_decref(launch->doubt);
-    launch->doubt = NULL;
+    message_keep(&launch->pending_partition, NULL);
     int check = facts_current_check(launch->facts);
     json_t *record = fact_incident(check, cause, node, detail);
     if (check_is(check, CHECK_LONG_RUNNING))
@@ -131,80 +128,81 @@ void launch_incident(struct launch *launch, const char *cause, const char *node,
     launch_record(launch, record);
 }
 
-void seat_lose(struct launch *launch, struct seat *seat, const char *cause, const char *detail)
+void launch_lose_agent(struct launch *launch, struct remote_agent *agent, const char *cause, const char *detail)
 {
-    bool known = false; /* from another rank of its node */
+    bool already_reported = false; /* another rank on its node may already have an incident */
     EACH (incident, &launch->facts->incidents)
-        known |= launch->ranked && streq(incident->node, seat->node);
-    if (cause && !known && seat->state != SEAT_OUT && launch->facts->end.reason == UNKNOWN)
-        launch_incident(launch, cause, seat->node, detail);
-    seat->state = SEAT_OUT;
-    if (seat->line && seat->line->seats == 1)
-        line_end(seat->line);
+        already_reported |= launch->ranked && streq(incident->node, agent->node);
+    if (cause && !already_reported && agent->state != AGENT_LOST && launch->facts->end.reason == UNKNOWN)
+        launch_incident(launch, cause, agent->node, detail);
+    agent->state = AGENT_LOST;
+    if (agent->connection && agent->connection->agent_count == 1)
+        connection_end(agent->connection);
 }
 
-void seat_send(struct seat *seat, json_t *message)
+void remote_agent_send(struct remote_agent *agent, const struct message *message)
 {
-    json_object_set_new(message, "to", json_text(seat->tag));
-    line_send(seat->line, message);
-    json_decref(message);
+    struct message addressed = *message;
+    addressed.to = agent->tag;
+    connection_send(agent->connection, &addressed);
 }
 
-static bool awaits_an_agent(const struct launch *launch)
+static bool has_running_agents(const struct launch *launch)
 {
-    EACH (line, &launch->lines) {
-        bool whole = (*line)->open;
-        for (size_t i = 0; whole && i < (*line)->seats; i++)
-            whole = launch->seats.at[(*line)->first_seat + i].state == SEAT_READY;
-        if (whole)
+    EACH (connection, &launch->connections) {
+        bool all_ready = (*connection)->open;
+        for (size_t i = 0; all_ready && i < (*connection)->agent_count; i++)
+            all_ready = launch->agents.at[(*connection)->first_agent + i].state == AGENT_READY;
+        if (all_ready)
             return true;
     }
     return false;
 }
 
-static void close_lines(struct launch *launch)
+static void close_connections(struct launch *launch)
 {
-    EACH (line, &launch->lines) {
-        /* A line may be the agent itself. An ssh ends with us, by its tether. */
-        if (launch->detached && (*line)->child)
-            child_let_go((*line)->child);
+    EACH (connection, &launch->connections) {
+        /* A detached lead must stay alive, and the child may be that agent itself. A child such as ssh ends with us
+         * anyway, by its parent death signal. */
+        if (launch->detached && (*connection)->child)
+            child_let_go((*connection)->child);
         else
-            line_dismiss(*line);
+            connection_close_input(*connection);
     }
-    double until_s = launch->now_s + fmin(DISMISSAL_S, 2 * launch->terms.silence_s);
-    while (!launch->detached && !launch->hurried && launch->now_s < until_s && awaits_an_agent(launch))
+    double until_s = launch->now_s + fmin(AGENT_EXIT_TIMEOUT_S, 2 * launch->params.silence_s);
+    while (!launch->detached && !launch->hurried && launch->now_s < until_s && has_running_agents(launch))
         launch_turn(launch);
-    EACH (line, &launch->lines)
+    EACH (connection, &launch->connections)
         if (!launch->detached)
-            line_end(*line);
-    EACH (line, &launch->lines)
-        while ((*line)->open)
+            connection_end(*connection);
+    EACH (connection, &launch->connections)
+        while ((*connection)->open)
             launch_turn(launch);
 }
 
 void launch_close(struct launch *launch)
 {
-    launch_stop(launch, END_FINISHED, "it is over");
-    close_lines(launch);
+    launch_stop(launch, END_FINISHED, "the run has ended");
+    close_connections(launch);
     if (launch->launcher->clean_up)
         launch->launcher->clean_up(launch);
     uv_close((uv_handle_t *)&launch->ticker, NULL);
-    EACH (line, &launch->lines) {
-        text_free(&(*line)->said);
-        free(*line);
+    EACH (connection, &launch->connections) {
+        text_free(&(*connection)->output);
+        free(*connection);
     }
-    EACH (seat, &launch->seats) {
-        free(seat->tag);
-        free(seat->node);
-        free(seat->host);
-        text_free(&seat->partial);
-        json_decref(seat->here);
+    EACH (agent, &launch->agents) {
+        free(agent->tag);
+        free(agent->node);
+        free(agent->host);
+        text_free(&agent->partial);
+        message_keep(&agent->reply, NULL);
     }
     redactor_free(&launch->redactor);
-    list_free(&launch->lines);
-    list_free(&launch->seats);
-    json_decref(launch->seat_indexes);
-    json_decref(launch->done);
-    json_decref(launch->doubt);
-    json_decref(launch->detached);
+    list_free(&launch->connections);
+    list_free(&launch->agents);
+    map_free(&launch->agent_indexes);
+    message_keep(&launch->done, NULL);
+    message_keep(&launch->pending_partition, NULL);
+    message_keep(&launch->detached, NULL);
 }

@@ -1,8 +1,8 @@
-/* Calling the roll of the agents: before the first lead is appointed, and again when a lead is gone. */
+/* Asks all agents whether they are alive: before the first lead is chosen, and again when a lead is gone. */
 #pragma once
 
 #include "launch/launch.h"
 
-/* Each leaves every seat either out, with an incident, or here. False if the run can't go on. */
-bool roll_call_first(struct launch *launch);
-bool roll_call_after_lead(struct launch *launch);
+/* On return, every agent has replied, or is marked lost with an incident. They return false if the run cannot go on. */
+bool poll_agents_at_start(struct launch *launch);
+bool poll_agents_after_lead(struct launch *launch);

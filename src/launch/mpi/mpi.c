@@ -1,5 +1,5 @@
-/* Rank 0 of a job that mpirun, srun, torchrun or Kubernetes started. For `run` the first rank on each node is its
- * agent, and for `bench` every rank is one. */
+/* The launcher for rank 0 of a job that mpirun, srun, torchrun or Kubernetes started. For `run`, the first rank on each
+ * node becomes its agent. For `bench`, every rank becomes an agent. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -7,104 +7,111 @@
 #include "launch/launcher.h"
 #include "launch/mpi/rendezvous.h"
 
-struct arrival {
-    struct control_conn *wire;
-    json_t *greeting;
+struct rank_peer {
+    struct control_conn *conn;
+    struct message *hello;
 };
 
-struct gathering {
-    struct world world;
-    struct arrival *arrivals; /* by rank */
+struct rank_table {
+    struct mpi_env env;
+    struct rank_peer *peers; /* by rank */
     int64_t count;
 };
 
 static bool discover(struct request *request, struct error *err)
 {
     const struct plan *plan = &request->plan;
-    struct world world;
-    if (!world_find(&world))
-        return FAIL(err, "--on mpi is for a command that mpirun starts, as in: mpirun -H gpu1,gpu2 shakedown run");
+    struct mpi_env env;
+    if (!mpi_env_read(&env))
+        return FAIL(err,
+                    "--on mpi works only when mpirun starts shakedown, for example: mpirun -H gpu1,gpu2 shakedown run");
     if (plan->hosts || plan->hostfile || plan->nodes || plan->slurm.exclude)
-        return FAIL(err, "%s has chosen the nodes, so --hosts, --hostfile, --nodes and --exclude can't", world.starter);
+        return FAIL(err, "%s has chosen the nodes, so --hosts, --hostfile, --nodes and --exclude cannot be used",
+                    env.starter);
     if (request->command == COMMAND_BENCH && plan->ranks > 0)
-        return FAIL(err, "%s has started the ranks, so --ranks can't; -g and -t give each more GPUs", world.starter);
+        return FAIL(err,
+                    "%s has started the ranks, so --ranks cannot be used; use -g or -t to give each rank more GPUs",
+                    env.starter);
     return true;
 }
 
-static void rank_left(void *arrival, struct control_conn *wire, const char *why)
+static void on_rank_closed(void *peer, struct control_conn *conn, const char *why)
 {
-    ((struct arrival *)arrival)->wire = NULL;
+    ((struct rank_peer *)peer)->conn = NULL;
 }
 
-static void ignore(void *arrival, struct control_conn *wire, json_t *message)
+static void ignore_message(void *peer, struct control_conn *conn, json_t *message)
 {
 }
 
-static void rank_spoke(void *owner, struct control_conn *wire, json_t *greeting)
+static void on_rank_hello(void *owner, struct control_conn *conn, json_t *json)
 {
-    static const struct conn_events events = {.on_message = ignore, .on_closed = rank_left};
-    struct gathering *gathering = owner;
-    int64_t rank = json_get_int(greeting, "rank");
-    if (rank < 1 || rank >= gathering->world.size || gathering->arrivals[rank].greeting ||
-        !json_get_text(greeting, "node") || !json_get_text(greeting, "machine")) {
-        conn_close(wire);
+    static const struct conn_events events = {.on_message = ignore_message, .on_closed = on_rank_closed};
+    struct rank_table *ranks = owner;
+    AUTO_MESSAGE hello;
+    struct error ignored;
+    int64_t rank =
+        message_decode(&hello, json, &ignored) && hello.type == MESSAGE_RANK_HELLO ? hello.rank.number : UNKNOWN;
+    if (rank < 1 || rank >= ranks->env.size || ranks->peers[rank].hello) {
+        conn_close(conn);
         return;
     }
-    gathering->arrivals[rank] = (struct arrival){wire, json_incref(greeting)};
-    gathering->count++;
-    conn_hand_over(wire, &events, &gathering->arrivals[rank]);
+    ranks->peers[rank].conn = conn;
+    message_keep(&ranks->peers[rank].hello, &hello);
+    ranks->count++;
+    conn_hand_over(conn, &events, &ranks->peers[rank]);
 }
 
-static void dismiss(struct arrival *arrival)
+static void send_exit(struct rank_peer *peer)
 {
-    AUTO_JSON *dismissal = json_pack("{sb}", "dismissed", true);
-    if (arrival->wire)
-        conn_send(arrival->wire, dismissal);
-    conn_close(arrival->wire);
-    arrival->wire = NULL;
+    if (peer->conn)
+        conn_send_message(peer->conn, MESSAGE(RANK_EXIT));
+    conn_close(peer->conn);
+    peer->conn = NULL;
 }
 
-static void add_seats(struct launch *launch, struct gathering *gathering)
+static void add_agents(struct launch *launch, struct rank_table *ranks)
 {
-    AUTO_JSON *names = json_object(), *taken = json_object();
-    for (int64_t rank = gathering->world.first_is_idle; rank < gathering->world.size; rank++) {
-        const json_t *greeting = gathering->arrivals[rank].greeting;
-        const char *machine = json_get_text(greeting, "machine"), *host = json_get_text(greeting, "node");
-        bool first = machine && !json_object_get(names, machine);
+    string_list *nodes = &launch->request->nodes;
+    AUTO_MAP node_of_machine = {0};
+    AUTO_SET hosts = {0};
+    for (int64_t rank = ranks->env.first_is_idle; rank < ranks->env.size; rank++) {
+        const struct message *hello = ranks->peers[rank].hello;
+        if (!hello || !hello->rank.machine)
+            continue;
+        const char *machine = hello->rank.machine, *host = hello->rank.node;
+        bool first = !map_has(&node_of_machine, machine);
         if (first) {
+            map_put(&node_of_machine, machine, (int64_t)nodes->count);
             /* Cloned machines share a host name. */
-            AUTO_FREE char *name =
-                json_object_get(taken, host) ? xformat("%s.rank%" PRId64, host, rank) : xstrdup(host);
-            json_object_set_new(taken, host, json_true());
-            json_object_set_new(names, machine, json_text(name));
-            strings_add(&launch->request->nodes, name);
+            *PUSH(nodes) = set_add(&hosts, host) ? xstrdup(host) : xformat("%s.rank%" PRId64, host, rank);
         }
         AUTO_FREE char *tag = xformat("%" PRId64, rank);
-        if (first || (machine && launch->request->command == COMMAND_BENCH))
-            launch_add_seat(launch, tag, json_get_text(names, machine));
+        if (first || launch->request->command == COMMAND_BENCH)
+            launch_add_agent(launch, tag, nodes->at[map_get(&node_of_machine, machine, 0)]);
     }
 }
 
-static void gather(struct launch *launch, struct gathering *gathering, int port)
+static void wait_for_ranks(struct launch *launch, struct rank_table *ranks, int port)
 {
     double since_s = launch->now_s;
-    while (!launch->stopping && gathering->count < gathering->world.size &&
-           launch->now_s - since_s < 3 * launch->terms.silence_s) {
-        int64_t count = gathering->count;
+    while (!launch->stopping && ranks->count < ranks->env.size &&
+           launch->now_s - since_s < 3 * launch->params.silence_s) {
+        int64_t count = ranks->count;
         launch_turn(launch);
-        since_s = gathering->count > count ? launch->now_s : since_s;
+        since_s = ranks->count > count ? launch->now_s : since_s;
     }
-    add_seats(launch, gathering);
+    add_agents(launch, ranks);
     launch_announce_nodes(launch);
     AUTO_TEXT absent = {0};
-    for (int64_t rank = 1; rank < gathering->world.size && absent.length < 200; rank++)
-        if (!gathering->arrivals[rank].wire)
+    for (int64_t rank = 1; rank < ranks->env.size && absent.length < 200; rank++)
+        if (!ranks->peers[rank].conn)
             text_add_item(&absent, ", ", "%" PRId64, rank);
     if (absent.length && !launch->stopping) {
-        AUTO_FREE char *detail = xformat("these ranks did not connect to rank 0, on %s at port %d: %s",
-                                         launch->seats.at->node, port, absent.data);
+        AUTO_FREE char *detail = xformat("these ranks did not connect to rank 0 on %s, port %d: %s",
+                                         launch->agents.at->node, port, absent.data);
         launch_incident(launch, "port-blocked", NULL, detail);
-        launch_stop(launch, END_FINISHED, "ranks are missing");
+        launch_stop(launch, END_FINISHED, "some ranks did not connect");
     }
 }
 
@@ -116,93 +123,94 @@ static void record_for_pods(struct launch *launch, const char *cause, const char
     launch_record(launch, incident);
 }
 
-static void report_absent_pods(struct launch *launch, const struct gathering *gathering)
+static void report_absent_pods(struct launch *launch, const struct rank_table *ranks)
 {
-    const struct world *world = &gathering->world;
-    int64_t pods = world->size - world->first_is_idle, seats = (int64_t)launch->seats.count;
+    const struct mpi_env *env = &ranks->env;
+    int64_t pods = env->size - env->first_is_idle, machines = (int64_t)launch->agents.count;
     AUTO_TEXT absent = {0};
-    for (int64_t rank = 1; rank < world->size && absent.length < 200; rank++)
-        if (!gathering->arrivals[rank].greeting)
-            text_add_item(&absent, ", ", "%" PRId64, rank - world->first_is_idle);
+    for (int64_t rank = 1; rank < env->size && absent.length < 200; rank++)
+        if (!ranks->peers[rank].hello)
+            text_add_item(&absent, ", ", "%" PRId64, rank - env->first_is_idle);
     AUTO_FREE char *detail =
-        absent.length ? xformat("%" PRId64 " of %" PRId64 " pods did not join %s in time; by their indexes: %s",
-                                pods - seats, pods, world->first_host, absent.data)
-                      : xformat("the %" PRId64 " pods are on only %" PRId64 " machine%s", pods, seats, plural(seats));
-    if (seats < pods)
+        absent.length
+            ? xformat("%" PRId64 " of %" PRId64 " pods did not join %s in time; the indexes of the missing pods are %s",
+                      pods - machines, pods, env->first_host, absent.data)
+            : xformat("the %" PRId64 " pods are on only %" PRId64 " machine%s", pods, machines, plural(machines));
+    if (machines < pods)
         record_for_pods(launch, "launch-failed", detail,
-                        "`kubectl describe pod` and `kubectl logs` say why, and so does `shakedown run` with the same "
-                        "flags. A NetworkPolicy must let the pods reach each other.");
+                        "Find out why with `kubectl describe pod` and `kubectl logs`, or with `shakedown run` and the "
+                        "same flags. If there is a NetworkPolicy, it must let the pods reach each other.");
 }
 
-/* Unlike ranks, pods don't end together, so the run goes on with those that came. */
-static void gather_pods(struct launch *launch, struct gathering *gathering, struct muster *muster)
+/* Unlike MPI ranks, pods do not all end when one is lost. So the run goes on with the pods that have joined. */
+static void wait_for_pods(struct launch *launch, struct rank_table *ranks, struct rendezvous *rendezvous)
 {
-    double since_s = clock_now_s(), looked_s = -INFINITY, dns_patience_s = 3 * launch->terms.silence_s;
-    double patience_s = fmax(kubernetes_start_timeout_s(&launch->request->plan.kubernetes), dns_patience_s);
+    double since_s = clock_now_s(), last_lookup_s = -INFINITY, dns_timeout_s = 3 * launch->params.silence_s;
+    double timeout_s = fmax(kubernetes_start_timeout_s(&launch->request->plan.kubernetes), dns_timeout_s);
     bool resolves = false;
     struct error err = {0};
-    for (int64_t said = 0; !launch->stopping && gathering->count < gathering->world.size &&
-                           clock_now_s() - since_s < (resolves ? patience_s : dns_patience_s);
+    for (int64_t shown = 0; !launch->stopping && ranks->count < ranks->env.size &&
+                            clock_now_s() - since_s < (resolves ? timeout_s : dns_timeout_s);
          launch_turn(launch)) {
-        int64_t awaited = gathering->world.size - gathering->count;
-        if (said != awaited)
-            launch_waiting(launch, "waiting for %" PRId64 " more pod%s", said = awaited, plural(awaited));
-        /* Only a pod that has joined, or our own name, shows that the others can find us. */
-        if (!resolves && clock_now_s() - looked_s > 1) {
-            resolves = gathering->count > 1 || muster_locate(muster, &gathering->world, &err);
-            looked_s = clock_now_s();
+        int64_t awaited = ranks->env.size - ranks->count;
+        if (shown != awaited)
+            launch_waiting(launch, "waiting for %" PRId64 " more pod%s", shown = awaited, plural(awaited));
+        /* The other pods can find us if one has joined, or if our own name resolves. */
+        if (!resolves && clock_now_s() - last_lookup_s > 1) {
+            resolves = ranks->count > 1 || rendezvous_resolve(rendezvous, ranks->env.first_host, &err);
+            last_lookup_s = clock_now_s();
         }
     }
-    AUTO_FREE char *pods = xformat("%" PRId64, gathering->world.size - gathering->world.first_is_idle);
+    AUTO_FREE char *pods = xformat("%" PRId64, ranks->env.size - ranks->env.first_is_idle);
     replace_string(&launch->request->plan.nodes, pods);
-    add_seats(launch, gathering);
+    add_agents(launch, ranks);
     launch_announce_nodes(launch);
     if (launch->stopping)
         return;
-    if (resolves || gathering->count == gathering->world.size) {
-        report_absent_pods(launch, gathering);
+    if (resolves || ranks->count == ranks->env.size) {
+        report_absent_pods(launch, ranks);
         return;
     }
     record_for_pods(launch, "dns-failed", err.message,
-                    "See that the cluster's DNS is up, that the run's headless Service exists, and that no "
-                    "NetworkPolicy keeps the pods from port 53.");
-    launch_stop(launch, END_FINISHED, "the pods can't find each other");
+                    "Check that the cluster's DNS is up, that the run's headless Service exists, and that no "
+                    "NetworkPolicy blocks port 53 for the pods.");
+    launch_stop(launch, END_FINISHED, "the pods cannot find each other");
 }
 
 static void start(struct launch *launch)
 {
-    static const struct conn_events events = {.on_message = rank_spoke};
-    struct gathering gathering = {.count = 1};
-    struct muster muster = {0};
+    static const struct conn_events events = {.on_message = on_rank_hello};
+    struct rank_table ranks = {.count = 1};
+    struct rendezvous rendezvous = {0};
     struct error err;
-    launch->launcher->find_world(&gathering.world);
-    AUTO_FREE struct arrival *arrivals = gathering.arrivals = xcalloc((size_t)gathering.world.size, sizeof *arrivals);
-    arrivals[0].greeting = world_greeting(&gathering.world);
-    launch->ranked = !gathering.world.first_host;
-    if (!muster_open(&muster, &gathering.world, launch->request, &launch->loop, &events, &gathering, &err))
+    launch->launcher->find_world(&ranks.env);
+    AUTO_FREE struct rank_peer *peers = ranks.peers = xcalloc((size_t)ranks.env.size, sizeof *peers);
+    mpi_env_make_hello(&ranks.env, &peers[0].hello);
+    launch->ranked = !ranks.env.first_host;
+    if (!rendezvous_open(&rendezvous, &ranks.env, launch->request, &launch->loop, &events, &ranks, &err))
         launch_stop(launch, END_REFUSED, "%s", err.message);
     if (launch->ranked)
-        gather(launch, &gathering, muster.listener ? listener_port(muster.listener) : 0);
+        wait_for_ranks(launch, &ranks, rendezvous.listener ? listener_port(rendezvous.listener) : 0);
     else
-        gather_pods(launch, &gathering, &muster);
-    json_decref(muster.place);
-    listener_destroy(muster.listener);
-    launch->guarded = muster.guessable;
-    EACH (seat, &launch->seats) {
-        struct arrival *arrival = &arrivals[strtol(seat->tag, NULL, 10)];
+        wait_for_pods(launch, &ranks, &rendezvous);
+    listen_addrs_free(&rendezvous.addrs);
+    listener_destroy(rendezvous.listener);
+    launch->weak_secret = rendezvous.weak_secret;
+    EACH (agent, &launch->agents) {
+        struct rank_peer *peer = &peers[strtol(agent->tag, NULL, 10)];
         if (launch->stopping)
             break;
-        if (arrival == arrivals)
-            line_start_here(launch, seat);
+        if (peer == peers)
+            connection_start_local(launch, agent);
         else
-            line_adopt(launch, seat, arrival->wire);
-        arrival->wire = NULL;
+            connection_adopt(launch, agent, peer->conn);
+        peer->conn = NULL;
     }
-    for (int64_t rank = 0; rank < gathering.world.size; rank++) {
-        dismiss(&arrivals[rank]);
-        json_decref(arrivals[rank].greeting);
+    for (int64_t rank = 0; rank < ranks.env.size; rank++) {
+        send_exit(&peers[rank]);
+        message_keep(&peers[rank].hello, NULL);
     }
 }
 
-const struct launcher mpi_launcher = {.name = "mpi", .discover = discover, .start = start, .find_world = world_find};
-const struct launcher pod_launcher = {.name = "kubernetes", .start = start, .find_world = world_find_pods};
+const struct launcher mpi_launcher = {.name = "mpi", .discover = discover, .start = start, .find_world = mpi_env_read};
+const struct launcher pod_launcher = {.name = "kubernetes", .start = start, .find_world = mpi_env_read_pod};

@@ -16,161 +16,165 @@
 #include "dl/pmi.h"
 #include "dl/pmix.h"
 
-/* Under the kernel's ephemeral ports. Rank 0 takes the first free one of a few, and the others try them all. */
+#define LISTENER_NAME "rank0"
+
+/* These lie below the kernel's ephemeral ports. Rank 0 takes the first free one of a few, and the other ranks try them
+ * all. */
 enum { FIRST_PORT = 20000, PORTS = 10000, PORTS_TRIED = 4 };
 
-static bool read_world(struct world *world, const char *starter, const char *rank, const char *size)
+static bool read_rank_and_size(struct mpi_env *env, const char *starter, const char *rank, const char *size)
 {
     const char *rank_text = getenv(rank), *size_text = getenv(size);
-    *world = (struct world){.starter = starter, .under_srun = streq(starter, "srun")};
-    return rank_text && size_text && parse_int(rank_text, &world->rank) && parse_int(size_text, &world->size) &&
-           world->rank >= 0 && world->rank < world->size;
+    *env = (struct mpi_env){.starter = starter, .under_srun = streq(starter, "srun")};
+    return rank_text && size_text && parse_int(rank_text, &env->rank) && parse_int(size_text, &env->size) &&
+           env->rank >= 0 && env->rank < env->size;
 }
 
-bool world_find(struct world *world)
+bool mpi_env_read(struct mpi_env *env)
 {
-    /* The innermost starter first: torchrun runs under srun or mpirun, and mpirun starts its daemons by srun. A shell
-     * from `srun --pty` has a step's variables too. */
-    return (getenv("TORCHELASTIC_RUN_ID") && read_world(world, "torchrun", "RANK", "WORLD_SIZE")) ||
-           read_world(world, "mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE") ||
-           (getenv("MPI_LOCALRANKID") && read_world(world, "mpiexec", "PMI_RANK", "PMI_SIZE")) ||
-           (!getenv("SLURM_PTY_PORT") && read_world(world, "srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS")) ||
-           (getenv("MASTER_ADDR") && read_world(world, "the launcher", "RANK", "WORLD_SIZE"));
+    /* Check the innermost starter first: torchrun runs under srun or mpirun, and mpirun starts its daemons with srun. A
+     * shell from `srun --pty` also has a step's variables, but is not a rank. */
+    return (getenv("TORCHELASTIC_RUN_ID") && read_rank_and_size(env, "torchrun", "RANK", "WORLD_SIZE")) ||
+           read_rank_and_size(env, "mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE") ||
+           (getenv("MPI_LOCALRANKID") && read_rank_and_size(env, "mpiexec", "PMI_RANK", "PMI_SIZE")) ||
+           (!getenv("SLURM_PTY_PORT") && read_rank_and_size(env, "srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS")) ||
+           (getenv("MASTER_ADDR") && read_rank_and_size(env, "the launcher", "RANK", "WORLD_SIZE"));
 }
 
-bool world_find_pods(struct world *world)
+bool mpi_env_read_pod(struct mpi_env *env)
 {
     const char *launcher = getenv("SHAKEDOWN_LAUNCHER"), *index = getenv("SHAKEDOWN_INDEX"),
                *pods = getenv("SHAKEDOWN_PODS");
-    *world = (struct world){.starter = "Kubernetes",
+    *env = (struct mpi_env){.starter = "Kubernetes",
                             .first_host = launcher ? launcher : getenv("SHAKEDOWN_LEAD"),
                             .first_is_idle = launcher};
-    if (!world->first_host || !pods || !parse_int(pods, &world->size) || world->size < 1 || world->size > INT32_MAX ||
-        (index ? !parse_int(index, &world->rank) : !launcher) || world->rank < 0 || world->rank >= world->size)
+    if (!env->first_host || !pods || !parse_int(pods, &env->size) || env->size < 1 || env->size > INT32_MAX ||
+        (index ? !parse_int(index, &env->rank) : !launcher) || env->rank < 0 || env->rank >= env->size)
         return false;
-    world->size += world->first_is_idle;
-    world->rank += world->first_is_idle && index;
+    env->size += env->first_is_idle;
+    env->rank += env->first_is_idle && index;
     return true;
 }
 
-json_t *world_greeting(const struct world *world)
+void mpi_env_make_hello(const struct mpi_env *env, struct message **slot)
 {
     AUTO_FREE char *host = machine_name(), *machine = machine_identity();
-    const char *node = world->first_host ? getenv("SHAKEDOWN_NODE") : NULL;
-    return json_pack("{sI so so}", "rank", (json_int_t)world->rank, "node", json_text(node ? node : host), "machine",
-                     json_text(machine));
+    const char *node = env->first_host ? getenv("SHAKEDOWN_NODE") : NULL;
+    message_keep(slot, MESSAGE(RANK_HELLO, .rank = {env->rank, node ? node : host, machine}));
 }
 
-static bool listen_for_ranks(struct muster *muster, struct ports ports, uv_loop_t *loop,
+static bool listen_for_ranks(struct rendezvous *rendezvous, struct ports ports, uv_loop_t *loop,
                              const struct conn_events *events, void *owner, struct error *err)
 {
-    muster->listener = listener_create(loop, &muster->terms, MUSTER_NAME, NULL, ports, events, owner, err);
-    return muster->listener != NULL;
+    rendezvous->listener = listener_create(loop, &rendezvous->params, LISTENER_NAME, NULL, ports, events, owner, err);
+    return rendezvous->listener != NULL;
 }
 
-static char *invitation(const struct muster *muster, const char *control_interface)
+/* Rank 0's MESSAGE_RENDEZVOUS as a line of text, for the caller to free. */
+static char *rendezvous_text(const struct rendezvous *rendezvous, const char *control_interface)
 {
     AUTO(list_free) interface_list interfaces = {0};
-    json_t *targets = json_array();
+    int port = listener_port(rendezvous->listener);
+    AUTO(listen_addrs_free)
+    struct listen_addrs addrs = {.name = xstrdup(LISTENER_NAME), .first_port = port, .last_port = port};
     network_interfaces(&interfaces);
     EACH (interface, &interfaces)
         if (control_interface ? streq(interface->name, control_interface) : interface->up)
-            json_array_append_new(targets, json_pack("[si]", interface->address, listener_port(muster->listener)));
-    AUTO_JSON *message = json_pack("{s{ss so}}", "place", "name", MUSTER_NAME, "at", targets);
-    conn_params_write(&muster->terms, message);
-    return json_line(message);
+            strings_add(&addrs.addresses, interface->address);
+    struct secret_text secret = conn_params_secret(&rendezvous->params);
+    AUTO_JSON *json =
+        message_encode(MESSAGE(RENDEZVOUS, .rendezvous = {secret.hex, rendezvous->params.silence_s, addrs}));
+    return json_line(json);
 }
 
 enum exchange { NO_EXCHANGE, BY_PMIX, BY_PMI };
 
-/* How the starter can pass rank 0's address and the secret on. Without any, the error says why. */
-static enum exchange find_exchange(const struct world *world, struct error *err)
+/* Finds how the starter can broadcast rank 0's address and the secret. If it cannot, the error says why. */
+static enum exchange find_exchange(const struct mpi_env *env, struct error *err)
 {
-    error_set(err, NULL, "there is no PMIx");
-    if (world->first_host || streq(world->starter, "torchrun"))
+    error_set(err, NULL, "PMIx is not available");
+    if (env->first_host || streq(env->starter, "torchrun"))
         return NO_EXCHANGE;
     if (getenv("PMIX_RANK") && pmix_load(err))
         return BY_PMIX;
-    /* PMI serves one program in each rank. MASTER_ADDR is the way for a rank that runs several. */
-    return streq(world->starter, "mpiexec") && getenv("PMI_FD") && !getenv("MASTER_ADDR") ? BY_PMI : NO_EXCHANGE;
+    /* PMI serves only one program in each rank. A rank that runs several must set MASTER_ADDR. */
+    return streq(env->starter, "mpiexec") && getenv("PMI_FD") && !getenv("MASTER_ADDR") ? BY_PMI : NO_EXCHANGE;
 }
 
-static bool meet_by_exchange(struct muster *muster, const struct world *world, const struct plan *plan,
-                             enum exchange exchange, struct error *err)
+static bool broadcast_address(struct rendezvous *rendezvous, const struct mpi_env *env, const struct plan *plan,
+                              enum exchange exchange, struct error *err)
 {
-    static const char key[] = "shakedown.muster";
-    AUTO_FREE char *mine = world->rank == 0 ? invitation(muster, plan->control_interface) : NULL;
-    AUTO_FREE char *first = exchange == BY_PMIX ? pmix_broadcast(key, mine, err)
-                                                : pmi_broadcast(key, mine, MUSTER_PATIENCE * plan->node_timeout_s, err);
+    static const char key[] = "shakedown.rendezvous";
+    AUTO_FREE char *mine = env->rank == 0 ? rendezvous_text(rendezvous, plan->control_interface) : NULL;
+    AUTO_FREE char *first = exchange == BY_PMIX
+                                ? pmix_broadcast(key, mine, err)
+                                : pmi_broadcast(key, mine, RENDEZVOUS_TIMEOUTS * plan->node_timeout_s, err);
     if (!first && exchange == BY_PMI)
-        return FAIL_IN(err,
-                       "the ranks can't find each other through PMI; give every rank MASTER_ADDR, the host of rank 0");
-    AUTO_JSON *message = first ? json_loads(first, 0, NULL) : NULL;
-    if (message && world->rank) {
-        conn_params_read(&muster->terms, message);
-        muster->place = json_incref(json_object_get(message, "place"));
+        return FAIL_IN(
+            err, "the ranks cannot find each other through PMI; set MASTER_ADDR to the host of rank 0 for every rank");
+    if (!first)
+        return false;
+    AUTO_JSON *json = json_loads(first, 0, NULL);
+    AUTO_MESSAGE message;
+    if (!message_decode(&message, json, err) || message.type != MESSAGE_RENDEZVOUS)
+        return FAIL(err, "the address of rank 0 arrived damaged through %s", env->starter);
+    if (env->rank) {
+        conn_params_set(&rendezvous->params, message.rendezvous.secret, message.rendezvous.silence_s);
+        shape_copy(&listen_addrs_shape, &rendezvous->addrs, &message.rendezvous.addrs);
     }
-    return message || (first && FAIL(err, "rank 0's address came damaged through %s", world->starter));
+    return true;
 }
 
-/* From what every rank of this job has, and no rank of another. */
-static void derive_secret(struct muster *muster)
+/* Derives the secret from variables that are the same for every rank of this job, and differ for other jobs. */
+static void derive_secret(struct rendezvous *rendezvous)
 {
     static const char *const names[] = {"SHAKEDOWN_SECRET",    "OMPI_MCA_orte_precondition_transports",
                                         "MASTER_PORT",         "TORCHELASTIC_RUN_ID",
                                         "SLURM_JOB_ID",        "SLURM_STEP_ID",
                                         "SLURM_SRUN_COMM_PORT"};
     AUTO_TEXT facts = {0};
-    /* torchrun may be started by a step of its own on each node. */
+    /* Leave out Slurm's variables under torchrun, because each node's torchrun may run in a step of its own. */
     for (size_t i = 0; i < (getenv("TORCHELASTIC_RUN_ID") ? 4 : COUNT_OF(names)); i++)
         text_add(&facts, "%s\n", getenv(names[i]) ? getenv(names[i]) : "");
-    crypto_generichash(muster->terms.secret, SECRET_BYTES, (const unsigned char *)facts.data, facts.length, NULL, 0);
-    muster->guessable = !getenv(names[0]) && !getenv(names[1]);
+    crypto_generichash(rendezvous->params.secret, SECRET_BYTES, (const unsigned char *)facts.data, facts.length, NULL,
+                       0);
+    rendezvous->weak_secret = !getenv(names[0]) && !getenv(names[1]);
 }
 
-static char *first_host(const struct world *world, struct error *err)
+static char *first_host(const struct mpi_env *env, struct error *err)
 {
     AUTO(strings_free) string_list hosts = {0};
-    const char *notation = world->under_srun ? getenv("SLURM_STEP_NODELIST") : NULL;
-    if (world->first_host)
-        return xstrdup(world->first_host);
+    const char *notation = env->under_srun ? getenv("SLURM_STEP_NODELIST") : NULL;
+    if (env->first_host)
+        return xstrdup(env->first_host);
     if (notation)
         return hostlist_expand(notation, &hosts, err) ? xstrdup(hosts.at[0]) : NULL;
     if (getenv("MASTER_ADDR"))
         return xstrdup(getenv("MASTER_ADDR"));
-    error_prefix(err, "the ranks of %s can't find each other; give every rank MASTER_ADDR, the host of rank 0",
-                 world->starter);
+    error_prefix(err, "the ranks of %s cannot find each other; set MASTER_ADDR to the host of rank 0 for every rank",
+                 env->starter);
     return NULL;
 }
 
-static json_t *place_of(const char *host, struct ports ports, struct error *err)
+bool rendezvous_resolve(struct rendezvous *rendezvous, const char *host, struct error *err)
 {
     struct addrinfo *found;
     int outcome = getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
-    if (outcome != 0) {
-        error_set(err, NULL, "cannot resolve %s, the host of rank 0: %s", host, gai_strerror(outcome));
-        return NULL;
-    }
-    json_t *targets = json_array();
+    if (outcome != 0)
+        return FAIL(err, "cannot resolve %s, the host of rank 0: %s", host, gai_strerror(outcome));
+    listen_addrs_free(&rendezvous->addrs);
+    rendezvous->addrs = (struct listen_addrs){
+        .name = xstrdup(LISTENER_NAME), .first_port = rendezvous->ports.first, .last_port = rendezvous->ports.last};
     for (const struct addrinfo *address = found; address; address = address->ai_next) {
         char text[NI_MAXHOST];
-        bool written =
-            getnameinfo(address->ai_addr, address->ai_addrlen, text, sizeof text, NULL, 0, NI_NUMERICHOST) == 0;
-        for (int port = ports.first; written && port <= ports.last; port++)
-            json_array_append_new(targets, json_pack("[si]", text, port));
+        if (getnameinfo(address->ai_addr, address->ai_addrlen, text, sizeof text, NULL, 0, NI_NUMERICHOST) == 0)
+            strings_add(&rendezvous->addrs.addresses, text);
     }
     freeaddrinfo(found);
-    return json_pack("{ss so}", "name", MUSTER_NAME, "at", targets);
+    return true;
 }
 
-bool muster_locate(struct muster *muster, const struct world *world, struct error *err)
-{
-    json_decref(muster->place);
-    muster->place = place_of(world->first_host, muster->ports, err);
-    return muster->place != NULL;
-}
-
-/* `run` places its own ranks, so it undoes the starter's binding to a core. */
+/* `run` binds its own workers to CPUs, so it undoes the starter's binding to one core. */
 static void take_all_cpus(void)
 {
     cpu_set_t all;
@@ -178,36 +182,38 @@ static void take_all_cpus(void)
     sched_setaffinity(0, sizeof all, &all);
 }
 
-bool muster_open(struct muster *muster, const struct world *world, const struct request *request, uv_loop_t *loop,
-                 const struct conn_events *events, void *owner, struct error *err)
+bool rendezvous_open(struct rendezvous *rendezvous, const struct mpi_env *env, const struct request *request,
+                     uv_loop_t *loop, const struct conn_events *events, void *owner, struct error *err)
 {
     struct ports ports;
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     if (request->command == COMMAND_RUN)
         take_all_cpus();
-    muster->terms.silence_s = request->plan.node_timeout_s;
-    randombytes_buf(muster->terms.secret, SECRET_BYTES);
-    if (world->size == 1 || !ports_parse(request->plan.ports, &ports, err))
-        return world->size == 1;
-    enum exchange exchange = find_exchange(world, err);
+    rendezvous->params.silence_s = request->plan.node_timeout_s;
+    randombytes_buf(rendezvous->params.secret, SECRET_BYTES);
+    if (env->size == 1 || !ports_parse(request->plan.ports, &ports, err))
+        return env->size == 1;
+    enum exchange exchange = find_exchange(env, err);
     if (exchange != NO_EXCHANGE)
-        return (world->rank || listen_for_ranks(muster, ports, loop, events, owner, err)) &&
-               meet_by_exchange(muster, world, &request->plan, exchange, err);
+        return (env->rank || listen_for_ranks(rendezvous, ports, loop, events, owner, err)) &&
+               broadcast_address(rendezvous, env, &request->plan, exchange, err);
 
-    AUTO_FREE char *host = first_host(world, err);
+    AUTO_FREE char *host = first_host(env, err);
     if (!host)
         return false;
-    derive_secret(muster);
-    if (muster->guessable && request->command == COMMAND_RUN)
-        return FAIL(err, "%s gives its ranks no secret to share; give every rank the same long random SHAKEDOWN_SECRET",
-                    world->starter);
+    derive_secret(rendezvous);
+    if (rendezvous->weak_secret && request->command == COMMAND_RUN)
+        return FAIL(err,
+                    "%s does not give its ranks a shared secret; set SHAKEDOWN_SECRET to the same long random value "
+                    "for every rank",
+                    env->starter);
     unsigned char choice[16];
-    crypto_generichash(choice, sizeof choice, muster->terms.secret, SECRET_BYTES, NULL, 0);
+    crypto_generichash(choice, sizeof choice, rendezvous->params.secret, SECRET_BYTES, NULL, 0);
     ports.first = ports.first ? ports.first : FIRST_PORT + (choice[0] << 8 | choice[1]) % PORTS;
     ports.last = MIN(ports.last ? ports.last : INT32_MAX, ports.first + PORTS_TRIED - 1);
-    muster->ports = ports;
-    if (world->rank == 0)
-        return listen_for_ranks(muster, ports, loop, events, owner, err);
-    muster->place = world->first_host ? NULL : place_of(host, ports, err);
-    return muster->place || world->first_host;
+    rendezvous->ports = ports;
+    if (env->rank == 0)
+        return listen_for_ranks(rendezvous, ports, loop, events, owner, err);
+    /* A pod resolves the name later, and keeps trying until it is in DNS. */
+    return env->first_host || rendezvous_resolve(rendezvous, host, err);
 }

@@ -1,47 +1,44 @@
-/* Ranks that another program started: mpirun, srun, torchrun or a workload of Kubernetes. Rank 0 is the operator's
- * command. Each other rank connects to it, starts an agent, and carries that agent's line. */
+/* How the ranks of a job find rank 0, when mpirun, srun, torchrun or a Kubernetes workload has started them.
+ *
+ * Rank 0 is the operator's command. Each other rank connects to it, starts an agent, and relays between the two. */
 #pragma once
 
+#include "agent/message.h"
 #include "model/plan.h"
-#include "net/control_conn.h"
 
-#define MUSTER_NAME "muster"
+/* How many node timeouts a rank waits for rank 0. Ranks start far apart when each has to load an image. */
+enum { RENDEZVOUS_TIMEOUTS = 4 };
 
-/* In times the node timeout: ranks start far apart when each has an image to load. */
-enum { MUSTER_PATIENCE = 4 };
-
-struct world {
+/* What the environment variables say about this rank. */
+struct mpi_env {
     int64_t rank, size;
-    const char *starter;
+    const char *starter; /* the program that started the ranks */
     bool under_srun;
-    /* For pods: */
-    const char *first_host; /* which may not resolve yet */
-    bool first_is_idle;     /* it has no agent, as an MPIJob's launcher has no GPUs */
+    /* Only for pods. */
+    const char *first_host; /* the host name of rank 0. It may not be in DNS yet */
+    bool first_is_idle;     /* rank 0 has no agent, because the launcher pod of an MPIJob has no GPUs */
 };
 
-/* False unless this process is a rank. */
-bool world_find(struct world *world);
+/* Returns false unless this process is a rank. */
+bool mpi_env_read(struct mpi_env *env);
+/* Returns false unless this process runs in a pod that `shakedown render` described. */
+bool mpi_env_read_pod(struct mpi_env *env);
+/* Stores this rank's MESSAGE_RANK_HELLO in `slot`, as message_keep does. */
+void mpi_env_make_hello(const struct mpi_env *env, struct message **slot);
 
-/* False unless this process is that of a pod which `render` described. */
-bool world_find_pods(struct world *world);
-/* How a rank tells rank 0 where it is. */
-json_t *world_greeting(const struct world *world);
-
-/* Where rank 0 listens, and the secret of the connections to it. */
-struct muster {
-    struct conn_params terms;
-    struct listener *listener; /* rank 0's */
-    json_t *place;             /* the others' */
+struct rendezvous {
+    struct conn_params params;
+    struct listener *listener; /* only on rank 0 */
+    struct listen_addrs addrs; /* where rank 0 listens. Only on the other ranks */
     struct ports ports;
-    bool guessable; /* the secret comes from facts about the job that others may learn */
+    bool weak_secret; /* the secret is derived from facts about the job that others may learn */
 };
 
-/* Every rank calls it. `events` are for rank 0's listener. */
-bool muster_open(struct muster *muster, const struct world *world, const struct request *request, uv_loop_t *loop,
-                 const struct conn_events *events, void *owner, struct error *err);
+/* Every rank calls it. `events` are for rank 0's listener. The caller frees `addrs` and destroys `listener`. */
+bool rendezvous_open(struct rendezvous *rendezvous, const struct mpi_env *env, const struct request *request,
+                     uv_loop_t *loop, const struct conn_events *events, void *owner, struct error *err);
+/* Looks up the host of rank 0 in DNS, and fills `addrs`. */
+bool rendezvous_resolve(struct rendezvous *rendezvous, const char *host, struct error *err);
 
-/* Gives it the place that the world's `first_host` has now. */
-bool muster_locate(struct muster *muster, const struct world *world, struct error *err);
-
-/* rank.c: all that a rank other than 0 does. */
-bool rank_serve(const struct world *world, const struct request *request, struct error *err);
+/* In rank.c. The whole life of a rank other than 0. */
+bool rank_serve(const struct mpi_env *env, const struct request *request, struct error *err);
