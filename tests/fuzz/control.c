@@ -1,70 +1,79 @@
-/* The control protocol. Bytes go straight to a wire's reader, so there is no socket. */
+/* Fuzzes the control protocol. The bytes go straight to a connection's reader, so no socket is needed. */
 #include "net/control_conn.c" /* NOLINT(bugprone-suspicious-include): its reader is private */
 
 #include "fuzz.h"
 #include "launch/launcher.h"
 #include "report/progress.h"
 
-static const struct conn_params run_terms = {.silence_s = 60};
+static const struct conn_params run_params = {.silence_s = 60};
 
-static void feed(struct control_conn *wire, const void *bytes, size_t length)
+static void feed(struct control_conn *conn, const void *bytes, size_t length)
 {
     AUTO_FREE char *copy = memcpy(xcalloc(1, length + 1), bytes, length);
     uv_buf_t buffer = uv_buf_init(copy, (unsigned)length);
-    received((uv_stream_t *)&wire->tcp, (ssize_t)length, &buffer);
+    received((uv_stream_t *)&conn->tcp, (ssize_t)length, &buffer);
 }
 
-/* As a peer that has the secret would, in two pieces. */
-static void feed_sealed(struct control_conn *wire, const char *content, size_t length)
+/* Encrypts a frame as a peer with the secret would, and feeds it in two parts. */
+static void feed_encrypted(struct control_conn *conn, const char *content, size_t length)
 {
-    size_t size = LENGTH_BYTES + SEAL_BYTES + length, first = length * 7 % size;
+    size_t size = LENGTH_BYTES + MAC_BYTES + length, first = length * 7 % size;
     AUTO_FREE unsigned char *frame = xcalloc(1, size);
     uint32_t header = htonl((uint32_t)length);
     memcpy(frame, &header, LENGTH_BYTES);
-    crypto_secretbox_easy(frame + LENGTH_BYTES, (const unsigned char *)content, length, wire->in.counter, wire->in.key);
-    feed(wire, frame, first);
-    feed(wire, frame + first, size - first);
+    crypto_secretbox_easy(frame + LENGTH_BYTES, (const unsigned char *)content, length, conn->in.counter, conn->in.key);
+    feed(conn, frame, first);
+    feed(conn, frame + first, size - first);
 }
 
-static struct control_conn *greeted_wire(uv_loop_t *loop, const struct conn_events *events, void *owner)
+static struct control_conn *new_conn(uv_loop_t *loop, const struct conn_events *events, void *owner)
 {
-    struct control_conn *wire = wire_create(loop, &run_terms, "lead", events, owner);
-    wire->state = GREETING;
-    return wire;
+    struct control_conn *conn = conn_create(loop, &run_params, "lead", events, owner);
+    conn->state = AWAITING_NONCE;
+    return conn;
 }
 
-static struct control_conn *open_wire(uv_loop_t *loop, const struct conn_events *events, void *owner)
+static struct control_conn *open_conn(uv_loop_t *loop, const struct conn_events *events, void *owner)
 {
-    struct control_conn *wire = greeted_wire(loop, events, owner);
-    feed(wire, (char[NONCE_BYTES]){0}, NONCE_BYTES);
-    feed_sealed(wire, "", 0);
-    REQUIRE(wire->state == OPEN);
-    return wire;
+    struct control_conn *conn = new_conn(loop, events, owner);
+    feed(conn, (char[NONCE_BYTES]){0}, NONCE_BYTES);
+    feed_encrypted(conn, "", 0);
+    REQUIRE(conn->state == OPEN);
+    return conn;
 }
 
-static void count_message(void *count, struct control_conn *wire, json_t *message)
+static void count_message(void *count, struct control_conn *conn, json_t *message)
 {
-    struct conn_params terms;
+    AUTO_MESSAGE decoded;
+    struct error err;
     REQUIRE(json_is_object(message));
-    conn_params_read(&terms, message);
+    if (message_decode(&decoded, message, &err)) {
+        struct message *copy = NULL;
+        struct conn_params params;
+        message_keep(&copy, &decoded);
+        json_decref(message_encode(copy));
+        message_keep(&copy, NULL);
+        if (decoded.type == MESSAGE_POLL)
+            conn_params_set(&params, decoded.poll.secret, decoded.poll.silence_s);
+    }
     ++*(int *)count;
 }
 
-bool fuzz_wire(const struct text *input)
+bool fuzz_control(const struct text *input)
 {
     static const struct conn_events events = {.on_message = count_message};
-    int from_peer = 0, unsealed = 0;
+    int from_peer = 0, unauthenticated = 0;
     uv_loop_t loop;
     REQUIRE(uv_loop_init(&loop) == 0);
-    struct control_conn *wires[] = {greeted_wire(&loop, &events, &unsealed), open_wire(&loop, &events, &unsealed),
-                                    open_wire(&loop, &events, &from_peer)};
-    feed(wires[0], input->data, input->length);
-    feed(wires[1], input->data, input->length);
-    REQUIRE(wires[0]->state != OPEN && !unsealed);
+    struct control_conn *conns[] = {new_conn(&loop, &events, &unauthenticated),
+                                    open_conn(&loop, &events, &unauthenticated), open_conn(&loop, &events, &from_peer)};
+    feed(conns[0], input->data, input->length);
+    feed(conns[1], input->data, input->length);
+    REQUIRE(conns[0]->state != OPEN && !unauthenticated);
     for (size_t at = 0, length; at < input->length; at += length + 1)
-        feed_sealed(wires[2], input->data + at, length = strcspn(input->data + at, "\n"));
-    for (size_t i = 0; i < COUNT_OF(wires); i++)
-        conn_close(wires[i]);
+        feed_encrypted(conns[2], input->data + at, length = strcspn(input->data + at, "\n"));
+    for (size_t i = 0; i < COUNT_OF(conns); i++)
+        conn_close(conns[i]);
     uv_run(&loop, UV_RUN_DEFAULT);
     REQUIRE(uv_loop_close(&loop) == 0);
     return from_peer;
@@ -83,7 +92,7 @@ static void take_log(void *facts, const char *node, const char *line)
     REQUIRE(line);
 }
 
-/* Each line is one that the lead's launcher passes on to the command. */
+/* Each line of the input is a line of the lead's stdout, as the command receives it. */
 bool fuzz_messages(const struct text *input)
 {
     static const struct launch_events events = {.on_record = take_record, .on_log = take_log};
@@ -98,17 +107,17 @@ bool fuzz_messages(const struct text *input)
     struct launch launch = {
         .launcher = &launcher, .request = &facts.request, .facts = &facts, .events = &events, .owner = &facts};
     REQUIRE(launch_open(&launch, &err));
-    launch.lead = launch_add_seat(&launch, "gpu01", "gpu01");
-    struct control_conn *wire = open_wire(&launch.loop, &none, NULL);
-    line_adopt(&launch, launch.lead, wire);
+    launch.lead = launch_add_agent(&launch, "gpu01", "gpu01");
+    struct control_conn *conn = open_conn(&launch.loop, &none, NULL);
+    connection_adopt(&launch, launch.lead, conn);
     AUTO(strings_free) string_list lines = {0};
     split(input->data, "\n", &lines);
     EACH (line, &lines) {
-        AUTO_JSON *message = json_pack("{so}", "out", json_text(*line));
+        AUTO_JSON *message = message_encode(MESSAGE(RANK_OUTPUT, .log.line = *line));
         AUTO_FREE char *content = json_line(message);
-        feed_sealed(wire, content, strlen(content));
+        feed_encrypted(conn, content, strlen(content));
     }
-    line_end(launch.lead->line);
+    connection_end(launch.lead->connection);
     launch_close(&launch);
     uv_run(&launch.loop, UV_RUN_DEFAULT);
     REQUIRE(uv_loop_close(&launch.loop) == 0);

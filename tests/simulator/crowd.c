@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-#include "agent/protocol.h"
+#include "agent/framing.h"
 #include "base/child.h"
 #include "base/clock.h"
 #include "base/machine.h"
@@ -17,115 +17,125 @@
 #include "model/facts.h"
 #include "report/run_folder.h"
 
-#define LEAD "lead"
+#define LEAD_TAG "lead"
 
-/* Agents that call at once. */
-enum { CALLERS = 256, SILENCE_S = 30 };
+/* CONNECTING_AT_ONCE limits how many agents connect at the same time. */
+enum { CONNECTING_AT_ONCE = 256, SILENCE_S = 30 };
 
 struct crowd {
     uv_loop_t loop;
-    struct conn_params terms;
+    struct conn_params params;
     struct request request;
     struct catalog catalog;
     struct folder folder;
     struct child *lead;
-    struct text pieces; /* of the lead's next message */
-    json_t *place;
+    struct text partial; /* of the lead's next message */
+    struct listen_addrs lead_addrs;
     LIST(struct crowd_agent) agents;
-    size_t called;
+    size_t started_agents;
     struct error err;
 };
 
-static void lead_ordered(void *owner, struct control_conn *wire, json_t *message)
+static void on_lead_message(void *owner, struct control_conn *conn, json_t *json)
 {
     struct crowd_agent *agent = owner;
-    if (message_is(message, "start"))
-        *PUSH(&agent->jobs) = (struct crowd_job){json_incref(message), -1};
+    AUTO_MESSAGE message;
+    if (!message_decode(&message, json, &agent->crowd->err))
+        return;
+    if (message.type == MESSAGE_START_JOB) {
+        struct crowd_job *job = PUSH(&agent->jobs);
+        job->step = -1;
+        message_keep(&job->start, &message);
+    }
     EACH (job, &agent->jobs) {
-        if (json_get_int(job->start, "job") != json_get_int(message, "job"))
+        if (job->start->job != message.job)
             continue;
         job->step++;
-        if (!crowd_work(agent, job, json_object_get(message, "values"))) {
-            json_decref(job->start);
+        if (!crowd_work(agent, job, message.type == MESSAGE_VALUES ? message.payload : NULL)) {
+            message_keep(&job->start, NULL);
             *job = agent->jobs.at[--agent->jobs.count];
         }
         return;
     }
 }
 
-static void lead_left(void *agent, struct control_conn *wire, const char *why)
+static void on_lead_closed(void *agent, struct control_conn *conn, const char *why)
 {
-    ((struct crowd_agent *)agent)->wire = NULL;
+    ((struct crowd_agent *)agent)->conn = NULL;
 }
 
-static void call_next(struct crowd *crowd);
+static void connect_next(struct crowd *crowd);
 
-static void reached_lead(void *owner, struct control_conn *wire, const char *why)
+static void on_lead_connected(void *owner, struct control_conn *conn, const char *why)
 {
-    static const struct conn_events events = {.on_message = lead_ordered, .on_closed = lead_left};
+    static const struct conn_events events = {.on_message = on_lead_message, .on_closed = on_lead_closed};
     struct crowd_agent *agent = owner;
-    if (!wire) {
-        error_set(&agent->crowd->err, NULL, "%s can't reach the lead: %s", agent->name, why);
+    if (!conn) {
+        error_set(&agent->crowd->err, NULL, "%s cannot reach the lead: %s", agent->name, why);
         return;
     }
-    AUTO_JSON *join = json_pack("{ss si ss ss}", "type", "join", "epoch", 0, "tag", agent->name, "host", agent->name);
-    agent->wire = wire;
-    conn_hand_over(wire, &events, agent);
-    conn_send(wire, join);
-    call_next(agent->crowd);
+    agent->conn = conn;
+    conn_hand_over(conn, &events, agent);
+    conn_send_message(conn, MESSAGE(JOIN, .join = {.tag = agent->name, .host = agent->name}));
+    connect_next(agent->crowd);
 }
 
-static void call_next(struct crowd *crowd)
+static void connect_next(struct crowd *crowd)
 {
-    if (crowd->called < crowd->agents.count)
-        connect_start(&crowd->loop, &crowd->terms, crowd->place, SILENCE_S, reached_lead,
-                      &crowd->agents.at[crowd->called++]);
+    if (crowd->started_agents < crowd->agents.count)
+        connect_start(&crowd->loop, &crowd->params, &crowd->lead_addrs, SILENCE_S, on_lead_connected,
+                      &crowd->agents.at[crowd->started_agents++]);
 }
 
-/* Its own node is retired, so that it only leads. */
-static void appoint_lead(struct crowd *crowd)
+/* The lead's own node is excluded from the tests, so that it only leads. */
+static void start_lead(struct crowd *crowd)
 {
-    json_t *members = json_pack("[[ss]]", LEAD, LEAD);
+    AUTO_JSON *request = shape_write(&request_shape, &crowd->request),
+              *catalog = shape_write(&catalog_shape, &crowd->catalog),
+              *exclusions = json_pack("{si}", LEAD_TAG, WORK_ALL);
+    struct lead_message lead = {.catalog = catalog, .exclusions = exclusions};
+    *PUSH(&lead.members) = (struct member_name){LEAD_TAG, LEAD_TAG};
     EACH (agent, &crowd->agents)
-        json_array_append_new(members, json_pack("[ss]", agent->name, agent->name));
-    child_send(crowd->lead, json_pack("{ss so so so si si s{si}}", "type", "lead", "request",
-                                      shape_write(&request_shape, &crowd->request), "catalog",
-                                      shape_write(&catalog_shape, &crowd->catalog), "members", members, "sweeps", 0,
-                                      "checks_done", 0, "retired", LEAD, WORK_ALL));
+        *PUSH(&lead.members) = (struct member_name){agent->name, agent->name};
+    child_send(crowd->lead, message_encode(MESSAGE(LEAD, .payload = request, .lead = lead)));
+    list_free(&lead.members);
 }
 
-static void lead_spoke(void *owner, const char *line)
+static void on_lead_stdout(void *owner, const char *line)
 {
     struct crowd *crowd = owner;
     struct frame frame;
     if (!frame_read(line, &frame))
         return;
-    text_add(&crowd->pieces, "%s", frame.piece);
+    text_add(&crowd->partial, "%s", frame.text);
     if (!frame.last)
         return;
-    AUTO_JSON *message = json_loads(crowd->pieces.data, 0, NULL);
-    text_truncate(&crowd->pieces, 0);
-    if (message_is(message, "here")) {
-        crowd->place = json_incref(json_object_get(message, "place"));
-        appoint_lead(crowd);
-    } else if (message_is(message, "leading")) {
-        for (int i = 0; i < CALLERS; i++)
-            call_next(crowd);
-    } else if (message_is(message, "fact")) {
-        folder_journal(&crowd->folder, json_object_get(message, "record"), &crowd->err);
-    } else if (message_is(message, "alive")) {
-        child_write(crowd->lead, "\n", 1);
-    } else if (!message_is(message, "started")) {
+    AUTO_JSON *json = json_loads(crowd->partial.data, 0, NULL);
+    text_truncate(&crowd->partial, 0);
+    AUTO_MESSAGE message;
+    if (!message_decode(&message, json, &crowd->err)) {
+        child_close_input(crowd->lead);
+    } else if (message.type == MESSAGE_POLL_REPLY) {
+        shape_copy(&listen_addrs_shape, &crowd->lead_addrs, &message.poll_reply.addrs);
+        start_lead(crowd);
+    } else if (message.type == MESSAGE_LEADING) {
+        for (int i = 0; i < CONNECTING_AT_ONCE; i++)
+            connect_next(crowd);
+    } else if (message.type == MESSAGE_FACT) {
+        folder_journal(&crowd->folder, message.payload, &crowd->err);
+    } else if (message.type == MESSAGE_ALIVE) {
+        child_send(crowd->lead, message_encode(MESSAGE(ALIVE)));
+    } else if (message.type != MESSAGE_STARTED) {
         child_close_input(crowd->lead);
     }
 }
 
-static void lead_printed(void *owner, const char *line)
+static void on_lead_stderr(void *owner, const char *line)
 {
     fprintf(stderr, "%s\n", line);
 }
 
-static void lead_ended(void *owner, const struct child_end *end)
+static void on_lead_end(void *owner, const struct child_end *end)
 {
     struct crowd *crowd = owner;
     crowd->lead = NULL;
@@ -155,16 +165,19 @@ static bool prepare(struct crowd *crowd, int64_t count, const char *folder)
 
 static bool run(struct crowd *crowd, const char *program)
 {
-    static const struct child_events events = {.on_line = lead_spoke, .on_output = lead_printed, .on_end = lead_ended};
+    static const struct child_events events = {
+        .on_line = on_lead_stdout, .on_output = on_lead_stderr, .on_end = on_lead_end};
     AUTO(strings_free) string_list words = {0};
-    AUTO_FREE char *silence = xformat("%g", crowd->terms.silence_s);
-    words_add(&words, program, "agent", LEAD, silence, NULL);
+    AUTO_FREE char *silence = xformat("%g", crowd->params.silence_s);
+    words_add(&words, program, "agent", LEAD_TAG, silence, NULL);
     crowd->lead = child_start(&crowd->loop, &words, &(string_list){0}, UNTETHERED, &events, crowd, &crowd->err);
     if (!crowd->lead)
         return false;
-    json_t *call = json_pack("{ss si ss sb}", "type", "call", "epoch", 0, "interface", "lo", "listen", true);
-    conn_params_write(&crowd->terms, call);
-    child_send(crowd->lead, call);
+    struct secret_text secret = conn_params_secret(&crowd->params);
+    child_send(crowd->lead, message_encode(MESSAGE(POLL, .poll = {.secret = secret.hex,
+                                                                  .silence_s = crowd->params.silence_s,
+                                                                  .interface = "lo",
+                                                                  .listen = true})));
     while (crowd->lead)
         uv_run(&crowd->loop, UV_RUN_ONCE);
     return !*crowd->err.message;
@@ -183,11 +196,11 @@ int main(int argc, char **argv)
         fputs("Usage: crowd SHAKEDOWN AGENTS FOLDER, with no more agents than files may be open\n", stderr);
         return 2;
     }
-    /* This run's length grows with its agents, and a real one's does not. So each gets as many heartbeats at any size.
-     */
-    crowd.terms.silence_s = SILENCE_S * fmax((double)count / 1000, 1);
+    /* Unlike a real run, this one takes longer with more agents. Scale the timeout, so that each agent gets the same
+     * number of heartbeats at any size. */
+    crowd.params.silence_s = SILENCE_S * fmax((double)count / 1000, 1);
     signal(SIGPIPE, SIG_IGN);
-    randombytes_buf(crowd.terms.secret, SECRET_BYTES);
+    randombytes_buf(crowd.params.secret, SECRET_BYTES);
     uv_loop_init(&crowd.loop);
     double started_s = clock_now_s();
     if (!prepare(&crowd, count, argv[3]) || !run(&crowd, argv[1])) {

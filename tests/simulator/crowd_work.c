@@ -1,4 +1,4 @@
-/* What the workers of a made-up agent say, in the order of the real ones. */
+/* The workers of a simulated agent. They send the same messages as real workers, in the same order. */
 #include "crowd.h"
 #include "model/facts.h"
 #include "sweep/worker/sample.h"
@@ -8,26 +8,28 @@ enum { PARTS = 8, NVLINK_PAIR_GBS = 360, NIC_GBS = 48, NODE_BUSBW_GBS = 480, FAB
 
 struct worker {
     const struct crowd_agent *agent;
-    const json_t *start, *values;
+    const struct message *start;
+    const json_t *values;
     int64_t step, process, gpu;
 };
 
-static void say(const struct worker *worker, const char *type, json_t *fields)
+static void send_to_lead(const struct worker *worker, struct message *message)
 {
-    AUTO_JSON *message = json_pack("{ss sO sI}", "type", type, "job", json_object_get(worker->start, "job"), "process",
-                                   (json_int_t)worker->process);
-    json_object_update_new(message, fields);
-    conn_send(worker->agent->wire, message);
+    message->job = worker->start->job;
+    message->process = worker->process;
+    conn_send_message(worker->agent->conn, message);
 }
 
-static void tell(const struct worker *worker, json_t *record)
+static void send_fact(const struct worker *worker, json_t *record)
 {
-    say(worker, "fact", json_pack("{so}", "record", record));
+    send_to_lead(worker, MESSAGE(FACT, .payload = record));
+    json_decref(record);
 }
 
 static bool exchange(const struct worker *worker, json_t *value, enum audience audience)
 {
-    say(worker, "exchange", json_pack("{so sb}", "value", value, "everyone", audience == TO_EVERYONE));
+    send_to_lead(worker, MESSAGE(EXCHANGE, .payload = value, .everyone = audience == TO_EVERYONE));
+    json_decref(value);
     return true;
 }
 
@@ -58,10 +60,10 @@ static void describe_node(const struct worker *worker, bool examined)
         json_object_set_new(
             node, "health",
             json_pack("{sb ss si}", "examined", true, "peer_memory", "nvidia_peermem", "verbs_devices", PARTS));
-    tell(worker, node);
+    send_fact(worker, node);
 }
 
-static void tell_row(const struct worker *worker, const struct sweep_task *task)
+static void send_row(const struct worker *worker, const struct sweep_task *task)
 {
     AUTO_JSON *samples = json_array();
     struct error ignored;
@@ -75,30 +77,34 @@ static void tell_row(const struct worker *worker, const struct sweep_task *task)
     for (int in_place = 0; in_place < 2; in_place++)
         samples_merge(samples, &task->options, (enum collective)task->collective, (int64_t)json_array_size(samples),
                       row.bytes, in_place ? &row.in_place : &row.out_of_place, &ignored);
-    tell(worker, fact_of_sweep(FACT_ROW, task->id, shape_write(&row_shape, &row)));
+    send_fact(worker, fact_of_sweep(FACT_ROW, task->id, shape_write(&row_shape, &row)));
     shape_clear(&row_shape, &row);
 }
 
 static json_t *samples_of(const struct worker *worker, const struct sweep_task *task)
 {
     double at_one_us = collective_busbw_gbs((enum collective)task->collective, task->options.max_bytes,
-                                            json_get_int(worker->start, "processes"), 1);
-    double time_us = at_one_us / (json_get_int(worker->start, "nodes") > 1 ? FABRIC_BUSBW_GBS : NODE_BUSBW_GBS);
+                                            worker->start->start.processes, 1);
+    double time_us = at_one_us / (worker->start->start.nodes > 1 ? FABRIC_BUSBW_GBS : NODE_BUSBW_GBS);
     AUTO_JSON *sample =
         json_pack("{sf sf sf si}", "time_us", time_us, "thread_time_us", time_us, "cpu_time_us", 2.5, "wrong", 0);
     return json_pack("[[O][O]]", sample, sample);
 }
 
-static void tell_route(const struct worker *worker)
+static void send_nccl_paths(const struct worker *worker)
 {
-    bool across = json_get_int(worker->start, "nodes") > 1;
-    say(worker, "route",
-        json_pack("{s{s[ss*] ss sb sb si si}}", "route", "channels", "P2P", across ? "NET/IB" : NULL, "network", "IB",
-                  "nvls", true, "spans_nodes", across, "used_nics", across << worker->gpu, "direct_nics",
-                  across << worker->gpu));
+    bool across = worker->start->start.nodes > 1;
+    AUTO_JSON *fields =
+        json_pack("{s[ss*] ss sb sb si si}", "channels", "P2P", across ? "NET/IB" : NULL, "network", "IB", "nvls", true,
+                  "spans_nodes", across, "used_nics", across << worker->gpu, "direct_nics", across << worker->gpu);
+    AUTO_MESSAGE message = {.type = MESSAGE_NCCL_PATHS};
+    struct error ignored;
+    shape_init(&route_shape, &message.nccl_paths);
+    shape_read(&route_shape, &message.nccl_paths, fields, &ignored);
+    send_to_lead(worker, &message);
 }
 
-/* Of its largest size only. */
+/* Reports only the largest size of the sweep. */
 static bool sweep(const struct worker *worker, const struct sweep_task *task)
 {
     enum { DEVICES, OFFERS, AGREEMENT, BUFFERS, SAMPLES = BUFFERS + 5, CONCLUSION, OVER };
@@ -107,17 +113,19 @@ static bool sweep(const struct worker *worker, const struct sweep_task *task)
         json_t *devices = json_array();
         for (size_t i = 0; i < json_array_size(worker->values); i++)
             json_array_extend(devices, json_array_get(worker->values, i));
-        tell(worker, fact_of_sweep(FACT_SWEEP, task->id,
-                                   json_pack("{ss si so}", "library", "NCCL 2.28.9", "groups", 1, "devices", devices)));
+        send_fact(worker,
+                  fact_of_sweep(FACT_SWEEP, task->id,
+                                json_pack("{ss si so}", "library", "NCCL 2.28.9", "groups", 1, "devices", devices)));
     } else if (first && worker->step == BUFFERS) {
-        tell(worker, fact_of_sweep(FACT_SWEEP, task->id, json_pack("{sb}", "opened", true)));
+        send_fact(worker, fact_of_sweep(FACT_SWEEP, task->id, json_pack("{sb}", "opened", true)));
     } else if (first && worker->step == CONCLUSION) {
-        tell_row(worker, task);
+        send_row(worker, task);
     } else if (first && worker->step == OVER) {
-        tell(worker, fact_of_sweep(FACT_SWEEP, task->id, json_pack("{sb si}", "complete", true, "out_of_bounds", 0)));
+        send_fact(worker,
+                  fact_of_sweep(FACT_SWEEP, task->id, json_pack("{sb si}", "complete", true, "out_of_bounds", 0)));
     }
     if (worker->step == OVER)
-        tell_route(worker);
+        send_nccl_paths(worker);
     switch (worker->step) {
     case DEVICES:
         return exchange(worker,
@@ -137,11 +145,11 @@ static bool sweep(const struct worker *worker, const struct sweep_task *task)
     }
 }
 
-static void tell_figures(const struct worker *worker, int64_t peer, double gbs)
+static void send_link_reading(const struct worker *worker, int64_t peer, double gbs)
 {
     json_int_t own = worker->process;
-    tell(worker, json_pack("{sI sI sf}", "from", own, "to", (json_int_t)peer, "latency_us", 5.0));
-    tell(worker, json_pack("{sI sI sf}", "from", (json_int_t)peer, "to", own, "gbs", gbs));
+    send_fact(worker, json_pack("{sI sI sf}", "from", own, "to", (json_int_t)peer, "latency_us", 5.0));
+    send_fact(worker, json_pack("{sI sI sf}", "from", (json_int_t)peer, "to", own, "gbs", gbs));
 }
 
 static bool test_link(const struct worker *worker, bool within_node)
@@ -149,25 +157,23 @@ static bool test_link(const struct worker *worker, bool within_node)
     if (worker->step == 0)
         return exchange(worker, json_pack("[in]", 1 << 28), TO_EVERYONE);
     if (within_node && worker->step < PARTS)
-        tell_figures(worker, (worker->process + worker->step) % PARTS, NVLINK_PAIR_GBS);
+        send_link_reading(worker, (worker->process + worker->step) % PARTS, NVLINK_PAIR_GBS);
     else if (!within_node && worker->step == 3)
-        tell_figures(worker, !worker->process, NIC_GBS);
+        send_link_reading(worker, !worker->process, NIC_GBS);
     return worker->step < (within_node ? PARTS + 1 : 4) && exchange(worker, json_null(), TO_FIRST);
 }
 
 bool crowd_work(const struct crowd_agent *agent, const struct crowd_job *job, const json_t *values)
 {
-    const json_t *task = json_object_get(job->start, "task"), *link = json_object_get(task, "link"), *entry;
+    const json_t *task = job->start->payload, *link = json_object_get(task, "link");
     struct sweep_task sweep_task;
     struct error ignored;
     bool going = false, sweeps = json_object_get(task, "sweep");
-    size_t i;
     shape_init(&sweep_task_shape, &sweep_task);
     if (sweeps)
         shape_read(&sweep_task_shape, &sweep_task, json_object_get(task, "sweep"), &ignored);
-    json_array_foreach (json_object_get(job->start, "workers"), i, entry) {
-        struct worker worker = {
-            agent, job->start, values, job->step, json_get_int(entry, "process"), json_get_int(entry, "first_gpu")};
+    EACH (assignment, &job->start->start.workers) {
+        struct worker worker = {agent, job->start, values, job->step, assignment->process, assignment->first_gpu};
         if (sweeps)
             going = sweep(&worker, &sweep_task);
         else if (link)
@@ -175,7 +181,7 @@ bool crowd_work(const struct crowd_agent *agent, const struct crowd_job *job, co
         else
             describe_node(&worker, json_object_get(task, "doctor"));
         if (!going)
-            say(&worker, "ended", json_object());
+            send_to_lead(&worker, MESSAGE(ENDED));
     }
     shape_clear(&sweep_task_shape, &sweep_task);
     return going;

@@ -18,17 +18,17 @@ BRISK = {
 }
 
 
-# For multi-node on links of 20 Mb/s: a few seconds, in which to bring about a fault.
+# On links of 20 Mb/s this makes multi-node take a few seconds, which is time enough to inject a fault.
 SLOW = {"min_bytes": "32K", "host_max_bytes": "8M", "step_factor": 2, "iters": 20}
 
 SLOWER = {**SLOW, "collectives": ["all_reduce", "all_gather"]}
 
-# For either check: it goes on until it is stopped.
+# This makes single-node or multi-node run until it is stopped.
 ENDLESS = {"min_bytes": "8K", "warmup_iters": 10**7}
 
 
 class Cluster(Machine):
-    """Its folder is on the lab's shared file system, and the binary is not."""
+    """Runs shakedown on the lab. The nodes see the test's folder through the shared file system, but not the binary."""
 
     def __init__(self, lab, name):
         self.lab = lab
@@ -42,7 +42,7 @@ class Cluster(Machine):
         return super().start(*args, prefix=[*self.lab.operator, *prefix], **options)
 
     def installed(self):
-        """A copy that the nodes see, as mpirun and sbatch need."""
+        """A copy of the binary that the nodes can see, which mpirun and sbatch need."""
         path = self.folder / "shakedown"
         if not path.exists():
             shutil.copy(BINARY, path)
@@ -57,7 +57,7 @@ class Cluster(Machine):
         return "--plan=" + self.write("plan.yaml", json.dumps(plan))
 
     def await_check(self, folder, check, row=False):
-        """Until every rank of a sweep of that check has started, or it has a row."""
+        """Waits until every rank of a sweep of that check has started or, with `row`, until the sweep has a row."""
 
         def begun():
             records = self.journal(folder)
@@ -67,11 +67,11 @@ class Cluster(Machine):
         wait_until(begun, seconds=60)
 
     def pids(self, node, command):
-        """Of that node's agents or workers, as this machine numbers them."""
+        """The process ids of that node's agents or workers, as seen from this machine."""
         return [pid for _, pid, argv in self.lab.processes(node) if list(argv[:2]) == ["shakedown", command]]
 
     def leftovers(self):
-        """sshd's own process for a connection that was cut stays until TCP gives up on it."""
+        """Leftover processes and files. It ignores sshd, which stays after a cut connection until TCP times out."""
         return [line for line in self.lab.leftovers() if "sshd: root@notty" not in line] + self.command_lines()
 
     def command_lines(self):
@@ -93,5 +93,5 @@ def named(outcome):
 
 
 def sweeps(outcome, check):
-    """Those that ran to the end."""
+    """The check's sweeps that ran to the end."""
     return [sweep for sweep in outcome.json["benchmarks"] if sweep["check"] == check and sweep["complete"]]

@@ -1,4 +1,4 @@
-"""A real lead, with made-up agents."""
+"""A real lead, with simulated agents."""
 
 import subprocess
 

@@ -11,13 +11,14 @@ from pathlib import Path
 
 import pytest
 from cluster import ENDLESS, SLOW, SLOWER, named, sweeps
+from harness import wait_until
 
 LAB = {"nodes": 4, "rails": 1, "rate_mbit": 20}
 NODES = ["node01", "node02", "node03", "node04"]
 
 
 def start(cluster, *more, hosts="node[01-04]", **keys):
-    """Returns in the middle of a collective across the nodes."""
+    """Starts a run, and returns while a collective is running across the nodes."""
     process = cluster.start(
         "run", "--hosts", hosts, "--json", "--out", "o", *more, cluster.plan(**{"multi_node": SLOW, **keys})
     )
@@ -50,11 +51,9 @@ FAULTS = {
     "cut-off": cut_off,
     "freezes": lambda lab, node: lab.freeze(node),
 }
-PLAIN = pytest.mark.plain_only
 THOROUGH = pytest.mark.thorough
 
 
-@PLAIN
 def test_nodes_that_are_unreachable_are_named(cluster):
     cluster.lab.stop_sshd("node01")
     cluster.lab.freeze("node03")
@@ -65,7 +64,6 @@ def test_nodes_that_are_unreachable_are_named(cluster):
     )
 
 
-@PLAIN
 def test_when_no_node_can_be_reached_none_is_blamed(cluster):
     cluster.lab.cut("operator")
     outcome = cluster("run --hosts node[01-04] --json --node-timeout 1")
@@ -76,9 +74,9 @@ def test_when_no_node_can_be_reached_none_is_blamed(cluster):
     "fault, node",
     [
         ("dies", "node01"),
-        pytest.param("dies", "node03", marks=PLAIN),
-        pytest.param("cut-off", "node01", marks=PLAIN),
-        pytest.param("freezes", "node03", marks=PLAIN),
+        ("dies", "node03"),
+        ("cut-off", "node01"),
+        ("freezes", "node03"),
         pytest.param("cut-off", "node03", marks=THOROUGH),
         pytest.param("freezes", "node01", marks=THOROUGH),
         pytest.param("loses-power", "node01", marks=THOROUGH),
@@ -92,7 +90,6 @@ def test_a_node_that_is_lost_is_named_even_if_it_leads(cluster, fault, node):
         cluster.lab.thaw(node)
 
 
-@PLAIN
 @pytest.mark.parametrize("node", ["node01", "node02"])
 def test_of_two_nodes_the_one_that_died_is_named(cluster, node):
     process = start(cluster, hosts="node[01-02]")
@@ -106,15 +103,13 @@ def test_of_two_nodes_the_one_that_died_is_named(cluster, node):
     }
 
 
-@PLAIN
-def test_a_lead_that_only_the_other_nodes_lose_is_named_and_they_are_not(cluster):
+def test_a_lead_that_is_cut_off_from_the_other_nodes_is_the_only_one_named(cluster):
     process = start(cluster)
     cluster.lab.partition("node01", NODES[1:])
     assert_only(cluster.finish(process), "node-lost", "node01")
 
 
-@PLAIN
-def test_most_nodes_dying_at_once_does_not_fall_on_the_lead(cluster):
+def test_most_nodes_dying_at_once_is_not_blamed_on_the_lead(cluster):
     process = start(cluster)
     for node in NODES[1:]:
         cluster.lab.kill(node)
@@ -125,7 +120,7 @@ def test_most_nodes_dying_at_once_does_not_fall_on_the_lead(cluster):
     "node, number, cause",
     [
         ("node02", signal.SIGKILL, "rank-crashed"),
-        pytest.param("node01", signal.SIGSTOP, "rank-hung", marks=PLAIN),
+        ("node01", signal.SIGSTOP, "rank-hung"),
         pytest.param("node04", signal.SIGSTOP, "rank-hung", marks=THOROUGH),
     ],
 )
@@ -136,8 +131,7 @@ def test_the_worker_that_crashes_or_never_arrives_is_named_and_not_those_that_wa
     assert_only(cluster.finish(process), cause, node)
 
 
-@PLAIN
-def test_a_hang_that_no_rank_stands_out_in_names_no_node(cluster):
+def test_a_hang_of_all_ranks_names_no_node(cluster):
     process = start(cluster, hang_timeout="2s")
     cluster.await_check("o", "multi-node", row=True)
     cluster.lab.cut("node03", "rail0")
@@ -145,7 +139,6 @@ def test_a_hang_that_no_rank_stands_out_in_names_no_node(cluster):
     assert (outcome.code, named(outcome)) == (1, [("rank-hung", "")])
 
 
-@PLAIN
 @pytest.mark.parametrize("node", ["node01", "node03"])
 def test_a_firewall_is_named_and_is_no_hardware_fault(cluster, node):
     cluster.lab.block_ports(node)
@@ -154,9 +147,8 @@ def test_a_firewall_is_named_and_is_no_hardware_fault(cluster, node):
     assert outcome.json["coverage"]["nodes"]["bad"] == []
 
 
-@PLAIN
 @pytest.mark.parametrize("node", ["node01", "node03"])
-def test_a_node_that_is_taken_back_is_not_blamed(cluster, node):
+def test_a_node_that_is_preempted_is_not_blamed(cluster, node):
     process = start(cluster)
     for pid in cluster.pids(node, "worker") + cluster.pids(node, "agent"):
         os.kill(pid, signal.SIGTERM)
@@ -171,7 +163,6 @@ def ssh_of(cluster, node):
     )
 
 
-@PLAIN
 @pytest.mark.parametrize("node, code, findings", [("node03", 0, []), ("node01", 3, [("connection-lost", "node01")])])
 def test_one_dropped_connection_blames_no_hardware(cluster, node, code, findings):
     process = start(cluster)
@@ -180,7 +171,6 @@ def test_one_dropped_connection_blames_no_hardware(cluster, node, code, findings
     assert (outcome.code, named(outcome), outcome.json["coverage"]["nodes"]["bad"]) == (code, findings, [])
 
 
-@PLAIN
 def test_when_the_operators_network_drops_the_nodes_clean_up_by_themselves(cluster):
     process = start(cluster, multi_node=ENDLESS, node_timeout="2s")
     cluster.lab.cut("operator")
@@ -188,9 +178,7 @@ def test_when_the_operators_network_drops_the_nodes_clean_up_by_themselves(clust
     assert (outcome.code, named(outcome)) == (3, [("run-truncated", "")])
 
 
-@pytest.mark.parametrize(
-    "number", [signal.SIGINT, pytest.param(signal.SIGHUP, marks=PLAIN), pytest.param(signal.SIGKILL, marks=PLAIN)]
-)
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP, signal.SIGKILL])
 def test_a_command_that_is_interrupted_or_killed_leaves_nothing_but_its_journal(cluster, number):
     process = start(cluster, multi_node=ENDLESS)
     os.killpg(process.pid, number)
@@ -200,13 +188,11 @@ def test_a_command_that_is_interrupted_or_killed_leaves_nothing_but_its_journal(
     assert (saved.code, len(sweeps(saved, "single-node"))) == (3, 4)
 
 
-@PLAIN
 def test_the_time_limit_blames_no_node(cluster):
     outcome = cluster("run --hosts node[01-04] --json --timeout 4s", cluster.plan(multi_node=ENDLESS))
     assert (outcome.code, named(outcome)) == (3, [("time-limit", "")])
 
 
-@PLAIN
 def test_two_runs_never_load_the_same_node(cluster):
     first = start(cluster, hosts="node[01-02]", multi_node=ENDLESS)
     outcome = cluster("run --hosts node[02-04] --json", cluster.plan(node_timeout="1s"))
@@ -216,7 +202,6 @@ def test_two_runs_never_load_the_same_node(cluster):
     assert named(cluster.finish(first)) == [("interrupted", "")]
 
 
-@PLAIN
 def test_two_runs_that_start_together_take_turns(cluster):
     plan = cluster.plan(node_timeout="30s")
     runs = [cluster.start("run", "--hosts", hosts, plan) for hosts in (cluster.hosts, ",".join(reversed(NODES)))]
@@ -248,7 +233,7 @@ def test_stray_connections_change_nothing_and_the_secret_shows_nowhere(cluster):
         assert cluster.lab.run(None, sys.executable, "-c", STRAY, node).stdout == "5\n"
     outcome = cluster.finish(process)
     assert (outcome.code, named(outcome)) == (0, [])
-    secret = json.loads(re.search(rb'\{"type":"call".*', (cluster.folder / "node02.in").read_bytes())[0])["secret"]
+    secret = json.loads(re.search(rb'\{"type":"poll".*', (cluster.folder / "node02.in").read_bytes())[0])["secret"]
     kept = [path.read_bytes() for path in (cluster.folder / "o").rglob("*") if path.is_file()] + [
         (outcome.out + outcome.err).encode()
     ]
@@ -260,7 +245,7 @@ PTRACE_SEIZE, WAIT_FOR_ANY_CHILD = 0x4206, 0x40000000
 
 
 @THOROUGH
-def test_a_worker_that_survives_sigkill_holds_up_neither_the_others_nor_the_verdict(cluster):
+def test_a_worker_that_survives_sigkill_does_not_block_the_other_nodes_or_the_verdict(cluster):
     process = start(cluster, hang_timeout="2s")
     cluster.await_check("o", "multi-node", row=True)
     pid = cluster.pids("node02", "worker")[0]
@@ -277,22 +262,21 @@ def test_a_worker_that_survives_sigkill_holds_up_neither_the_others_nor_the_verd
     assert sweeps(outcome, "multi-node")[-1]["nodes"] == ["node01", "node03", "node04"]
 
 
-def await_roll_call(process):
-    assert any(b"calling the roll" in line for line in process.stderr)
+def wait_for_failover(process):
+    assert any(b"checking which nodes still answer" in line for line in process.stderr)
 
 
-@PLAIN
 def test_nodes_that_freeze_and_come_back_do_not_pass(cluster):
     process = start(cluster, hosts="node[01-02]")
     cluster.lab.freeze("node02")
-    await_roll_call(process)
+    wait_for_failover(process)
     cluster.lab.thaw("node02")
     outcome = cluster.finish(process)
-    assert (outcome.code, named(outcome)) == (1, [("connect-failed", "")]) and "node02 lost touch" in outcome.evidence
+    assert (outcome.code, named(outcome)) == (1, [("connect-failed", "")]) and "node02 lost contact" in outcome.evidence
 
 
 @THOROUGH
-def test_a_lead_that_only_the_operator_loses_is_not_blamed(cluster):
+def test_a_lead_that_is_cut_off_only_from_the_operator_is_not_blamed(cluster):
     process = start(cluster, multi_node=SLOWER, node_timeout="3s")
     cluster.lab.partition("operator", NODES[:2])
     outcome = cluster.finish(process)
@@ -311,7 +295,6 @@ __attribute__((constructor)) static void quit(void)
 """
 
 
-@PLAIN
 @pytest.mark.parametrize("variable, cause", [("LD_PRELOAD", "probe-failed"), ("SHAKEDOWN_LIBFABRIC", "rank-crashed")])
 def test_a_worker_that_exits_with_0_before_its_work_is_done_is_named(cluster, variable, cause):
     library = cluster.folder / "quitter.so"
@@ -319,3 +302,32 @@ def test_a_worker_that_exits_with_0_before_its_work_is_done_is_named(cluster, va
     subprocess.run(build, input=QUITTER, text=True, check=True)
     outcome = cluster("run --hosts node[01-04] --only multi-node --json", f"--env={variable}={library}", cluster.plan())
     assert_only(outcome, cause, "node02")
+
+
+def test_a_worker_that_sends_a_mistyped_key_is_stopped_and_no_hardware_is_blamed(cluster):
+    message = json.dumps({"type": "doing", "doing": "a step", "witihn_s": 5})
+    python = cluster.folder / cluster.write("python", f"#!/bin/sh\necho '{message}' >&3\nexec sleep 600\n")
+    python.chmod(0o755)
+    outcome = cluster("run --hosts node01 --only packages --json", f"--python={python}")
+    assert (outcome.code, outcome.json["coverage"]["nodes"]["bad"]) == (3, [])
+    assert "unknown key 'witihn_s'" in outcome.evidence
+
+
+HANGING_DOCKER = """#!/bin/sh
+echo "$*" >>"$DOCKER_LOG"
+[ "$1" != run ] || exec /bin/sleep 600
+"""
+
+
+def test_when_an_agent_is_killed_its_container_is_removed_with_the_plans_variables(cluster):
+    (cluster.folder / "bin").mkdir()
+    (cluster.folder / cluster.write("bin/docker", HANGING_DOCKER)).chmod(0o755)
+    log = cluster.folder / cluster.write("docker.log", "")
+    plan = cluster.plan(env={"PATH": f"{cluster.folder}/bin", "DOCKER_LOG": str(log)}, hang_timeout="2m")
+    process = cluster.start("run", "--hosts", "node01", "--only", "containers", plan)
+    wait_until(lambda: "--name" in log.read_text(), seconds=60)
+    name = re.search(r"--name (\S+)", log.read_text())[1]
+    os.kill(cluster.pids("node01", "agent")[0], signal.SIGKILL)
+    cluster.finish(process)
+    cluster.assert_clean()
+    assert log.read_text().splitlines()[-1] == f"rm --force --volumes {name}"

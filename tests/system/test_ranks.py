@@ -8,7 +8,6 @@ from cluster import ENDLESS, named, sweeps
 
 LAB = {"nodes": 4, "rails": 1, "slurm": True}
 NODES = ["node01", "node02", "node03", "node04"]
-PLAIN = pytest.mark.plain_only
 
 
 def mpirun(slots, *more):
@@ -35,10 +34,10 @@ def test_run_under_mpirun_takes_one_agent_on_each_node(cluster):
 @pytest.mark.parametrize(
     "starter, ranks",
     [
-        pytest.param(mpirun(4), 16, marks=PLAIN),
-        pytest.param(mpirun(2, "--map-by", "node"), 8, marks=PLAIN),
-        pytest.param(mpirun(1, "-x", "SHAKEDOWN_LIBPMIX=/nowhere", "-x", "MASTER_ADDR=node01"), 4, marks=PLAIN),
-        pytest.param(["srun", "--mpi=pmix", "-N4", "-n8"], 8, marks=PLAIN),
+        (mpirun(4), 16),
+        (mpirun(2, "--map-by", "node"), 8),
+        (mpirun(1, "-x", "SHAKEDOWN_LIBPMIX=/nowhere", "-x", "MASTER_ADDR=node01"), 4),
+        (["srun", "--mpi=pmix", "-N4", "-n8"], 8),
         (["srun", "--mpi=none", "-N4", "-n8"], 8),
     ],
 )
@@ -53,7 +52,6 @@ def test_a_job_script_for_nccl_tests_works_with_only_the_name_changed(cluster, s
     ]
 
 
-@PLAIN
 def test_under_plain_srun_every_rank_has_the_variables_of_its_own_command_line(cluster):
     outcome = cluster(
         "bench all_reduce -e 8 -b 8 --json --env SHAKEDOWN_LIBFABRIC=/nowhere",
@@ -63,25 +61,23 @@ def test_under_plain_srun_every_rank_has_the_variables_of_its_own_command_line(c
     assert (outcome.code, named(outcome)) == (3, [("libfabric-missing", "node01"), ("libfabric-missing", "node02")])
 
 
-@PLAIN
 @pytest.mark.parametrize(
     "prefix, words, message",
     [
-        ([], "run --on mpi", "--on mpi is for a command that mpirun starts"),
+        ([], "run --on mpi", "--on mpi works only when mpirun starts"),
         (mpirun(1), "run --hosts node01", "mpirun has chosen the nodes"),
         (mpirun(1), "run --detach", "--detach can't outlive the job"),
         (mpirun(1), "bench all_reduce --ranks 2", "mpirun has started the ranks"),
-        (mpirun(1, "-x", "SHAKEDOWN_LIBPMIX=/nowhere"), "bench all_reduce", "give every rank MASTER_ADDR"),
+        (mpirun(1, "-x", "SHAKEDOWN_LIBPMIX=/nowhere"), "bench all_reduce", "set MASTER_ADDR"),
         (["env", "RANK=0", "WORLD_SIZE=2", "MASTER_ADDR=node01"], "run", "SHAKEDOWN_SECRET"),
     ],
 )
-def test_what_ranks_can_not_do_is_refused(cluster, prefix, words, message):
+def test_what_ranks_cannot_do_is_refused(cluster, prefix, words, message):
     outcome = cluster(words, prefix=prefix, program=cluster.installed())
     assert outcome.code != 0 and message in outcome.err and not outcome.rows
 
 
-@PLAIN
-def test_ranks_that_can_not_reach_rank_0_blame_no_node(cluster):
+def test_ranks_that_cannot_reach_rank_0_blame_no_node(cluster):
     cluster.lab.block_ports("node01")
     outcome = cluster("bench all_reduce --json --node-timeout 1", prefix=["srun", "-N2"], program=cluster.installed())
     assert (outcome.code, named(outcome)) == (3, [("port-blocked", "")])
@@ -95,7 +91,6 @@ def start(cluster):
     return process
 
 
-@PLAIN
 @pytest.mark.parametrize("node, findings", [("node03", {("node-lost", "node03")}), ("node01", set())])
 def test_when_mpirun_ends_the_job_for_a_lost_node_the_journal_gives_the_report(cluster, node, findings):
     process = start(cluster)
@@ -107,7 +102,6 @@ def test_when_mpirun_ends_the_job_for_a_lost_node_the_journal_gives_the_report(c
     assert (saved.code, len(sweeps(saved, "single-node"))) == (1 if findings else 3, 4)
 
 
-@PLAIN
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_ending_mpirun_blames_no_node_and_leaves_nothing(cluster, number):
     process = start(cluster)
@@ -118,7 +112,6 @@ def test_ending_mpirun_blames_no_node_and_leaves_nothing(cluster, number):
     assert saved.code == 3 and not any(node for _, node in named(saved))
 
 
-@PLAIN
 def test_bench_is_a_rank_under_torchrun(cluster):
     # torchrun 1.13 does not start on Python 3.11 without --redirects and --tee.
     script = "exec /usr/bin/python3 -m torch.distributed.run --nnodes=2 --nproc_per_node=2 --node_rank=$SLURM_NODEID"

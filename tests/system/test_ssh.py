@@ -1,4 +1,4 @@
-"""Starting on nodes over real sshd: host lists, delivery, options, and runs that are detached."""
+"""Starting on nodes over real sshd: host lists, copying the binary, options, and runs that are detached."""
 
 import json
 import os
@@ -34,21 +34,18 @@ def test_one_command_tests_nodes_that_have_nothing_installed(cluster):
     assert outcome.json["summary"] == "4 of 4 nodes and 8 of 8 NICs tested; no GPU was tested"
 
 
-@pytest.mark.plain_only
 def test_without_an_expectation_the_network_does_not_pass(cluster):
     outcome = cluster("run --hosts node[01-02] --json", cluster.plan(base={**BRISK, "expect": {"nodes": 2}}))
     assert (outcome.code, named(outcome)) == (3, [("no-expectation", "")])
     assert "nic_gbit" in outcome.json["findings"][0]["fix"]
 
 
-@pytest.mark.plain_only
 def test_longer_suites_draw_a_scaling_curve(cluster):
     outcome = cluster("run --only multi-node --json --hosts", cluster.hosts, cluster.plan(multi_node={"scaling": True}))
     assert [sweep["nodes"] for sweep in sweeps(outcome, "multi-node")] == [NODES[:2], NODES]
     assert "all_reduce on 2 nodes" in outcome.json["checks"][0]["summary"]
 
 
-@pytest.mark.plain_only
 def test_a_hostfile_and_a_count_choose_the_nodes(cluster):
     hostfile = cluster.write("hosts", "# rack 1\r\nnode03 slots=8\r\nnode01:8\r\nnode03\r\nnode02\r\n")
     outcome = cluster("run --only hello --nodes 2 --json --hostfile", hostfile)
@@ -63,7 +60,6 @@ def test_bench_takes_hosts(cluster):
     assert outcome.out.count("node02") == 2
 
 
-@pytest.mark.plain_only
 def test_the_users_config_and_jump_hosts_apply_and_only_ssh_has_to_reach_the_nodes(cluster):
     config = cluster.lab.path(None, "~/.ssh/config")
     before = config.read_text() if config.exists() else ""
@@ -79,7 +75,6 @@ def test_the_users_config_and_jump_hosts_apply_and_only_ssh_has_to_reach_the_nod
     assert (outcome.code, sweeps(outcome, "multi-node")[0]["nodes"]) == (0, ["far2", "far3"])
 
 
-@pytest.mark.plain_only
 def test_the_program_is_sent_once_and_not_to_a_node_that_has_it(cluster):
     command = wrapper(cluster, f'tee "{cluster.folder}/$1.in" | ssh "$1" "echo Welcome; $2"')
     assert cluster("run --hosts node[01-02]", command, cluster.plan()).code == 0
@@ -88,7 +83,6 @@ def test_the_program_is_sent_once_and_not_to_a_node_that_has_it(cluster):
     assert (cluster.folder / "node02.in").stat().st_size < 10_000
 
 
-@pytest.mark.plain_only
 def test_a_noexec_or_full_tmp_is_worked_around_and_a_node_with_no_room_is_named(cluster):
     cluster.lab.mount_tmp("node01", noexec=True)
     cluster.lab.mount_tmp("node02", size=0)
@@ -100,13 +94,13 @@ def test_a_noexec_or_full_tmp_is_worked_around_and_a_node_with_no_room_is_named(
     assert outcome.json["checks"][0]["summary"] == "2 of 3 nodes answered"
 
 
-@pytest.mark.plain_only
 def test_a_node_of_another_architecture_is_named(cluster):
     command = wrapper(cluster, '[ "$1" = node02 ] && exec ssh "$1" linux32 "${2#exec }"; exec ssh "$@"')
     outcome = cluster("run --hosts node[01-03] --json", command, cluster.plan())
     assert (outcome.code, named(outcome)) == (3, [("delivery-failed", "node02")])
     assert (
-        "its architecture is Linux " in outcome.evidence and f"built for Linux {os.uname().machine}" in outcome.evidence
+        "the node's architecture is Linux " in outcome.evidence
+        and f"built for Linux {os.uname().machine}" in outcome.evidence
     )
     assert sweeps(outcome, "multi-node")[0]["nodes"] == ["node01", "node03"]
 
@@ -116,7 +110,6 @@ def test_one_machine_under_two_names_is_refused(cluster):
     assert outcome.code == 2 and "node02 and 10.0." in outcome.err and "are the same machine" in outcome.err
 
 
-@pytest.mark.plain_only
 @pytest.mark.parametrize(
     "options, words",
     [
@@ -136,14 +129,12 @@ def test_no_prompt_is_waited_on_and_a_refused_login_is_no_fault_of_the_node(clus
     assert (outcome.code, named(outcome)) == (3, [("launch-failed", "node01")]) and words in outcome.evidence
 
 
-@pytest.mark.plain_only
-def test_a_login_that_a_busy_server_turns_away_is_tried_again(cluster):
+def test_a_login_that_a_busy_server_refuses_is_tried_again(cluster):
     refuse = "echo 'kex_exchange_identification: read: Connection reset by peer' >&2; exit 255"
     command = wrapper(cluster, f'mkdir "{cluster.folder}/$1" 2>/dev/null && {{ {refuse}; }}; exec ssh "$@"')
     assert cluster("run --hosts node[01-02] --only hello", command).code == 0
 
 
-@pytest.mark.plain_only
 def test_ports_and_the_control_interface_can_be_set(cluster):
     for node in NODES[:2]:
         cluster.lab.block_ports(node, except_ports=[22, 7001])
@@ -155,7 +146,6 @@ def test_ports_and_the_control_interface_can_be_set(cluster):
     assert "no interface eth9" in cluster(call, "eth9").evidence
 
 
-@pytest.mark.plain_only
 def test_a_node_that_lacks_a_nic_is_named_and_left_out(cluster):
     cluster.lab.run("node03", "ip", "link", "set", "rail0", "down", check=True)
     try:
@@ -166,7 +156,6 @@ def test_a_node_that_lacks_a_nic_is_named_and_left_out(cluster):
     assert sweeps(outcome, "multi-node")[0]["nodes"] == ["node01", "node02", "node04"]
 
 
-@pytest.mark.plain_only
 def test_a_name_that_does_not_resolve_warns(cluster):
     cluster.lab.run("node02", "hostname", "nameless", check=True)
     try:
@@ -205,7 +194,6 @@ def test_a_detached_run_outlives_the_operators_connection(cluster):
     )
 
 
-@pytest.mark.plain_only
 @pytest.mark.parametrize("where", ["--hosts=node[01-02]", "--on=local"])
 def test_a_detached_run_can_be_watched_and_cancelled(cluster, where):
     assert cluster("run --detach --out o", where, cluster.plan(single_node=ENDLESS)).code == 0
@@ -216,7 +204,6 @@ def test_a_detached_run_can_be_watched_and_cancelled(cluster, where):
     assert cluster("cancel o").code == 2 and not list(cluster.lab.path(None, "~").glob("shakedown-run.*"))
 
 
-@pytest.mark.plain_only
 def test_a_detached_run_whose_lead_dies_keeps_what_it_measured(cluster):
     assert cluster("run --hosts node[01-03] --detach --out o", cluster.plan(multi_node=ENDLESS)).code == 0
     wait_until(lambda: "multi-node" in cluster("status o").out)
@@ -225,8 +212,7 @@ def test_a_detached_run_whose_lead_dies_keeps_what_it_measured(cluster):
     assert (outcome.code, named(outcome), len(sweeps(outcome, "single-node"))) == (3, [("run-truncated", "")], 3)
 
 
-@pytest.mark.plain_only
-def test_text_stays_text(cluster):
+def test_shell_syntax_in_paths_and_variables_is_never_run(cluster):
     odd = "a b'\"$(touch pwned)`touch pwned`;\\!"
     folder = cluster.folder / odd
     folder.mkdir()
@@ -248,14 +234,13 @@ def test_text_stays_text(cluster):
     assert not list(cluster.folder.glob("**/pwned"))
 
 
-@pytest.mark.plain_only
 @pytest.mark.parametrize(
     "body, words",
     [
         ("echo token expired >&2; exit 1", "token expired"),
         ('exec ssh -F /nonexistent "$@"', "/nonexistent"),
-        ('exec ssh -tt "$@"', "must pass stdin on"),
-        ('exec ssh -n "$@"', "must pass stdin on"),
+        ('exec ssh -tt "$@"', "must pass stdin through"),
+        ('exec ssh -n "$@"', "must pass stdin through"),
         ('exec ssh "$1" "echo Loading modules; cat"', "Loading modules"),
     ],
 )
@@ -264,7 +249,6 @@ def test_a_login_that_goes_wrong_is_not_a_node_that_is_down(cluster, body, words
     assert (outcome.code, named(outcome)) == (3, [("launch-failed", "node01")]) and words in outcome.evidence
 
 
-@pytest.mark.plain_only
 def test_a_run_detaches_through_a_relative_wrapper_that_becomes_the_agent(cluster):
     cluster.write("here", '#!/bin/sh\nexec sh -c "$2"\n')
     (cluster.folder / "here").chmod(0o755)
@@ -275,7 +259,6 @@ def test_a_run_detaches_through_a_relative_wrapper_that_becomes_the_agent(cluste
     assert (outcome.code, named(outcome), len(sweeps(outcome, "single-node"))) == (0, [], 1), outcome.evidence
 
 
-@pytest.mark.plain_only
 def test_a_detached_lead_with_a_full_home_that_freezes_can_still_be_cancelled(cluster):
     cluster.lab.mount_tmp("node01", "/var/tmp", size=0)
     command = wrapper(cluster, 'exec ssh "$1" "HOME=/var/tmp; $2"')
