@@ -300,7 +300,9 @@ def test_a_worker_that_exits_with_0_before_its_work_is_done_is_named(cluster, va
     library = cluster.folder / "quitter.so"
     build = ["cc", "-shared", "-fPIC", "-o", library, "-xc", "-", "-Wl,--no-as-needed", "-lfabric"]
     subprocess.run(build, input=QUITTER, text=True, check=True)
-    outcome = cluster("run --hosts node[01-04] --only multi-node --json", f"--env={variable}={library}", cluster.plan())
+    # Without the option, a sanitized worker refuses to start with any preloaded library.
+    plan = cluster.plan(env={"ASAN_OPTIONS": "verify_asan_link_order=0"})
+    outcome = cluster("run --hosts node[01-04] --only multi-node --json", f"--env={variable}={library}", plan)
     assert_only(outcome, cause, "node02")
 
 
