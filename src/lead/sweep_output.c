@@ -1,0 +1,66 @@
+#include "lead/sweep_output.h"
+
+#include <string.h>
+
+#include "lead/members.h"
+#include "parse/logs/diagnosis.h"
+
+/* The first cause comes early in the output. After it, thousands of ranks print errors that only follow from it. */
+enum { MAX_WARNINGS = 4096 };
+
+void sweep_output_add_line(struct sweep_output *output, const char *node, const char *line)
+{
+    if (output->warnings.count < MAX_WARNINGS && (strstr(line, "NCCL WARN") || strstr(line, "Test CUDA failure"))) {
+        strings_add(&output->warnings, line);
+        strings_add(&output->warning_nodes, node);
+    }
+}
+
+void sweep_output_add_paths(struct sweep_output *output, const char *node, const struct route *paths)
+{
+    route_merge(node_routes_get(&output->routes, node), paths);
+}
+
+static bool has_cause(const struct sweep *sweep, const char *cause)
+{
+    EACH (stop, &sweep->stops)
+        if (streq(stop->cause, cause))
+            return true;
+    return false;
+}
+
+static void record_causes(const struct sweep_output *output, struct lead *lead, int64_t sweep_id)
+{
+    const struct sweep *sweep = &lead->facts.sweeps.at[sweep_id];
+    AUTO(diagnosis_free) struct diagnosis diagnosis;
+    AUTO(incidents_free) incident_list causes = {0};
+    diagnosis_init(&diagnosis, &lead->catalog);
+    /* The output of the user's nccl-tests all comes through one node, and each line names its own host. */
+    for (size_t i = 0; i < output->warnings.count; i++)
+        diagnosis_read(&diagnosis, &(struct log_line){.text = output->warnings.at[i],
+                                                      .host = sweep->external ? NULL : output->warning_nodes.at[i]});
+    diagnosis_conclude(&diagnosis, (struct conclusion){.live = true}, &causes);
+    /* If a rank died or was lost, that explains the errors of the ranks that were connected to it. */
+    bool is_explained = sweep_has_stop(sweep, STOP_CRASHED) || sweep_has_stop(sweep, STOP_LOST);
+    EACH (cause, &causes) {
+        char *node = sweep->node_count == 1                  ? sweep->nodes.at[0]
+                     : facts_node(&lead->facts, cause->node) ? cause->node
+                                                             : NULL;
+        struct worker_stop stop = {STOP_FAILED,  UNKNOWN,      node, node ? cause->device : NULL,
+                                   cause->cause, cause->detail};
+        if (cause->status >= STATUS_INCOMPLETE && !has_cause(sweep, cause->cause) && (cause->node || !is_explained))
+            lead_record(lead, fact_of_sweep(FACT_STOP, sweep_id, shape_write(&stop_shape, &stop)));
+    }
+}
+
+void sweep_output_finish(struct sweep_output *output, struct lead *lead, int64_t sweep_id)
+{
+    AUTO(routes_free) route_list routes = {0};
+    node_routes_close(&output->routes, &routes);
+    if (routes.count)
+        lead_record(lead, fact_of_sweep(FACT_SWEEP, sweep_id, json_pack("{so}", "routes", routes_write(&routes))));
+    if (output->warnings.count && !lead->facts.sweeps.at[sweep_id].complete && !lead->stopping)
+        record_causes(output, lead, sweep_id);
+    strings_free(&output->warnings);
+    strings_free(&output->warning_nodes);
+}
