@@ -1,3 +1,4 @@
+# Builds the shakedown binary, and with SHAKEDOWN_TESTS the tests. The Makefile has the usual ways to call it.
 cmake_minimum_required(VERSION 3.21)
 project(shakedown VERSION 0.1.0 LANGUAGES C)
 
@@ -12,7 +13,7 @@ set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 add_compile_definitions(_GNU_SOURCE SHAKEDOWN_VERSION="${PROJECT_VERSION}")
-# Lists and shapes reach structs through other types, which strict aliasing would forbid.
+# base/list.h and base/shape.h access structs through pointers of other types, which strict aliasing forbids.
 add_compile_options(-fno-strict-aliasing -fopenmp-simd -fno-trapping-math -fstack-protector-strong)
 if(SHAKEDOWN_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -O1)
@@ -25,8 +26,10 @@ foreach(library IN ITEMS uv jansson yaml pcre2-8 sodium z expat)
   list(APPEND archives ${${library}_ARCHIVE})
 endforeach()
 find_path(FABRIC_HEADERS rdma/fabric.h REQUIRED)
+find_path(UTHASH_HEADERS uthash.h REQUIRED)
 find_package(Threads REQUIRED)
 
+# Compiles the files under `folder` into the binary, as the array `table`.
 function(embed table folder pattern)
   file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/${pattern})
   add_custom_command(
@@ -42,7 +45,7 @@ embed(workload_files workloads *.py)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/cli/main\\.c$")
 add_library(core STATIC ${sources} builtin_files.c workload_files.c)
-target_include_directories(core PUBLIC src ${FABRIC_HEADERS})
+target_include_directories(core PUBLIC src ${FABRIC_HEADERS} PRIVATE ${UTHASH_HEADERS})
 target_link_libraries(core PUBLIC ${archives} Threads::Threads ${CMAKE_DL_LIBS} m)
 
 add_executable(shakedown src/cli/main.c)

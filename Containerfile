@@ -1,6 +1,6 @@
 # An image with shakedown, NCCL, libfabric and PyTorch. `make image BASE=...` builds it; see docs/install.md.
 ARG BASE=debian:12
-# The binary that this one makes runs on any base with glibc 2.34.
+# A binary that is built on Debian 12 runs on any base with glibc 2.34 or later.
 ARG BUILDER=debian:12
 
 FROM ${BUILDER} AS build
@@ -13,13 +13,13 @@ USER root
 # What pip installs where the base has no PyTorch, or has one without NCCL.
 ARG TORCH=torch
 ARG NCCL=nvidia-nccl-cu12
-COPY packaging/furnish-image /tmp/furnish-image
-RUN sh /tmp/furnish-image && rm /tmp/furnish-image
+COPY packaging/install-image-dependencies /tmp/install-dependencies
+RUN sh /tmp/install-dependencies && rm /tmp/install-dependencies
 COPY --from=build /staged/usr/local/bin/ /usr/local/bin/
 COPY --from=build /staged/usr/local/share/doc/ /usr/local/share/doc/
 
-# enroot gives a container the GPUs by the two NVIDIA variables. PyTorch names its cache after the user unless it is
-# told a folder, and a pod's uid may have no name.
+# enroot reads the two NVIDIA variables to give a container its GPUs. PyTorch needs a cache folder, because by default
+# it names one after the user, and a pod's uid may have no name.
 ENV PATH=/opt/venv/bin:${PATH}:/usr/local/bin \
     NVIDIA_VISIBLE_DEVICES=all \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility \

@@ -1,4 +1,4 @@
-# Writes TABLE.c, with every file under FOLDER that matches PATTERN as a row of TABLE.
+# Writes TABLE.c, which defines the array TABLE. It has one row for each file under FOLDER that matches PATTERN.
 file(GLOB_RECURSE paths RELATIVE "${FOLDER}" "${FOLDER}/${PATTERN}")
 list(SORT paths)
 set(rows "")

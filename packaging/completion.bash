@@ -3,7 +3,7 @@
 
 _shakedown() {
     local words answer kind
-    # Bash's own words are split at = and : too, and it replaces only the last such piece.
+    # Bash also splits words at = and :, and replaces only the last piece.
     read -ra words <<<"${COMP_LINE:0:COMP_POINT}"
     [[ ${COMP_LINE:COMP_POINT-1:1} != [[:blank:]] ]] || words+=("")
     local piece=$2 whole=${words[-1]}

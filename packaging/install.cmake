@@ -1,6 +1,7 @@
-# What `cmake --install` and cpack put where. CMakeLists.txt includes it after the binary's target.
+# The files that `cmake --install` and cpack install. CMakeLists.txt includes this after it defines the binary.
 set(packaging ${CMAKE_CURRENT_LIST_DIR})
 
+# src/base/glibc.c replaces arc4random_buf, so that the binary does not need a newer glibc.
 target_link_options(core INTERFACE LINKER:--wrap=arc4random_buf,--undefined=__wrap_arc4random_buf)
 if(SHAKEDOWN_SANITIZE)
   return()
@@ -15,14 +16,14 @@ add_custom_command(
 add_custom_target(manual ALL DEPENDS shakedown.1.gz)
 
 file(READ ${PROJECT_SOURCE_DIR}/NOTICE notices)
-set(notices_lacking "")
-foreach(package IN ITEMS libuv1 libjansson libyaml libpcre2 libsodium zlib1g libexpat1 libfabric)
+set(missing_notices "")
+foreach(package IN ITEMS libuv1 libjansson libyaml libpcre2 libsodium zlib1g libexpat1 libfabric uthash)
   set(file ${SHAKEDOWN_LIBRARY_ROOT}/usr/share/doc/${package}-dev/copyright)
   if(EXISTS ${file})
     file(READ ${file} text)
     string(APPEND notices "\n\n======== ${package} ========\n\n${text}")
   else()
-    list(APPEND notices_lacking ${file})
+    list(APPEND missing_notices ${file})
   endif()
 endforeach()
 file(WRITE ${PROJECT_BINARY_DIR}/copyright "${notices}")
@@ -47,8 +48,8 @@ set(CPACK_VERBATIM_VARIABLES ON)
 set(CPACK_PACKAGE_CONTACT ${SHAKEDOWN_MAINTAINER})
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "acceptance test for GPU clusters")
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
-  "Runs NCCL collectives on one machine or on a cluster, holds them against what\n"
-  "the hardware should give, and names the node, GPU, NIC or switch at fault.")
+  "Runs NCCL collectives on one machine or on a cluster, compares the results with\n"
+  "what the hardware should give, and names the faulty node, GPU, NIC or switch.")
 string(JOIN "" CPACK_DEBIAN_PACKAGE_DESCRIPTION ${CPACK_DEBIAN_PACKAGE_DESCRIPTION})
 set(CPACK_PACKAGE_FILE_NAME shakedown-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_STRIP_FILES ON)
@@ -61,5 +62,5 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
 endif()
 set(CPACK_PROJECT_CONFIG_FILE ${packaging}/package.cmake)
 set(CPACK_SHAKEDOWN_BINARY ${PROJECT_BINARY_DIR}/shakedown)
-set(CPACK_SHAKEDOWN_NOTICES_LACKING ${notices_lacking})
+set(CPACK_SHAKEDOWN_MISSING_NOTICES ${missing_notices})
 include(CPack)

@@ -1,4 +1,4 @@
-# One text of --help as roff: that of `command`, or without one the overview.
+# Converts the output of --help to roff. `command` names the command, and is empty for the overview.
 
 function escaped(text,    out, i, c) {
     for (i = 1; i <= length(text); i++) {
@@ -38,7 +38,7 @@ BEGIN {
 
 /^$/ { end_part(); next }
 
-# The page has a section for them.
+# manual-end.roff has a section for the exit codes.
 /^Exit codes:/ { next }
 
 /^(Commands|Flags):$/ { part = $0; next }

@@ -1,7 +1,7 @@
-# cpack reads this before each package, when the binary exists.
-if(CPACK_SHAKEDOWN_NOTICES_LACKING)
-  message(FATAL_ERROR "A package must hold the licences of what is linked in. Build it on Debian or Ubuntu, with "
-    "these files: ${CPACK_SHAKEDOWN_NOTICES_LACKING}")
+# Checks the licences, and sets the glibc version that the .deb depends on. cpack reads this after the build.
+if(CPACK_SHAKEDOWN_MISSING_NOTICES)
+  message(FATAL_ERROR "A package must include the licences of the libraries in the binary. Build it on Debian or "
+    "Ubuntu, where these files exist: ${CPACK_SHAKEDOWN_MISSING_NOTICES}")
 endif()
 
 file(STRINGS ${CPACK_SHAKEDOWN_BINARY} versions REGEX "^GLIBC_2\\.[0-9]+$")

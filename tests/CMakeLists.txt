@@ -1,3 +1,5 @@
+# Builds the unit tests, the simulators, and the stand-ins for NVIDIA's libraries.
+set(SHAKEDOWN_HISTORIES 10000 CACHE STRING "The number of random histories that test_histories checks")
 find_library(CMOCKA cmocka REQUIRED)
 add_library(simulator STATIC simulator/world.c simulator/trials.c)
 target_link_libraries(simulator PUBLIC core)
@@ -18,10 +20,10 @@ endforeach()
 
 add_executable(test_histories histories/test_histories.c histories/truth.c histories/measure.c)
 target_link_libraries(test_histories PRIVATE core ${CMOCKA})
-add_test(NAME test_histories COMMAND test_histories)
+add_test(NAME test_histories COMMAND test_histories ${SHAKEDOWN_HISTORIES})
 
-# The stand-ins play the vendors' libraries, which are never built with our sanitizers. Their thread-local
-# storage is static, because GCC 12's LeakSanitizer can crash on that of a library that was loaded late.
+# Like the vendors' libraries that they replace, the stand-ins are never built with sanitizers. Their thread-local
+# storage is static, because GCC 12's LeakSanitizer can crash on the dynamic kind in a library that was loaded late.
 function(add_standin target file folder)
   add_library(${target} SHARED ${ARGN})
   set_target_properties(${target} PROPERTIES PREFIX "" SUFFIX "" OUTPUT_NAME ${file}
