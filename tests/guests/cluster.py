@@ -1,4 +1,4 @@
-"""The guests as a test sees them."""
+"""The class Guests, through which a test boots QEMU guests and runs commands in them."""
 
 import os
 import shlex

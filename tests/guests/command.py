@@ -1,4 +1,4 @@
-"""The guests as a command for a person."""
+"""The command line of `python3 tests/guests`."""
 
 import argparse
 import dataclasses
@@ -20,7 +20,7 @@ examples:
   python3 tests/guests --nodes 2 --rails 1 -- ssh node01 ibv_devinfo
   python3 tests/guests --nodes 3 --rails 2 --rate 4
 
-The exit status is the command's, 2 for a wrong call, and 125 if the guests themselves fail.
+The exit status is the command's, 2 for a wrong command line, and 125 if the guests themselves fail.
 """
 
 

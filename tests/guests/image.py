@@ -20,7 +20,7 @@ USER = "user"  # has no capabilities, so resource limits and file modes apply to
 EARLY_MODULES = ("virtio_pci", "9pnet_virtio", "9p", "overlay")
 DISK_MODULES = ("virtio_blk", "crc32c_generic", "ext4")
 RDMA_MODULES = ("crc32_generic", "rdma_rxe", "rdma_ucm", "sch_tbf")
-# All that the guests get of this machine's /etc: the settings that its /usr does not work without.
+# The guests get only these parts of this machine's /etc. The programs in /usr need them.
 FROM_ETC = ("alternatives", "ld.so.cache", "libibverbs.d", "os-release", "protocols", "services", "iproute2")
 KERNEL_OPTIONS = (
     "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check tsc=reliable cryptomgr.notests init_on_alloc=0"
@@ -78,7 +78,7 @@ class Image:
         return argv
 
     def _common_files(self) -> dict[str, str | bytes]:
-        """Those that the operator has too."""
+        """The files that both the guests and the operator have."""
         layout = self._layout
         hosts = "".join(f"{layout.address(name)} {name}\n" for name in [OPERATOR, *layout.names])
         keys = ssh.make_keys(self._folder)

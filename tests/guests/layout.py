@@ -1,4 +1,4 @@
-"""What a caller asks of the guests, and the names and addresses that follow from it."""
+"""The configuration of the guests, and the names and addresses that follow from it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -12,7 +12,7 @@ from .programs import call
 
 # Its standard input is a pipe that closes when the owner ends, even by SIGKILL. Then `cat`, which is process 1,
 # exits, the kernel kills every process in its namespace, and the folder is removed.
-KEEPER = """
+SUPERVISOR = """
 unshare --net --mount --uts --pid --fork sh -c '
     read -r pid _ </proc/self/stat
     echo $pid
@@ -34,21 +34,21 @@ class Namespaces:
     def __init__(self) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="guests-", dir="/tmp"))
         self.folder.chmod(0o755)
-        self._keeper = subprocess.Popen(
-            ["/bin/sh", "-c", KEEPER, self.folder],
+        self._supervisor = subprocess.Popen(
+            ["/bin/sh", "-c", SUPERVISOR, self.folder],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={"PATH": PATH},
             start_new_session=True,
         )
-        self._init = self._keeper.stdout.readline().decode().strip()
+        self._init = self._supervisor.stdout.readline().decode().strip()
         self._started: list[subprocess.Popen] = []
         if not self._init:
             self.close()
             raise LabError("could not make the namespaces for the guests")
 
     def enter(self, *more: str) -> list[str]:
-        """A prefix that becomes its command, in the caller's folder."""
+        """A prefix that execs a command in these namespaces, in the caller's folder."""
         nsenter = [program("nsenter"), f"--target={self._init}", "--net", "--mount", "--uts", *more]
         return ["/bin/sh", "-c", f'exec {" ".join(nsenter)} env --chdir="$PWD" "$@"', OPERATOR]
 
@@ -68,6 +68,6 @@ class Namespaces:
         return process
 
     def close(self) -> None:
-        self._keeper.communicate(timeout=120)
+        self._supervisor.communicate(timeout=120)
         for process in self._started:
             process.wait()

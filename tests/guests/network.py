@@ -42,8 +42,8 @@ class Network:
         """The interface sends at that rate."""
         check_rate(mbit)
         self._shape(name, interface, mbit)
-        usual_mbit = None if interface == MANAGEMENT else self._layout.rate_mbit
-        self._repairs.append(lambda: self._shape(name, interface, usual_mbit))
+        normal_mbit = None if interface == MANAGEMENT else self._layout.rate_mbit
+        self._repairs.append(lambda: self._shape(name, interface, normal_mbit))
 
     def lose(self, name: str, interface: str, percent: float) -> None:
         """That share of the packets that the interface sends vanishes at the switch. ARP passes."""
@@ -54,7 +54,7 @@ class Network:
         self._repairs.append(lambda: self._check(None, "nft", "flush table bridge guests"))
 
     def change(self, name: str, script: str, repair: str) -> None:
-        """Runs a shell script in the guest. `heal` runs the other."""
+        """Runs the shell script `script` in the guest. `heal` later runs `repair`."""
         self._check(name, "sh", "-ec", script)
         self._repairs.append(lambda: self._check(name, "sh", "-ec", repair))
 

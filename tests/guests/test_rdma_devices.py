@@ -12,8 +12,8 @@ ANY_RATE = {"min_busbw_gbs": 1e-6}
 UVERBS = "/dev/infiniband/uverbs0"
 CGROUP = "/run/devices"
 
-# A script that brings the obstacle about, one that removes it, the finding's cause and device, and words of it.
-OBSTACLES = {
+# A script that injects the fault, one that repairs it, and the finding's cause, device and expected words.
+FAULTS = {
     "mode": (f"chmod 600 {UVERBS}", f"chmod 666 {UVERBS}", "rdma-device-denied", "rxe0", "mode"),
     "cgroup": (
         f"mkdir -p {CGROUP}; mount -t cgroup -o devices devices {CGROUP}; mkdir {CGROUP}/job;"
@@ -51,7 +51,7 @@ def test_a_collective_runs_over_verbs_and_a_denied_device_is_named(cluster, gues
     assert {row["out_of_place"]["wrong"] for row in sweep["rows"]} == {0}
     assert int(guests.check("node02", "cat", "/sys/class/infiniband/rxe0/ports/1/hw_counters/rcvd_pkts")) > 10
 
-    guests.network.change("node02", *OBSTACLES["mode"][:2])
+    guests.network.change("node02", *FAULTS["mode"][:2])
     assert_found(run(cluster, "--only", "doctor"), ("rdma-device-denied", "node02", "rxe0"))
 
 
@@ -66,9 +66,9 @@ def test_every_collective_is_right_in_messages_and_in_writes(guests, collective)
     assert [row["out_of_place"]["wrong"] for row in sweep["rows"]] == [0, 0, 0]
 
 
-@pytest.mark.parametrize("obstacle", OBSTACLES)
-def test_the_quick_suite_names_each_obstacle(cluster, guests, obstacle):
-    script, repair, cause, device, words = OBSTACLES[obstacle]
+@pytest.mark.parametrize("fault", FAULTS)
+def test_the_quick_suite_names_each_fault(cluster, guests, fault):
+    script, repair, cause, device, words = FAULTS[fault]
     guests.network.change("node02", script, repair)
     outcome = run(cluster, single_node={"host_max_bytes": "8K"}, expect=ANY_RATE)
     assert [(f["cause"], f["node"], f["device"]) for f in outcome.json["findings"] if f["status"] == "fail"] == [
@@ -79,9 +79,9 @@ def test_the_quick_suite_names_each_obstacle(cluster, guests, obstacle):
 
 
 @pytest.mark.parametrize("check", ["links", "multi-node"])
-@pytest.mark.parametrize("obstacle", ["mode", "rdma_cm", "memlock"])
-def test_an_obstacle_is_named_without_doctor_too(cluster, guests, obstacle, check):
-    script, repair, cause, _, _ = OBSTACLES[obstacle]
+@pytest.mark.parametrize("fault", ["mode", "rdma_cm", "memlock"])
+def test_a_fault_is_named_without_doctor_too(cluster, guests, fault, check):
+    script, repair, cause, _, _ = FAULTS[fault]
     guests.network.change("node02", script, repair)
     outcome = run(cluster, "--only", check, expect=ANY_RATE)
     assert [(f["cause"], f["node"]) for f in outcome.json["findings"] if f["node"]] == [(cause, "node02")]

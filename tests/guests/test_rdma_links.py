@@ -7,17 +7,17 @@ from guests.rdma import UNLIMITED_MEMLOCK, assert_found, run
 
 RATE_MBIT = 4
 GUESTS = Layout(nodes=3, rails=2, rate_mbit=RATE_MBIT, setup=[UNLIMITED_MEMLOCK])
-ORDER = {"nic_gbit": RATE_MBIT / 1000}
+EXPECT = {"nic_gbit": RATE_MBIT / 1000}
 
 
 def quick(cluster):
-    """With less of what only takes time here."""
+    """The quick suite, with smaller sweeps to save time."""
     plan = {"single_node": {"host_max_bytes": "8K"}, "multi_node": {"collectives": ["all_reduce"]}}
-    return run(cluster, expect=ORDER, **plan)
+    return run(cluster, expect=EXPECT, **plan)
 
 
 def test_a_healthy_fabric_passes_the_quick_suite(cluster):
-    outcome = run(cluster, expect=ORDER)
+    outcome = run(cluster, expect=EXPECT)
     assert_found(outcome)
     assert outcome.code == 0 and len(outcome.json["coverage"]["nics"]["good"]) == 6
     assert [sweep["library"].split()[-1] for sweep in sweeps(outcome, "multi-node")] == ["verbs;ofi_rxm"] * 4
@@ -25,14 +25,14 @@ def test_a_healthy_fabric_passes_the_quick_suite(cluster):
 
 
 def test_healthy_links_agree_in_both_directions(cluster):
-    outcome = run(cluster, "--only", "links", "--out", "o", expect=ORDER)
+    outcome = run(cluster, "--only", "links", "--out", "o", expect=EXPECT)
     rates = [record["gbs"] for record in cluster.journal("o") if record.get("purpose") == "near"]
     assert outcome.code == 0 and len(rates) == 4 and min(rates) > 0.97 * max(rates), rates
 
 
 def test_large_collectives_keep_the_links_full(cluster):
     sizes = {"collectives": ["all_reduce", "all_gather"], "min_bytes": "3M", "host_max_bytes": "3M", "iters": 1}
-    outcome = run(cluster, "--only", "multi-node", multi_node={**sizes, "warmup_iters": 0}, expect=ORDER)
+    outcome = run(cluster, "--only", "multi-node", multi_node={**sizes, "warmup_iters": 0}, expect=EXPECT)
     assert_found(outcome)
     assert len(sweeps(outcome, "multi-node")) == 2
 
@@ -70,7 +70,7 @@ def test_a_port_whose_only_gid_is_link_local(cluster, guests):
 
 
 def test_starved_cpus_blame_no_cable(cluster, guests):
-    """The order is more than the emulated CPUs can carry, and they have other work too."""
+    """The plan expects more than the emulated CPUs can carry, and they have other work too."""
     spin = "for i in 1 2; do timeout 600 sh -c 'while :; do :; done' >/dev/null 2>&1 & echo $! >>/run/spinners; done"
     for name in guests.names:
         guests.network.shape(name, "rail0", 1000)

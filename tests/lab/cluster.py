@@ -1,4 +1,4 @@
-"""The lab as a test sees it."""
+"""The class Lab, through which a test starts a cluster, runs commands in it and injects faults."""
 
 import os
 import shlex
@@ -16,9 +16,9 @@ from .kubernetes.cluster import Kubernetes
 from .layout import MANAGEMENT, NODE_HOME, OPERATOR, OPERATOR_HOME, Layout
 from .network import Network
 from .processes import Process
-from .scratch import Scratch
+from .temp_folders import TempFolders
 
-USUAL_PORTS = (ssh.PORT, *slurm.PORTS, *control_plane.PORTS)
+DAEMON_PORTS = (ssh.PORT, *slurm.PORTS, *control_plane.PORTS)
 
 
 class Lab:
@@ -48,7 +48,7 @@ class Lab:
         self._hosts = Hosts(self.layout)
         try:
             self.shared = self._hosts.folder / "shared"
-            self._scratch = Scratch(self._hosts)
+            self._temp_folders = TempFolders(self._hosts)
             self._network = Network(self._hosts)
             self._network.build()
             (self.shared / "cabling.txt").write_text(self.layout.cabling())
@@ -88,13 +88,13 @@ class Lab:
 
     @property
     def operator(self) -> list[str]:
-        """A prefix that becomes its command, with the caller's process id, folder and streams."""
+        """A prefix that runs a command on the login node. It execs, so it keeps its process id, folder and streams."""
         enter = [*self._hosts.enter(OPERATOR, ("net", "mount", "uts", "ipc")), program("env")]
         script = f'exec {shlex.join(enter)} --chdir="$PWD" "$@"'
         return ["/bin/sh", "-c", script, "operator", *(f"{name}={value}" for name, value in self.env.items())]
 
     def on(self, name: str | None) -> list[str]:
-        """A node's prefix starts its command in the node's home, as a child: signal the process group."""
+        """A prefix for that host. On a node the command is a child that starts in the home, so signal its group."""
         name = self._host(name)
         if name == OPERATOR:
             return self.operator
@@ -110,7 +110,7 @@ class Lab:
         return subprocess.run([*self.on(name), *map(str, argv)], **{**defaults, **options})
 
     def path(self, name: str | None, path: str | Path = "/") -> Path:
-        """The caller's way to a host's file; `~` is its home. It leads through /proc, so don't resolve it."""
+        """The path at which the caller sees a host's file. `~` is its home. Don't resolve it: it goes through /proc."""
         return self._hosts.path(self._host(name), path)
 
     def address(self, name: str | None, interface: str = MANAGEMENT) -> str:
@@ -145,7 +145,7 @@ class Lab:
         self._network.partition(name, [others] if isinstance(others, str) else others)
 
     def block_ports(
-        self, name: str | None, except_ports: Iterable[int | str] = USUAL_PORTS, reject: bool = False
+        self, name: str | None, except_ports: Iterable[int | str] = DAEMON_PORTS, reject: bool = False
     ) -> None:
         """New inbound TCP connections are dropped, or refused. A port may be a range, as in "5000-5100"."""
         self._network.block_ports(self._host(name), except_ports, reject)
@@ -159,8 +159,8 @@ class Lab:
         processes.send({self._hosts.network(self._node(name))}, signal.SIGCONT)
 
     def kill(self, name: str) -> None:
-        """Kills every process. The node's kernel resets their connections: cut it first for a loss of power."""
-        self.freeze(name)  # so that none of them lives to report the death of another
+        """Kills every process, which resets their connections. To simulate a power loss, call `cut` first."""
+        self.freeze(name)  # so that no process can report that another one was killed
         init = self._hosts.init(name)
         processes.kill({self._hosts.network(name)}, lambda pid: pid != init)
 
@@ -170,28 +170,28 @@ class Lab:
 
     def mount_tmp(self, name: str, path: str = "/tmp", noexec: bool = False, size: int | str | None = None) -> None:
         """Covers a folder with an empty one. Its size is in bytes, or as in "64k", and with 0 it is full."""
-        self._scratch.mount(self._node(name), path, noexec, size)
+        self._temp_folders.mount(self._node(name), path, noexec, size)
 
     def heal(self) -> None:
         """Undoes every fault, restarts dead daemons and cancels Slurm's jobs. Other processes and files stay."""
         self._network.heal()
-        self._scratch.heal()
+        self._temp_folders.heal()
         processes.send(self._networks(self.names), signal.SIGCONT)
         self._start_daemons()
         if self._kubernetes:
             self._kubernetes.heal()
 
     def reset(self) -> None:
-        """Heals, and also removes the nodes' leftovers, so that one test's failure is not the next one's."""
+        """Heals, and removes the nodes' leftover processes and files, so that a failed test can't break the next."""
         self.heal()
         if self._kubernetes:
             self._kubernetes.reset()
-        strays = {process.pid for process in self.processes()}
-        processes.kill(self._networks(self.names), strays.__contains__)
+        leftovers = {process.pid for process in self.processes()}
+        processes.kill(self._networks(self.names), leftovers.__contains__)
         for name in self.names:
-            self._scratch.empty(name)
+            self._temp_folders.empty(name)
 
-    # What is left
+    # Leftover processes and files
 
     def processes(self, name: str | None = None) -> list[Process]:
         """On one node or on all, without the lab's daemons. SSH sessions and Slurm's step daemons count."""
@@ -209,7 +209,7 @@ class Lab:
         """One line for each process, file and Slurm job that is not the lab's own."""
         return [
             *(f"{node}: process {pid}: {' '.join(argv)}" for node, pid, argv in self.processes()),
-            *(f"{name}: file {path}" for name in self.names for path in self._scratch.files(name)),
+            *(f"{name}: file {path}" for name in self.names for path in self._temp_folders.files(name)),
             *(f"slurm: job {job}" for job in (slurm.jobs(self._hosts) if self.layout.slurm else [])),
         ]
 

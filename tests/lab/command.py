@@ -1,4 +1,4 @@
-"""The lab as a command for a person."""
+"""The command line of `python3 tests/lab`."""
 
 import argparse
 import os
@@ -19,7 +19,7 @@ examples:
   python3 tests/lab --nodes 4 --rate 100 --fault shape:node03:rail0:25 -- build/shakedown run --hosts 'node[01-04]'
   python3 tests/lab --nodes 2 --fault kill:node02@2s -- ssh node02 sleep 60
 
-The exit status is the command's, 2 for a wrong call, and 125 if the lab itself fails.
+The exit status is the command's, 2 for a wrong command line, and 125 if the lab itself fails.
 """
 
 
@@ -60,20 +60,20 @@ def main(words: list[str]) -> int:
         signal.signal(number, lambda number, _: sys.exit(128 + number))
     try:
         with lab:
-            return _operate(lab, words[split + 1 :], schedule)
+            return _run_command(lab, words[split + 1 :], schedule)
     except LabError as error:
-        _say(str(error))
+        _log(str(error))
         return LAB_FAILED
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
 
 
-def _operate(lab: Lab, command: list[str], schedule: list[faults.Fault]) -> int:
-    _say(f"{lab.names[0]} to {lab.names[-1]} are up, and share $LAB_SHARED ({lab.shared})")
+def _run_command(lab: Lab, command: list[str], schedule: list[faults.Fault]) -> int:
+    _log(f"{lab.names[0]} to {lab.names[-1]} are up, and share $LAB_SHARED ({lab.shared})")
     while schedule and not schedule[0].delay_s:
         _inject(lab, schedule.pop(0))
     if not command:
-        _say("this is the operator's machine; exit to remove the lab")
+        _log("this is the operator's machine; exit to remove the lab")
         command = [os.environ.get("SHELL", "/bin/sh")]
     # The terminal sends Ctrl-C to the command too, which needs the lab while it cleans up.
     signal.signal(signal.SIGINT, lambda *_: None)
@@ -82,7 +82,7 @@ def _operate(lab: Lab, command: list[str], schedule: list[faults.Fault]) -> int:
     for fault in schedule:
         try:
             process.wait(max(0, started + fault.delay_s - time.monotonic()))
-            _say(f"the command ended before {fault.text}")
+            _log(f"the command ended before {fault.text}")
         except subprocess.TimeoutExpired:
             _inject(lab, fault)
     status = process.wait()
@@ -90,9 +90,9 @@ def _operate(lab: Lab, command: list[str], schedule: list[faults.Fault]) -> int:
 
 
 def _inject(lab: Lab, fault: faults.Fault) -> None:
-    _say(fault.text)
+    _log(fault.text)
     fault.inject(lab)
 
 
-def _say(message: str) -> None:
+def _log(message: str) -> None:
     print(f"lab: {message}", file=sys.stderr, flush=True)

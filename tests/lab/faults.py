@@ -1,4 +1,4 @@
-"""Faults as a person writes them: KIND:ARGUMENT...[@DELAY]."""
+"""Parses the values of --fault, which have the form KIND:ARGUMENT...[@DELAY]."""
 
 import re
 from collections.abc import Callable
@@ -27,7 +27,7 @@ KINDS = {
     "partition": Kind("HOST OTHERS", "HOST can't reach OTHERS, as in node02,node03", Lab.partition),
     "block-ports": Kind("HOST", "only SSH, Slurm and Kubernetes can connect to it", Lab.block_ports),
     "freeze": Kind("NODE", "all of its processes stop", Lab.freeze),
-    "thaw": Kind("NODE", "they go on", Lab.thaw),
+    "thaw": Kind("NODE", "its frozen processes continue", Lab.thaw),
     "kill": Kind("NODE", "all of its processes die", Lab.kill),
     "stop-sshd": Kind("NODE", "logins are refused", Lab.stop_sshd),
     "noexec-tmp": Kind("NODE", "its /tmp is noexec", lambda lab, name: lab.mount_tmp(name, noexec=True)),
@@ -52,7 +52,7 @@ def usage(name: str) -> str:
 
 
 def parse(text: str, layout: Layout) -> Fault:
-    """Checks everything now, so that a fault that is due later does not fail then."""
+    """Checks all arguments now, so that a delayed fault does not fail in the middle of a run."""
     try:
         what, timed, delay = text.partition("@")
         name, *words = what.split(":")

@@ -1,4 +1,4 @@
-"""The files that each host sees. All of this runs in the host's own mount namespace, once that is private."""
+"""Mounts the files that each host sees. This code runs in the host's own private mount namespace."""
 
 import os
 import stat
@@ -6,7 +6,7 @@ import uuid
 from pathlib import Path
 
 from . import kernel
-from .layout import NODE_HOME, OPERATOR_HOME, SCRATCH, Layout
+from .layout import NODE_HOME, OPERATOR_HOME, TEMP_FOLDERS, Layout
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 KUBERNETES_PROGRAMS = CHECKOUT / "build/kubernetes/bin"
@@ -23,7 +23,7 @@ def build_node(folder: Path, name: str, layout: Layout, control_plane: bool) -> 
     mount_devices(root / "dev", layout.gpus)
     kernel.mount("proc", root / "proc")
     kernel.mount("sysfs", root / "sys", flags=kernel.RDONLY)
-    for path in SCRATCH:
+    for path in TEMP_FOLDERS:
         kernel.mount("tmpfs", f"{root}{path}", "mode=700" if path == NODE_HOME else "mode=1777")
     kernel.bind(folder / "shared", f"{root}{folder}/shared")
     for path in layout.folders:
@@ -50,7 +50,7 @@ def build_operator(folder: Path, name: str, kubectl: bool) -> None:
     kernel.mount("sysfs", "/sys", flags=kernel.RDONLY)
     kernel.mount("tmpfs", "/dev/shm")
     kernel.mount("tmpfs", "/var/log", "mode=755")
-    os.chdir(folder)  # the only way to it, once /run is covered
+    os.chdir(folder)  # after /run is covered, the folder can be reached only as the working directory
     kernel.mount("tmpfs", "/run", "mode=755")
     kernel.bind("shared", folder / "shared")
     kernel.bind("home", OPERATOR_HOME)

@@ -1,4 +1,4 @@
-"""The owner's hold on a lab's namespaces: making them, running commands in them, and letting them go."""
+"""Starts and stops the supervisor of a lab's namespaces, and runs commands in them."""
 
 import dataclasses
 import json
@@ -35,18 +35,18 @@ class Hosts:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self._nsenter = program("nsenter")
-        self._lifeline, keepers_end = socket.socketpair()
-        with keepers_end:
-            self._keeper = subprocess.Popen(
-                [sys.executable, "-S", "-m", f"{__package__}.keeper", json.dumps(dataclasses.asdict(layout))],
+        self._owner_socket, supervisor_end = socket.socketpair()
+        with supervisor_end:
+            self._supervisor = subprocess.Popen(
+                [sys.executable, "-S", "-m", f"{__package__}.supervisor", json.dumps(dataclasses.asdict(layout))],
                 cwd=Path(__file__).resolve().parents[1],
-                stdin=keepers_end,
+                stdin=supervisor_end,
                 stdout=subprocess.PIPE,
                 start_new_session=True,
             )
         try:
-            with self._keeper.stdout as replies:
-                reply = json.loads(replies.readline() or '{"error": "its keeper died"}')
+            with self._supervisor.stdout as replies:
+                reply = json.loads(replies.readline() or '{"error": "its supervisor died"}')
             if "error" in reply:
                 raise LabError(f"could not make the lab's namespaces: {reply['error']}")
         except BaseException:
@@ -55,13 +55,13 @@ class Hosts:
         self.folder = Path(reply["folder"])
 
     def close(self) -> None:
-        with self._lifeline:
-            self._lifeline.shutdown(socket.SHUT_WR)
-        if self._keeper.wait(timeout=120) != 0:
-            raise LabError(f"the lab's keeper ended with status {self._keeper.returncode}")
+        with self._owner_socket:
+            self._owner_socket.shutdown(socket.SHUT_WR)
+        if self._supervisor.wait(timeout=120) != 0:
+            raise LabError(f"the lab's supervisor ended with status {self._supervisor.returncode}")
 
     def _proc(self, name: str) -> Path:
-        """A link to the host's process 1. It goes with the lab, so a stale prefix fails and enters nothing else."""
+        """A link to the host's process 1. It is removed with the lab, so an old prefix can't enter another process."""
         return self.folder / "hosts" / name
 
     def init(self, name: str) -> int:

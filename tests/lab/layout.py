@@ -14,7 +14,7 @@ MANAGEMENT = "mgmt0"
 NODE_HOME = "/root"
 # The operator sees the machine's own /root, which may hold the checkout or Python, so its home is elsewhere.
 OPERATOR_HOME = "/run/home"
-SCRATCH = ("/tmp", "/var/tmp", "/dev/shm", NODE_HOME)
+TEMP_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm", NODE_HOME)
 
 MAX_NODES = 1000  # a Linux bridge has 1,023 ports
 MAX_RAILS = 32
@@ -93,7 +93,7 @@ class Layout:
         return self.names.index(name) * self.leaves // self.nodes
 
     def port(self, name: str, interface: str) -> str:
-        """The switch's end of an interface's cable."""
+        """The name of the switch port that this interface is connected to."""
         subnet = self.subnet(name, interface)
         return f"{name}-{subnet}"
 

@@ -1,4 +1,4 @@
-"""The cables, the bridges, and the shaping and filtering of what crosses them."""
+"""Builds the lab's network from veth pairs and bridges, and shapes and filters its traffic."""
 
 from collections.abc import Iterable
 
@@ -22,7 +22,7 @@ def _shaping(device: str, mbit: float | None) -> str:
     if mbit is None:
         return f"qdisc replace dev {device} root noqueue"
     check_rate(mbit)
-    # The bucket holds 2 ms of traffic, and at least one 64 KiB offloaded packet, which the kernel would else split.
+    # The bucket holds 2 ms of traffic, and at least one 64 KiB offloaded packet, so that the kernel need not split it.
     burst_bytes = max(80_000, int(mbit * 250))
     return f"qdisc replace dev {device} root tbf rate {int(mbit * 1000)}kbit burst {burst_bytes} latency 20ms"
 
@@ -45,19 +45,19 @@ class Network:
     def shape(self, name: str, interface: str, mbit: float, direction: str) -> None:
         check_direction(direction)
         port = self._layout.port(name, interface)
-        usual_mbit = None if interface == MANAGEMENT else self._layout.rate_mbit
+        normal_mbit = None if interface == MANAGEMENT else self._layout.rate_mbit
         # Shaping acts on what leaves a device.
         if direction != "receive":
-            self._shape(name, interface, mbit, usual_mbit)
+            self._shape(name, interface, mbit, normal_mbit)
         if direction != "send":
-            self._shape(SWITCH, port, mbit, usual_mbit)
+            self._shape(SWITCH, port, mbit, normal_mbit)
 
     def shape_uplink(self, rail: int, leaf: int, mbit: float) -> None:
         for end in self._layout.uplink(rail, leaf):
             self._shape(SWITCH, end, mbit, None)
 
     def lose(self, name: str, interface: str, percent: float) -> None:
-        """ARP still passes, or senders would be told "No route to host" where they should hear nothing."""
+        """Drops packets silently. ARP still passes, because otherwise senders would get "No route to host"."""
         check_range("a loss in percent", percent, 0, 100)
         port = self._layout.port(name, interface)
         chance = f"numgen random mod 1000000 < {round(percent * 10_000)}" if percent < 100 else ""
@@ -70,7 +70,7 @@ class Network:
         self._resized.add((name, interface))
 
     def drop_large(self, name: str, interface: str, size: int) -> None:
-        """As a switch's port with a smaller MTU does, of which neither end is told."""
+        """Acts like a switch port with a smaller MTU, which drops large packets without telling either end."""
         check_range("an MTU", size, LEAST_MTU, MTU)
         port = self._layout.port(name, interface)
         self._filter(SWITCH, [f'{way} "{port}" meta length > {size} drop' for way in ("iifname", "oifname")])
@@ -108,24 +108,24 @@ class Network:
         layout = self._layout
         bridges = ["management"]
         cables = []
-        plugs = {}  # port: bridge
+        bridge_of = {}  # port: bridge
         for rail in range(layout.rails):
             bridges.append(f"spine{rail}")
             for leaf in range(layout.leaves):
                 up, down = layout.uplink(rail, leaf)
                 bridges.append(f"leaf{rail}-{leaf}")
                 cables.append(f"link add {up} type veth peer name {down}")
-                plugs |= {up: f"leaf{rail}-{leaf}", down: f"spine{rail}"}
+                bridge_of |= {up: f"leaf{rail}-{leaf}", down: f"spine{rail}"}
         for name in layout.hosts:
             for rail, interface in enumerate(layout.interfaces(name), start=-1):
                 port = layout.port(name, interface)
                 cables.append(f"link add {port} type veth peer name {interface} netns {self._hosts.init(name)}")
-                plugs[port] = "management" if interface == MANAGEMENT else f"leaf{rail}-{layout.leaf(name)}"
+                bridge_of[port] = "management" if interface == MANAGEMENT else f"leaf{rail}-{layout.leaf(name)}"
         return [
             *(f"link add {bridge} type bridge mcast_snooping 0" for bridge in bridges),
             *cables,
-            *(f"link set {device} addrgenmode none" for device in [*bridges, *plugs]),
-            *(f"link set {port} master {bridge} up" for port, bridge in plugs.items()),
+            *(f"link set {device} addrgenmode none" for device in [*bridges, *bridge_of]),
+            *(f"link set {port} master {bridge} up" for port, bridge in bridge_of.items()),
             *(f"link set {bridge} up" for bridge in bridges),
         ]
 
@@ -141,9 +141,9 @@ class Network:
         if self._layout.rate_mbit is not None:
             self._batch(name, "tc", (_shaping(rail, self._layout.rate_mbit) for rail in self._rails(name)))
 
-    def _shape(self, name: str, device: str, mbit: float, usual_mbit: float | None) -> None:
+    def _shape(self, name: str, device: str, mbit: float, normal_mbit: float | None) -> None:
         self._batch(name, "tc", [_shaping(device, mbit)])
-        self._shaped[name, device] = usual_mbit
+        self._shaped[name, device] = normal_mbit
 
     def _filter(self, name: str, rules: list[str]) -> None:
         table, family = (SWITCH_TABLE, "bridge") if name == SWITCH else (HOST_TABLE, "inet")

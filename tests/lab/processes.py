@@ -1,4 +1,4 @@
-"""Finding and signalling processes by the network namespace that they are in, and by nothing else."""
+"""Finds and signals processes. They are selected only by network namespace, so none outside the lab is touched."""
 
 import contextlib
 import os
@@ -38,7 +38,7 @@ def argv(pid: int) -> list[str]:
 
 
 def members(networks: Collection[int]) -> dict[int, int]:
-    """The namespace of each process that is in one of these."""
+    """Maps the id of each process in one of these network namespaces to its namespace."""
     if namespace("self") in networks:
         raise LabError("refusing to treat the caller's own network namespace as a lab's")
     found = ((int(entry), namespace(entry)) for entry in os.listdir("/proc") if entry.isdigit())
@@ -50,7 +50,7 @@ def send(networks: Collection[int], number: int, wanted: Filter = lambda _: True
     count = 0
     for pid, network in members(networks).items():
         with contextlib.suppress(ProcessLookupError, FileNotFoundError):
-            # The handle comes before the check, so the signal can't reach a later process with the same id.
+            # The handle is opened before the check, so the signal can't reach a later process with the same id.
             handle = os.open(f"/proc/{pid}", os.O_DIRECTORY)
             try:
                 if namespace(pid) == network and wanted(pid):

@@ -94,7 +94,9 @@ def start(hosts: Hosts) -> None:
     for_each(set(hosts.layout.hosts) - with_munge, lambda name: _start_munge(hosts, name))
     _serve(hosts, CONTROLLER, CONTROLLER_PORT, "slurmctld")
     for_each(hosts.layout.names, lambda name: _serve(hosts, name, NODE_PORT, "slurmd"))
-    wait_for(lambda: _settle(hosts), lambda: f"Slurm is not idle: {[*jobs(hosts), *_busy_nodes(hosts).items()]}")
+    wait_for(
+        lambda: _try_to_make_idle(hosts), lambda: f"Slurm is not idle: {[*jobs(hosts), *_busy_nodes(hosts).items()]}"
+    )
     # A step daemon that was cut off keeps trying to report on its job for minutes.
     processes.kill(networks, lambda pid: processes.read(pid, "comm") == "slurmstepd\n")
 
@@ -119,7 +121,7 @@ def _busy_nodes(hosts: Hosts) -> dict[str, str]:
     return {name: state for name, state in map(str.split, lines) if state != "idle"}
 
 
-def _settle(hosts: Hosts) -> bool:
+def _try_to_make_idle(hosts: Hosts) -> bool:
     queued = [job.split()[0] for job in jobs(hosts)]
     busy = _busy_nodes(hosts)
     # Either command fails if its job or node has moved on since it was listed.

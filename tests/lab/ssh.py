@@ -1,4 +1,4 @@
-"""sshd on every node, and keys that are made for one lab and open nothing else."""
+"""Starts sshd on every node, with keys that are valid only in this lab."""
 
 import subprocess
 from pathlib import Path

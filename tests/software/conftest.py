@@ -1,3 +1,3 @@
-"""Tests on software that is too large for `make test`. packaging/targets.mk has their targets, which install it."""
+"""Tests with software that is too large for `make test`. Their targets in packaging/targets.mk install it."""
 
 from system.conftest import cluster, lab  # noqa: F401

@@ -112,7 +112,7 @@ def test_an_image_is_pulled_from_a_registry_and_nothing_of_it_stays(node, regist
     assert_passed(node.check(IMAGE.replace("/", "#", 1)))
 
 
-def test_without_gpus_it_only_has_to_start(node, images):
+def test_without_gpus_a_container_only_has_to_start(node, images):
     assert_passed(node.check(images / "image.sif", "--backend host"), gpus=None)
 
 

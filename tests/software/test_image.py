@@ -14,7 +14,9 @@ BASE = REPO / "build/debian/bookworm"
 NO_NAME = "54321:54321"
 
 # Podman keeps locks and caches in these folders, and reads the cgroups. In this mount namespace they start empty.
-COVER = 'for path in /run /dev/shm /var/lib /sys/fs/cgroup; do mount -t tmpfs none $path || exit; done; exec "$@"'
+EMPTY_MOUNTS = (
+    'for path in /run /dev/shm /var/lib /sys/fs/cgroup; do mount -t tmpfs none $path || exit; done; exec "$@"'
+)
 
 
 class Engine:
@@ -24,7 +26,7 @@ class Engine:
         self.image = "shakedown:" + re.search(r"shakedown VERSION (\S+)", (REPO / "CMakeLists.txt").read_text())[1]
 
     def call(self, *words):
-        covered = ["unshare", "--mount", "sh", "-c", COVER, "sh", *words]
+        covered = ["unshare", "--mount", "sh", "-c", EMPTY_MOUNTS, "sh", *words]
         done = subprocess.run(covered, env=self.env, stdin=subprocess.DEVNULL, text=True, capture_output=True)
         assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
         return done.stdout
@@ -52,16 +54,16 @@ def work(tmp_path):
     return [f"--volume={tmp_path}:/work"]
 
 
-def test_its_own_command_prints_the_help(engine):
+def test_the_default_command_prints_the_help(engine):
     assert engine.run().startswith("Usage: shakedown")
 
 
-def test_it_asks_enroot_and_the_nvidia_toolkit_for_the_driver(engine):
+def test_the_image_asks_enroot_and_the_nvidia_toolkit_for_the_driver(engine):
     assert engine.run("printenv", "NVIDIA_VISIBLE_DEVICES", "NVIDIA_DRIVER_CAPABILITIES") == "all\ncompute,utility\n"
 
 
 @pytest.mark.parametrize("user", ["0:0", NO_NAME])
-def test_it_runs_the_quick_suite_as_any_user_and_the_results_stay(engine, work, tmp_path, user):
+def test_the_image_runs_the_quick_suite_as_any_user_and_the_results_stay(engine, work, tmp_path, user):
     result = json.loads(engine.run("shakedown", "run", "--backend=host", "--json", "--out=o", user=user, options=work))
     assert result["verdict"] in ("pass", "warn") and result["benchmarks"][0]["complete"]
     assert (tmp_path / "o/report.html").stat().st_uid == int(user.split(":")[0])
@@ -74,7 +76,7 @@ def test_shakedown_finds_the_images_nccl(engine):
     assert node["nccl_path"].endswith("/nvidia/nccl/lib/libnccl.so.2") and node["nccl_version"] >= 21800
 
 
-def test_its_pytorch_has_nccl(engine):
+def test_the_images_pytorch_has_nccl(engine):
     assert engine.run("python3", "-c", "import torch; print(torch.distributed.is_nccl_available())") == "True\n"
 
 
@@ -89,6 +91,6 @@ def test_the_package_and_training_checks_pass_for_a_user_with_no_name(engine, wo
     assert result["trainings"][0]["checkpoint"]["resumed"]
 
 
-def test_it_serves_as_a_pods_init_container(engine, work):
+def test_the_image_serves_as_a_pods_init_container(engine, work):
     engine.run("shakedown", "place", "/work/shakedown", options=[*work, "--read-only"])
     assert engine.run("/work/shakedown", "--version", user="7:7", options=work) == engine.run("shakedown", "--version")

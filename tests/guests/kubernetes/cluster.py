@@ -18,7 +18,7 @@ READY_SECONDS = 600
 
 
 def missing() -> str | None:
-    """What keeps the guests from having Kubernetes, as a sentence."""
+    """A sentence that says why the guests cannot run Kubernetes here, or nothing if they can."""
     if all((KUBERNETES_PROGRAMS / name).exists() for name in (*control_plane.DAEMONS, "kubectl", "kubelet", "coredns")):
         return None
     return "the guests need Kubernetes's programs. Install them with: scripts/install-kubernetes build/kubernetes"

@@ -90,7 +90,7 @@ class Api:
         return self.call("GET", path, ignore=(404,)).get("items") or []
 
     def create(self, path: str, item: Object) -> Object:
-        """Empty if it exists already."""
+        """Returns an empty object if it exists already."""
         return self.call("POST", path, item, ignore=(409,))
 
     def patch(self, path: str, changes: object, style: str = "merge-patch") -> Object:
@@ -119,7 +119,7 @@ class Api:
     def call(
         self, method: str, path: str, body: object = None, form: str = "application/json", ignore: tuple[int, ...] = ()
     ) -> Object:
-        """An answer with a status in `ignore` is empty. A body of bytes is sent as it is."""
+        """Returns an empty object if the status is in `ignore`. A body of bytes is sent as it is."""
         data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         while True:
             kept = self._local.__dict__.pop("connection", None)
@@ -148,7 +148,7 @@ class Api:
             yield from map(json.loads, connection.getresponse())
 
     def hang_up(self) -> None:
-        """After a cut, TCP may wait a minute before it tries again, where a new connection is there at once."""
+        """After a network cut, TCP may wait a minute before it retransmits. A new connection works at once."""
         with self._lock:
             for each in self._sockets:
                 with contextlib.suppress(OSError):

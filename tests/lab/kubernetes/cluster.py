@@ -1,4 +1,4 @@
-"""The lab's Kubernetes as a test sees it."""
+"""The class Kubernetes, through which a test uses and changes the lab's cluster."""
 
 import gzip
 import re
@@ -18,9 +18,9 @@ from ..hosts import PATH, Hosts
 from ..layout import CONTROLLER, OPERATOR
 from . import credentials, dns, images, nodes, storage
 from .api import Api, Object, condition, url
+from .cleanup import Cleaner
 from .control_plane import KUBELET_PORT, ControlPlane
 from .kubectl import Kubectl
-from .sweep import Sweeper
 
 CRDS = CHECKOUT.parent / "shared/corpus/crds"
 CUSTOM_KINDS = {
@@ -55,7 +55,7 @@ class Kubernetes(Kubectl):
         taints: list[Object] | None = None,
         ready: bool = True,
     ) -> None:
-        """The node becomes the usual one with these additions. Nothing of an earlier call stays."""
+        """Resets the node to the default, and then applies these settings."""
         self._layout.check_node(name)
         nodes.apply(
             self._api, nodes.describe(self._layout, name, labels, allocatable, capacity, provider, taints, ready)
@@ -87,7 +87,7 @@ class Kubernetes(Kubectl):
         wait_for(lambda: not resolving(), lambda: f"these still have names: {resolving()}", 20)
 
     def evict(self, pod: str, namespace: str = "default") -> None:
-        """As when its node runs short of memory. Returns once the pod has failed, or has been removed."""
+        """Evicts the pod as under memory pressure. Returns once the pod has failed, or has been removed."""
         found = self._pod(pod, namespace)
         (self._pod_folder(found) / "evict").touch()
         self._nudge(found["spec"]["nodeName"])
@@ -113,7 +113,7 @@ class Kubernetes(Kubectl):
         self._forget_discovery()
 
     def remove_operators(self) -> None:
-        """What their jobs own goes too."""
+        """Also removes the objects that their jobs own."""
         if process := self._stand_ins.pop((CONTROLLER, "operators"), None):
             process.kill()
             process.wait()
@@ -127,7 +127,7 @@ class Kubernetes(Kubectl):
         """The operators stay, if they are installed."""
 
         def pods() -> list[Path]:
-            self._sweeper.sweep()  # each time, because a controller may have had one more pod under way
+            self._cleaner.remove_test_objects()  # each time, since a controller may still be creating a pod
             return list(self._folder.glob("nodes/*/*"))
 
         wait_for(lambda: not pods(), lambda: f"the kubelets still have these pods: {pods()}", 30)
@@ -136,7 +136,7 @@ class Kubernetes(Kubectl):
                 self._api.delete(url("nodes", None, node["metadata"]["name"]))
         self._users.clear()
         self._furnish()
-        self._sweeper.clear_events()
+        self._cleaner.clear_events()
 
     # For the lab
 
@@ -145,10 +145,10 @@ class Kubernetes(Kubectl):
         self._furnish()
         self.heal()
         self._control_plane.start_controllers()
-        self._sweeper = Sweeper(self._api)
+        self._cleaner = Cleaner(self._api)
 
     def heal(self) -> None:
-        """Has the kubelets connect anew, and starts the stand-ins that are not running."""
+        """Makes the kubelets reconnect, and starts the stand-ins that are not running."""
         for key in {(CONTROLLER, "provisioner"), *((name, "kubelet") for name in self._layout.names), *self._stand_ins}:
             process = self._stand_ins.get(key)
             if not process or process.poll() is not None:
@@ -163,7 +163,7 @@ class Kubernetes(Kubectl):
             )
 
     def close(self) -> None:
-        """The lab's keeper has killed the stand-ins, and they are this process's to reap."""
+        """The lab's supervisor has already killed the stand-ins, so this only reaps them."""
         self._api.hang_up()
         for process in self._stand_ins.values():
             process.kill()
@@ -181,7 +181,7 @@ class Kubernetes(Kubectl):
         self._write_kubeconfig()
 
     def _start(self, host: str, module: str) -> None:
-        """A stand-in has its host's network and the machine's files, among which are Python and the lab's code."""
+        """A stand-in runs in its host's network, but sees the machine's files, since it needs Python and this code."""
         python = (sys.executable, "-m", f"{__package__}.{module}", str(self._folder), host, self._layout.address(host))
         with open(self._hosts.path(host, f"/var/log/{module}.log"), "a") as log:
             self._stand_ins[host, module] = subprocess.Popen(
@@ -196,7 +196,7 @@ class Kubernetes(Kubectl):
             )
 
     def _socket(self) -> socket.socket:
-        """A socket stays in the network in which it was made, so a thread goes there to make it."""
+        """A socket belongs to the network namespace that it was created in, so a thread enters that one first."""
 
         def make() -> socket.socket:
             kernel.join(self._hosts.folder / "hosts" / CONTROLLER / "ns/net")

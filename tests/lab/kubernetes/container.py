@@ -72,7 +72,7 @@ class Container:
         }
 
     def recover(self, status: Object) -> None:
-        """From what an earlier kubelet reported, before the node died."""
+        """Restores the state that an earlier kubelet reported before the node died."""
         if "containerID" in status:
             self._id, self._runs, self.state = status["containerID"], status["restartCount"] + 1, status["state"]
             if self.running:
@@ -89,7 +89,7 @@ class Container:
                 await asyncio.shield(self._watcher)
 
     async def stop(self) -> None:
-        """SIGTERM now, and SIGKILL when the pod's grace is over."""
+        """Sends SIGTERM now, and SIGKILL when the pod's grace period ends."""
         if self.running and self.process and self._watcher:
             self._event("Normal", "Killing", f"Stopping container {self.name}")
             if self._pod.has_grace():

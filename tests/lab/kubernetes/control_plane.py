@@ -26,7 +26,7 @@ LOST_AFTER_S = 20
 
 
 def missing() -> str | None:
-    """What keeps a lab from having Kubernetes, as a sentence."""
+    """A sentence that says why the lab cannot run Kubernetes here, or nothing if it can."""
     if not all((KUBERNETES_PROGRAMS / name).exists() for name in (*DAEMONS, "kubectl")):
         return "the lab needs Kubernetes's programs. Install them with: scripts/install-kubernetes build/kubernetes"
     if not importlib.util.find_spec("aiohttp"):
@@ -96,7 +96,7 @@ class ControlPlane:
         self._start(
             "kube-apiserver",
             *server_flags(self._folder, self._api.address),
-            # Else it would turn kubectl's WebSocket into SPDY, which the lab's kubelet does not speak.
+            # Without this, it would turn kubectl's WebSocket into SPDY, which the lab's kubelet does not speak.
             "--feature-gates=TranslateStreamCloseWebsocketRequests=false",
         )
         self._await(lambda: self._api.get("/readyz"), "kube-apiserver")
@@ -106,7 +106,7 @@ class ControlPlane:
         self.restart_manager()
 
     def restart_manager(self) -> None:
-        """Left alone, its garbage collector takes up to 30 s to learn of a new kind."""
+        """Without a restart, the controller manager's garbage collector takes up to 30 s to learn of a new kind."""
         self._signal(MANAGER, signal.SIGKILL)
         wait_for(lambda: not self._signal(MANAGER, 0), lambda: f"{MANAGER} has survived SIGKILL")
         self._start(

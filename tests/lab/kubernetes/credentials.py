@@ -1,4 +1,4 @@
-"""Keys, certificates and kubeconfigs that are made for one lab and open nothing else."""
+"""Keys, certificates and kubeconfigs that are valid only in one lab."""
 
 import base64
 import json

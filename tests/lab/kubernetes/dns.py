@@ -16,7 +16,7 @@ def hostname(pod: Object) -> str:
 
 
 def write_hosts(path: Path, pod: Object, address: str, slices: list[Object]) -> None:
-    """In place and never shorter, because it is mounted in containers that may be reading it."""
+    """Rewrites the file in place and never shortens it, because containers may be reading it through a mount."""
     records = "".join(_records(pod, slices))
     text = "127.0.0.1 localhost\n" + "".join(_own_lines(pod, address)) + (HEADING + records if records else "")
     with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o644), "w") as file:
@@ -31,7 +31,7 @@ def has_records(path: Path) -> bool:
 
 
 def _own_lines(pod: Object, address: str) -> list[str]:
-    """What a kubelet writes, which needs no DNS."""
+    """The entries that a kubelet writes itself, without DNS."""
     spec, name = pod["spec"], hostname(pod)
     lines = [f"{alias['ip']} {' '.join(alias['hostnames'])}\n" for alias in spec.get("hostAliases", [])]
     if spec.get("hostNetwork"):

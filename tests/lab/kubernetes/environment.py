@@ -37,7 +37,7 @@ def _field(pod: Object, path: str) -> str:
 
 
 def contents(host: Host, pod: Object, source: str, name: str) -> dict[str, bytes]:
-    """Of a "secret" or a "configMap"."""
+    """Reads the data of a "secret" or a "configMap"."""
     item = host.api.find(url(f"{source.lower()}s", pod["metadata"]["namespace"], name))
     if not item:
         raise ConfigError(f'{source.lower()} "{name}" not found')

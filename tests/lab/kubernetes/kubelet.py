@@ -1,4 +1,4 @@
-"""The process in the kubelet's place on each node. SIGUSR1 has it connect anew, and so look at everything again."""
+"""The stand-in for the kubelet on each node. SIGUSR1 makes it reconnect and read all objects again."""
 
 import asyncio
 import contextlib
@@ -27,7 +27,7 @@ class Kubelet:
     def __init__(self, host: Host) -> None:
         self._host = host
         self._pods: dict[str, Pod] = {}  # by uid
-        self._lives: set[asyncio.Task] = set()
+        self._pod_tasks: set[asyncio.Task] = set()
         self._slices: list[Object] = []
         self._beat_now = asyncio.Event()
 
@@ -73,13 +73,13 @@ class Kubelet:
             if uid not in self._pods:
                 self._pods[uid] = Pod(self._host, item)
                 self._write_hosts(self._pods[uid])
-                life = asyncio.create_task(self._pods[uid].live(), name=uid)
-                self._lives.add(life)
-                life.add_done_callback(self._lives.discard)
+                pod_task = asyncio.create_task(self._pods[uid].run(), name=uid)
+                self._pod_tasks.add(pod_task)
+                pod_task.add_done_callback(self._pod_tasks.discard)
             self._pods[uid].update(item)
-        # Those of an earlier kubelet, which were removed while the node was dead.
+        # Pods of an earlier kubelet that were removed while the node was dead.
         for folder in self._host.pods.glob("*"):
-            if folder.name not in (life.get_name() for life in self._lives):
+            if folder.name not in (pod_task.get_name() for pod_task in self._pod_tasks):
                 shutil.rmtree(folder, ignore_errors=True)
 
     def _take_slices(self, slices: list[Object]) -> None:

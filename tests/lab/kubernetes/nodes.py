@@ -66,7 +66,7 @@ def describe(
 
 
 def apply(api: Api, node: Object) -> None:
-    """Makes the Node be as described, whatever it was."""
+    """Replaces the Node with the one that is described."""
     path = url("nodes", None, node["metadata"]["name"])
     old = api.find(path)
     if old and old["spec"].get("providerID", "") not in ("", node["spec"]["providerID"]):

@@ -1,4 +1,4 @@
-"""The process in the place of the Kubeflow operators."""
+"""The process that runs the stand-ins for the Kubeflow operators."""
 
 import functools
 import sys

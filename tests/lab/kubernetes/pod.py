@@ -44,7 +44,7 @@ class Pod:
     def update(self, item: Object) -> None:
         self.item = item
         if not condition(item, "Ready") and self._conditions.get("Ready", {}).get("status") == "True":
-            self._reported = {}  # the node controller takes a lost node's pods for not ready
+            self._reported = {}  # the node controller marks a lost node's pods as not ready
             self.changed()
         if "deletionTimestamp" in item["metadata"]:
             self._stop_within(item["metadata"].get("deletionGracePeriodSeconds", 0))
@@ -53,7 +53,7 @@ class Pod:
             self._fail("Evicted", EVICTED, 0)
 
     def forget(self) -> None:
-        """Its object is gone."""
+        """Called when the Pod object has been deleted."""
         self._gone.set()
         self._stop_within(0)
 
@@ -68,8 +68,8 @@ class Pod:
             arguments = (self.item, "kubelet", kind, reason, message, field)
             asyncio.get_running_loop().run_in_executor(None, self.host.api.event, *arguments)
 
-    async def live(self) -> None:
-        """Until its object is gone, and its processes and files."""
+    async def run(self) -> None:
+        """Runs until the Pod object, its processes and its files are all gone."""
         ended_before = self.item["status"]["phase"] in ENDED
         reporter = asyncio.create_task(self._report(quiet=ended_before))
         self.changed()

@@ -190,7 +190,7 @@ def _become(identity: Identity) -> None:
 
 
 def pipe(identity: Identity) -> tuple[int, int]:
-    """It is the container's user's, who may open it again as /dev/stdout."""
+    """It belongs to the container's user, who may open it again as /dev/stdout."""
     reading, writing = os.pipe()
     os.fchown(reading, identity.uid, identity.gid)
     return reading, writing

@@ -95,7 +95,7 @@ async def _run(socket: web.WebSocketResponse, container: Container, request: web
 
 
 async def _feed(socket: web.WebSocketResponse, pipe: int) -> None:
-    """If the client goes, the process sees the end of its input and nothing else."""
+    """If the client disconnects, the process only sees the end of its input."""
     loop = asyncio.get_running_loop()
     os.set_blocking(pipe, False)
     with open(pipe, "wb", buffering=0) as file, contextlib.suppress(ConnectionError):

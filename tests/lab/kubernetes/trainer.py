@@ -16,7 +16,7 @@ def reconcile_trainjob(api: Api, job: Object) -> None:
     if not jobset:
         reference = job["spec"]["runtimeRef"]
         runtime = api.find(url("trainingruntimes", job["metadata"]["namespace"], reference["name"]))
-        # The real one's webhook refuses a job that comes before its runtime. Here, versions tell the order.
+        # The real webhook refuses a job that is older than its runtime. Here, resource versions show which is older.
         if (
             not runtime
             or reference.get("kind") != "TrainingRuntime"

@@ -19,7 +19,7 @@ class Source(NamedTuple):
 
 
 def prepare(host: Host, pod: Object, volume: Object, folder: Path) -> Source:
-    """`folder` is the volume's to use."""
+    """The volume may keep its files in `folder`."""
     group = pod["spec"].get("securityContext", {}).get("fsGroup")
     kind = next(key for key in volume if key != "name")
     spec = volume[kind]
@@ -38,7 +38,7 @@ def prepare(host: Host, pod: Object, volume: Object, folder: Path) -> Source:
                 raise ConfigError("PVC is not bound")
             name = claim["spec"]["volumeName"]
             disk = storage.volume_folder(host.folder, name)
-            disk.mkdir(parents=True, exist_ok=True)  # root's alone, as a new disk is
+            disk.mkdir(parents=True, exist_ok=True)  # only root can write to it, as on a new disk
             return Source(_share(disk, group), read_only=spec.get("readOnly", False))
         case "configMap" | "secret":
             found = environment.contents(host, pod, kind, spec.get("secretName") or spec["name"])
@@ -48,7 +48,7 @@ def prepare(host: Host, pod: Object, volume: Object, folder: Path) -> Source:
 
 
 def remove(folder: Path) -> None:
-    """Of all of a pod's."""
+    """Removes all volumes of a pod."""
     for volume in folder.glob("*"):
         if volume.is_mount():
             kernel.unmount(volume)
@@ -63,7 +63,7 @@ def _share(folder: Path, group: int | None) -> Path:
 
 
 def _host_path(host: Host, spec: Object) -> Source:
-    """Only a folder."""
+    """Supports only folders."""
     path = host.proc / "root" / spec["path"].lstrip("/")
     if spec.get("type") == "Directory" and not path.is_dir():
         raise ConfigError(f"hostPath type check failed: {spec['path']} is not a directory")

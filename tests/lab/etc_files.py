@@ -1,4 +1,4 @@
-"""The files that the lab lays over the machine's /etc, and the operator's home."""
+"""Writes the files of the lab's overlay on /etc, and of the operator's home."""
 
 import os
 import stat

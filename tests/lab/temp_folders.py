@@ -1,16 +1,16 @@
-"""The nodes' temporary folders and homes: what lies in them, and making them noexec or full."""
+"""Lists and empties the nodes' temporary folders and homes, and makes them noexec or full."""
 
 import os
 import shutil
 from pathlib import Path
 
 from .hosts import Hosts
-from .layout import NODE_HOME, SCRATCH
+from .layout import NODE_HOME, TEMP_FOLDERS
 
 FILLER = ".lab-filler"
 
 
-class Scratch:
+class TempFolders:
     def __init__(self, hosts: Hosts) -> None:
         self._hosts = hosts
         self._mounted: list[tuple[str, str]] = []
@@ -36,14 +36,14 @@ class Scratch:
         root = self._hosts.path(name, "/")
         return sorted(
             f"/{Path(parent, entry).relative_to(root)}"
-            for folder in SCRATCH
+            for folder in TEMP_FOLDERS
             for parent, folders, files in os.walk(self._hosts.path(name, folder))
             for entry in folders + files
             if entry != FILLER
         )
 
     def empty(self, name: str) -> None:
-        for folder in SCRATCH:
+        for folder in TEMP_FOLDERS:
             for entry in self._hosts.path(name, folder).iterdir():
                 if entry.is_dir() and not entry.is_symlink():
                     shutil.rmtree(entry)

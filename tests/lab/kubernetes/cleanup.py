@@ -1,19 +1,19 @@
-"""Removing the objects that tests made, without waiting for the controllers that would do it."""
+"""Removes the objects that tests made, without waiting for the controllers that would do it."""
 
 import contextlib
 
 from ..errors import wait_for
 from .api import GROUP_OF, Api, ApiError, Object, url, url_of
 
-# Owners come before what they would make again.
+# Owners are deleted first, because they would create their objects again.
 FIRST = "trainjobs jobsets mpijobs cronjobs deployments replicasets statefulsets daemonsets jobs pods".split()
-OTHERWISE = ("namespaces", "nodes", "leases", "events", "customresourcedefinitions")
-KINDS = [*FIRST, *(kind for kind in GROUP_OF if kind not in (*FIRST, *OTHERWISE))]
+HANDLED_ELSEWHERE = ("namespaces", "nodes", "leases", "events", "customresourcedefinitions")
+KINDS = [*FIRST, *(kind for kind in GROUP_OF if kind not in (*FIRST, *HANDLED_ELSEWHERE))]
 IN_EVERY_NAMESPACE = (("serviceaccounts", "default"), ("configmaps", "kube-root-ca.crt"))
 
 
-class Sweeper:
-    """What exists when it is made stays."""
+class Cleaner:
+    """Keeps the objects that existed when it was created."""
 
     def __init__(self, api: Api) -> None:
         self._api = api
@@ -21,11 +21,13 @@ class Sweeper:
         self._namespaces = [item["metadata"]["name"] for item in api.items(url("namespaces"))]
         self._kept |= {url(kind, space, name) for space in self._namespaces for kind, name in IN_EVERY_NAMESPACE}
 
-    def sweep(self) -> None:
-        namespaces = self._strays("namespaces")
+    def remove_test_objects(self) -> None:
+        namespaces = self._leftovers("namespaces")
         for namespace in namespaces:
             self._api.delete(url_of("namespaces", namespace))
-        wait_for(lambda: not self._delete_strays(), lambda: f"these keep coming back: {self._delete_strays()}", 30)
+        wait_for(
+            lambda: not self._delete_leftovers(), lambda: f"these keep coming back: {self._delete_leftovers()}", 30
+        )
         self.clear_events()
         for namespace in namespaces:
             wait_for(lambda item=namespace: self._finalize(item), lambda: "a namespace won't go", 30)
@@ -37,13 +39,13 @@ class Sweeper:
         for namespace in {event["metadata"]["namespace"] for event in self._api.items(url("events"))}:
             self._api.delete(url("events", namespace))
 
-    def _strays(self, kind: str) -> list[Object]:
+    def _leftovers(self, kind: str) -> list[Object]:
         return [item for item in self._api.items(url(kind)) if url_of(kind, item) not in self._kept]
 
-    def _delete_strays(self) -> list[str]:
+    def _delete_leftovers(self) -> list[str]:
         found = []
         for kind in KINDS:
-            for item in self._strays(kind):
+            for item in self._leftovers(kind):
                 found.append(path := url_of(kind, item))
                 self._api.delete(path, gracePeriodSeconds=0)
                 if item["metadata"].get("finalizers"):
