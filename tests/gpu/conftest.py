@@ -1,3 +1,5 @@
+"""The options and fixtures of the tests for real GPUs, and the hooks that fill their report."""
+
 import os
 from pathlib import Path
 
@@ -34,7 +36,7 @@ def pytest_terminal_summary(terminalreporter, config):
 
 @pytest.fixture(scope="session")
 def node(request, tmp_path_factory):
-    """This machine's inventory. With no GPU nothing can be tested, and that must not look like a success."""
+    """This machine's inventory. Without a GPU the run stops with an error, so that it does not look like a pass."""
     machine = RealMachine(tmp_path_factory.mktemp("inventory"))
     outcome = machine("doctor")
     request.config.stash[REPORT].add_commands("inventory", machine.commands)

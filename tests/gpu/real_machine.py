@@ -14,6 +14,8 @@ import pytest
 from harness import BINARY, Outcome, processes_with_token
 
 COMMAND_TIMEOUT_S = 240
+# For a sweep whose speed says nothing about the hardware. Without it, a pause of a busy machine is reported as a dip.
+ANY_SPEED = "--min-busbw 0.000001"
 
 
 @dataclass
@@ -68,9 +70,13 @@ class RealMachine:
         return self.start(*words, **options).finish()
 
     def start_ranks(self, count, line, **env):
-        """Ranks that share the first GPU. NCCL allows that if each has its own NCCL_HOSTID, and joins them by TCP."""
+        """Starts ranks that share the first GPU, so their speed is not judged.
+
+        NCCL allows a shared GPU if each rank has its own NCCL_HOSTID. It then connects them over TCP.
+        """
         job = {"WORLD_SIZE": count, "MASTER_ADDR": "127.0.0.1", "SHAKEDOWN_SECRET": uuid.uuid4().hex}
         nccl = {"NCCL_TESTS_DEVICE": 0, "NCCL_NET": "Socket", "NCCL_SOCKET_IFNAME": "lo", "NCCL_MNNVL_ENABLE": 0}
+        line = f"{line} {ANY_SPEED}"
         return [
             self.start(line, "--control-interface", "lo", RANK=rank, NCCL_HOSTID=f"rank{rank}", **job, **nccl, **env)
             for rank in range(count)

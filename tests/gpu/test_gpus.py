@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 from harness import BUILD, wait_until
+from real_machine import ANY_SPEED
 
 # A healthy machine may have a GPU that shakedown has no figures for, or older PCIe than its GPUs.
 HARMLESS = {"no-expectation", "gpu-copy-slow"}
@@ -65,9 +66,9 @@ def test_a_short_soak_loads_every_gpu(shakedown, node):
 
 
 def test_a_gpu_in_use_gets_no_load_and_is_free_after_an_interruption(shakedown):
-    user = shakedown.start("bench all_reduce -b 256K -e 256K -n 2000 -N 0")
+    user = shakedown.start(f"bench all_reduce -b 256K -e 256K -n 2000 -N 0 {ANY_SPEED}")
     wait_until(lambda: any(record["fact"] == "row" for record in user.journal()), seconds=60)
-    # The stand-in for NVML sees no other process, and has to be told of it.
+    # The stand-in for NVML sees no other process, so the fault `busy` makes it report one.
     refused = shakedown("run --on local --only gpu", STANDIN_FAULT="busy:0")
     user.process.send_signal(signal.SIGINT)
     assert user.finish().code == 3

@@ -1,4 +1,4 @@
-"""`bench` over NCCL: on all GPUs of the machine, and with several ranks on one GPU, which is enough for the rest."""
+"""Tests of `bench` over NCCL, on all GPUs of the machine and with several ranks that share one GPU."""
 
 import os
 import signal
@@ -11,7 +11,7 @@ UNJUDGED = {"sweep-too-small", "single-rank", "no-expectation", "latency-high"}
 ENDLESS = "bench all_reduce -b 256K -e 256K -n 20 -N 0 -T 5"
 
 
-def assert_right(outcome):
+def assert_correct(outcome):
     assert outcome.sweep["complete"] and outcome.sweep["backend"] == "nccl", outcome.evidence
     assert {row["out_of_place"]["wrong"] for row in outcome.sweep["rows"]} == {0}, outcome.evidence
     assert {row["in_place"]["wrong"] for row in outcome.sweep["rows"]} <= {0, None}, outcome.evidence
@@ -30,7 +30,7 @@ def test_every_type_and_operation_gives_right_results(shakedown, collective):
     outcome = shakedown.ranks(
         ranks, f"bench {collective} -b 4000 -e 4000 -n 1 -w 0 -T 30 -d all {'-o all' if ops else ''}"
     )
-    assert_right(outcome)
+    assert_correct(outcome)
     rows = outcome.sweep["rows"]
     assert outcome.sweep["ranks"] == ranks and {row["type"] for row in rows} >= set(TYPES[:10])
     assert {(row["type"], row["op"]) for row in rows} >= {(kind, op) for kind in TYPES[:10] for op in ops}
@@ -43,7 +43,7 @@ def test_every_type_and_operation_gives_right_results(shakedown, collective):
 def test_flags_between_ranks(shakedown, node, flags, since):
     needs_nccl(node, since)
     outcome = shakedown.ranks(2, f"bench all_reduce -b 8 -e 32M -f 2048 -n 3 -T 30 {flags}")
-    assert_right(outcome)
+    assert_correct(outcome)
     timing = outcome.sweep["rows"][-1]["out_of_place"]
     assert len(timing["rank_time_us"]) == 2 and timing["iterations"]["p50_us"] > 0
     assert [route["transports"] for route in outcome.sweep["routes"]] == [["sockets"]]
@@ -53,14 +53,14 @@ def test_flags_between_ranks(shakedown, node, flags, since):
 def test_ways_to_drive_all_gpus(shakedown, node, flags):
     count = len(node["gpus"])
     outcome = shakedown(f"bench all_reduce -b 8 -e 128K -f 128 -n 3 {flags.format(n=count)}")
-    assert_right(outcome)
+    assert_correct(outcome)
     assert [device["ordinal"] for device in outcome.sweep["devices"]] == list(range(count))
     assert len(outcome.sweep["rows"][-1]["out_of_place"]["rank_time_us"]) == count
 
 
 def test_the_largest_size_is_cut_to_what_memory_holds(shakedown, node):
     outcome = shakedown("bench broadcast -b 1T -e 1T -n 1 -w 0")
-    assert_right(outcome)
+    assert_correct(outcome)
     assert 0 < outcome.sweep["rows"][0]["bytes"] <= outcome.sweep["memory_limit_bytes"]
     assert outcome.sweep["memory_limit_bytes"] < node["gpus"][0]["memory_bytes"] / 3
 

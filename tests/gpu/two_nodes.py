@@ -1,4 +1,4 @@
-"""Two nodes on this machine: namespaces with their own names, joined by a control network and one rail."""
+"""Two nodes on this machine: namespaces with their own names, connected by a control network and one rail."""
 
 import shlex
 import subprocess

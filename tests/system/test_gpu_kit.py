@@ -11,23 +11,23 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, REPO, validator
-from training import PYTHON_WITH_GPUS
+from training import PYTHON, PYTHON_WITH_GPUS
 
-pytestmark = pytest.mark.plain_only
+pytestmark = [pytest.mark.plain_only, pytest.mark.slow]
 
-PYTEST_AND_ITS_NEEDS = ("pytest", "_pytest", "pluggy*", "iniconfig", "packaging", "py.py")
+PYTEST_AND_ITS_DEPENDENCIES = ("pytest", "_pytest", "pluggy*", "iniconfig", "packaging", "py.py")
 
 
 @pytest.fixture
 def kit(tmp_path):
-    """Runs it, and returns the finished process and the report."""
+    """A function that runs the kit, and returns the finished process and the report."""
     archive = tmp_path / "kit.tar.gz"
     subprocess.run([REPO / "scripts/pack-gpu-kit", BUILD, archive], check=True)
     assert archive.stat().st_size < 40e6
     with tarfile.open(archive) as packed:
         packed.extractall(tmp_path, filter="data")
     (tmp_path / "site").mkdir()
-    for pattern in PYTEST_AND_ITS_NEEDS:
+    for pattern in PYTEST_AND_ITS_DEPENDENCIES:
         for path in Path(pytest.__file__).parents[1].glob(pattern):
             (tmp_path / "site" / path.name).symlink_to(path)
     python = tmp_path / "python"
@@ -53,8 +53,9 @@ def verdicts(report):
     )
 
 
-def test_it_passes_on_a_healthy_gpu_and_its_report_has_the_figures_and_results(kit):
-    done, report = kit("--small-models", f"--python={PYTHON_WITH_GPUS}")
+@pytest.mark.needs("pytorch")
+def test_the_kit_passes_on_a_healthy_gpu_and_its_report_has_the_figures_and_results(kit):
+    done, report = kit("--small-models", f"--python={PYTHON_WITH_GPUS}", STANDIN_PYTHON=str(PYTHON))
     assert done.returncode == 0, done.stdout + done.stderr
     skipped = [name for name, verdict in verdicts(report).items() if verdict != "passed"]
     # The stand-ins have no nvidia-smi and no PCI bus, and the two nodes need root.
@@ -66,12 +67,12 @@ def test_it_passes_on_a_healthy_gpu_and_its_report_has_the_figures_and_results(k
         validator("result").validate(json.loads(report.read(name)))
 
 
-def test_it_fails_on_a_faulty_gpu_and_its_report_says_why(kit):
+def test_the_kit_fails_on_a_faulty_gpu_and_its_report_says_why(kit):
     done, report = kit("-k", "quick_suite", STANDIN_FAULT="flip:0")
     assert done.returncode == 1 and list(verdicts(report).values()) == ["failed"]
     assert "fail gpu-corruption" in report.read("summary.txt").decode()
 
 
-def test_a_machine_without_a_gpu_is_no_success(kit):
+def test_the_kit_fails_on_a_machine_without_a_gpu(kit):
     done, _ = kit(STANDIN_GPUS="0")
     assert done.returncode == 2 and "CUDA shows no GPU" in done.stdout
