@@ -2,7 +2,7 @@
 # make packages         makes a .deb and a tarball in build/packages; packages-arm64 cross-builds them
 # make image            builds the image shakedown:VERSION on BASE, with ENGINE
 # make test-current     tests with current PyTorch, MPICH and Apptainer from conda-forge
-# make test-new-slurm   runs the tests of Slurm on the one in the Debian release SLURM_SUITE
+# make test-new-slurm   runs the Slurm tests with the Slurm of the Debian release SLURM_SUITE
 # make test-image       builds the image with Podman, and tests it
 # make fuzz             fuzzes each of FUZZ_TARGETS for FUZZ_SECONDS
 PREFIX ?= /usr/local
@@ -10,7 +10,7 @@ VERSION := $(shell sed -n 's/^project.shakedown VERSION //p' CMakeLists.txt | cu
 ENGINE ?= $(if $(shell command -v docker),docker,podman)
 FUZZ_SECONDS ?= 60
 SLURM_SUITE ?= trixie
-SOFTWARE_PYTEST = SHAKEDOWN_BUILD=build $(VENV)/bin/pytest -q -p no:cacheprovider
+SOFTWARE_PYTEST = SHAKEDOWN_BUILD=build $(PYTEST)
 
 # $(call pack,BUILD FOLDER)
 pack = cpack --config $(1)/CPackConfig.cmake -B build/packages >/dev/null && rm -r build/packages/_CPack_Packages && \
@@ -39,7 +39,7 @@ image:
 	$(ENGINE) build --file Containerfile --tag shakedown:$(VERSION) $(if $(BASE),--build-arg "BASE=$(BASE)") .
 
 test-current: test-builds
-	@scripts/install-current build/current
+	@scripts/install-current build/current pytorch mpich apptainer
 	$(SOFTWARE_PYTEST) tests/software/test_mpich.py tests/software/test_apptainer.py
 	SHAKEDOWN_TEST_PYTHON="$(CURDIR)/build/current/pytorch/bin/python3" $(SOFTWARE_PYTEST) \
 		$(addprefix tests/system/,test_packages.py test_training.py test_training_cluster.py)

@@ -1,11 +1,15 @@
-"""Headless Chromium, on local files and with no network."""
+"""Opens a report in headless Chromium or Chrome, from a local file and with no network."""
 
 import html
 import json
+import os
 import re
+import shutil
 import subprocess
 
-# The report has no script and allows none, so a page of ours measures it through a frame.
+BROWSERS = ("chromium-headless-shell", "chrome-headless-shell", "google-chrome", "chromium")
+
+# The report allows no scripts, so this page loads it in a frame and measures it from outside.
 OBSERVER = """<iframe src="report.html" style="width:{width}px;height:900px;border:0"></iframe><pre id="answer"></pre>
 <script>onload = () => {{
   const page = frames[0].document, all = selector => [...page.querySelectorAll(selector)];
@@ -14,15 +18,21 @@ OBSERVER = """<iframe src="report.html" style="width:{width}px;height:900px;bord
 }}</script>"""
 
 
+def find_chromium():
+    """The path of a usable browser, or None. A snap is not usable, because it can't read the tests' files in /tmp."""
+    paths = filter(None, map(shutil.which, BROWSERS))
+    return next((path for path in paths if os.path.basename(os.path.realpath(path)) != "snap"), None)
+
+
 def chromium(folder, *words):
-    """Its sandbox can't start as root, and the pages are the test's own."""
+    """Runs without the browser's sandbox, which can't start as root. It only opens pages that the test made."""
     flags = ["--no-sandbox", "--disable-gpu", "--disable-background-networking", f"--user-data-dir={folder}/browser"]
-    command = ["chromium-headless-shell", *flags, "--host-resolver-rules=MAP * ~NOTFOUND", *words]
+    command = [find_chromium(), "--headless", *flags, "--host-resolver-rules=MAP * ~NOTFOUND", *words]
     return subprocess.run(command, capture_output=True, text=True, check=True, timeout=200).stdout
 
 
 def observe(folder, expression, width=1000):
-    """The value of a JavaScript expression, which has the report as `page`, and the functions `all` and `box`."""
+    """Evaluates a JavaScript expression, which can use the report as `page`, and the functions `all` and `box`."""
     (folder / "observer.html").write_text(OBSERVER.format(expression=expression, width=width))
     dom = chromium(folder, "--allow-file-access-from-files", "--dump-dom", (folder / "observer.html").as_uri())
     return json.loads(html.unescape(re.search(r'<pre id="answer">(.*?)</pre>', dom, re.S)[1]))
@@ -37,7 +47,7 @@ def printed_pages(folder):
     return text.stdout.split("\f")[:-1]
 
 
-# Labels of charts that stick out of their picture, or lie over another label.
+# A JavaScript expression that lists the chart labels which stick out of their chart or overlap another label.
 CLASHES = """all('svg').flatMap(svg => {
   const frame = box(svg), labels = [...svg.querySelectorAll('text')].filter(label => label.textContent);
   const overlap = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1 &&
