@@ -1,28 +1,37 @@
-# make        builds build/shakedown
-# make run    also runs the quick suite on this machine
-# make test   runs the linters and the tests, under ASan and UBSan where their time allows
-# make test-guests   runs the tests in QEMU guests: real RDMA, kubelets and cgroups
+# make          builds build/shakedown
+# make run      also runs the quick suite on this machine
+# make check    runs the unit tests and the fast system tests, without root
+# make format   reformats the C and Python sources
+# make test     runs the linters and the tests, most of them under ASan and UBSan
+# docs/testing.md describes every target.
 JOBS ?= $(shell nproc)
 VENV := build/venv
-PYTEST := $(VENV)/bin/pytest -q -p no:cacheprovider tests/system
-GUEST_PYTEST := SHAKEDOWN_BUILD=build $(VENV)/bin/pytest -q -p no:cacheprovider tests/guests
-# Much of a test's time is waiting, so files run side by side. Those that measure a link run one at a time.
-SIDE_BY_SIDE := -n 4 --dist loadfile --no-loadscope-reorder
+PYTEST := $(VENV)/bin/pytest -q -p no:cacheprovider
+# Tests spend much of their time waiting, so four files run at once. Tests that are marked `alone` run one at a time.
+IN_PARALLEL := -n 4 --dist loadfile --no-loadscope-reorder
+# Each pytest run of `make test` adds its skipped tests to this file.
+SKIP_LIST := build/skipped-tests.txt
 
 # $(call compile,FOLDER,CMAKE FLAGS)
 compile = cmake -S . -B $(1) $(2) --log-level=WARNING >/dev/null && \
 	cmake --build $(1) -j $(JOBS) -- --no-print-directory -s
 
+build_check = $(call compile,build/check,-DSHAKEDOWN_TESTS=ON -DSHAKEDOWN_HISTORIES=500 -DCMAKE_BUILD_TYPE=Check \
+	-DCMAKE_C_FLAGS_CHECK=-O1 -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF)
 build_sanitized = $(call compile,build/sanitized,-DSHAKEDOWN_TESTS=ON -DSHAKEDOWN_SANITIZE=ON)
-# $(call test_plain,MORE MARKS)
+
+# $(call test_plain,MORE MARKERS)
 test_plain = ctest --test-dir build --output-on-failure && \
-	SHAKEDOWN_BUILD=build $(PYTEST) $(SIDE_BY_SIDE) -m 'not alone and not thorough $(1)'
+	SHAKEDOWN_BUILD=build $(PYTEST) $(IN_PARALLEL) -m 'not alone and not thorough $(1)'
 test_alone = SHAKEDOWN_BUILD=build $(PYTEST) -m 'alone and not thorough'
 unit_sanitized = ctest --test-dir build/sanitized -j $(JOBS) --output-on-failure
-test_sanitized = SHAKEDOWN_BUILD=build/sanitized $(PYTEST) $(SIDE_BY_SIDE) -m 'not alone and not plain_only and not thorough' && \
-	SHAKEDOWN_BUILD=build/sanitized $(PYTEST) -m 'alone and not plain_only and not thorough'
+test_sanitized = export SHAKEDOWN_BUILD=build/sanitized && \
+	$(PYTEST) $(IN_PARALLEL) -m 'not alone and not plain_only and not thorough' && \
+	$(PYTEST) -m 'alone and not plain_only and not thorough'
+test_guests = SHAKEDOWN_BUILD=build $(PYTEST) tests/guests
 
-.PHONY: all run test lint format docs test-builds test-plain test-sanitized test-thorough test-guests test-gpu gpu-kit bench clean
+.PHONY: all run check test lint format docs bench clean gpu-kit
+.PHONY: test-builds test-plain test-sanitized test-thorough test-guests test-gpu
 .NOTPARALLEL:
 
 all:
@@ -33,29 +42,47 @@ all:
 run: all
 	build/shakedown run
 
-# The linters and the second build get the time that the tests spend waiting.
-test: test-builds
-	nice -n 19 sh -c 'scripts/lint && $(build_sanitized) && $(unit_sanitized)' & spare=$$!; \
-	$(call test_plain,and plain_only) && $(test_alone); tests=$$?; wait $$spare && exit $$tests
-	$(test_sanitized)
-	$(GUEST_PYTEST) -m short
+# pip mostly waits for the network, so it runs during the build.
+check:
+	@scripts/install-packages check
+	@$(MAKE) --no-print-directory -s $(VENV)/light & pip=$$!; $(build_check); built=$$?; wait $$pip && exit $$built
+	ctest --test-dir build/check -j $(JOBS) --output-on-failure
+	SHAKEDOWN_BUILD=build/check $(PYTEST) -n $$(($(JOBS) + 2)) --dist worksteal \
+		-m 'not (lab or needs or slow or alone or thorough)'
 
-$(VENV)/ready: tests/requirements.txt
-	@scripts/install-packages test
+# The linters and the sanitized build run at the lowest priority, in the time that the plain tests spend waiting.
+test: export SHAKEDOWN_SKIP_LIST := $(CURDIR)/$(SKIP_LIST)
+test: test-builds
+	@rm -f $(SKIP_LIST)
+	nice -n 19 sh -c 'scripts/lint && $(build_sanitized) && $(unit_sanitized)' & background=$$!; \
+	$(call test_plain,and plain_only) && $(test_alone); tests=$$?; wait $$background && exit $$tests
+	$(test_sanitized)
+	$(test_guests) -m short
+	@if [ -s $(SKIP_LIST) ]; then echo "These tests were skipped:"; sort -u $(SKIP_LIST); else echo "No test was skipped."; fi
+
+$(VENV)/light: tests/requirements.txt
 	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --no-compile --requirement $<
+	@touch $@
+
+$(VENV)/full: tests/requirements-full.txt $(VENV)/light
 	$(VENV)/bin/pip install --quiet --requirement $<
 	@touch $@
 
-test-builds: $(VENV)/ready
+test-builds:
 	@scripts/install-packages test
+	@$(MAKE) --no-print-directory -s $(VENV)/full
 	@scripts/unpack-podman build/podman
 	@scripts/install-kubernetes build/kubernetes
+	@scripts/install-pytorch build/current
 	@$(call compile,build,-DSHAKEDOWN_TESTS=ON)
 
 lint: test-builds
 	scripts/lint
 
-format: $(VENV)/ready
+format:
+	@scripts/install-packages format
+	@$(MAKE) --no-print-directory -s $(VENV)/light
 	scripts/lint --fix
 
 docs: all
@@ -77,9 +104,9 @@ test-thorough: test-builds
 	SHAKEDOWN_BUILD=build $(PYTEST) -m thorough
 
 test-guests: test-builds
-	$(GUEST_PYTEST)
+	$(test_guests)
 
-# The tests for real GPUs: on this machine, or packed for one that can't build or download anything.
+# test-gpu runs the tests for real GPUs here. gpu-kit packs them for a machine that can't build or download anything.
 test-gpu: test-builds
 	PYTHON=$(VENV)/bin/python tests/gpu/run --report build/shakedown-gpu-report.zip
 

@@ -1,4 +1,5 @@
-import os
+"""The fixtures of the tests that run in QEMU guests."""
+
 import uuid
 
 import pytest
@@ -10,8 +11,6 @@ from guests import Guests
 @pytest.fixture(scope="module")
 def guests(request):
     """The guests that the module's GUESTS describes."""
-    if os.geteuid() != 0:
-        pytest.skip("the guests need namespaces and tap devices, which need root")
     with Guests(request.module.GUESTS) as started:
         yield started
 

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import REPO, comes_to
+from harness import REPO, wait_for_value
 
 from guests import Guests, Layout
 from lab import LabError
@@ -59,5 +59,5 @@ def test_the_guests_end_with_an_owner_that_is_killed():
     command = [sys.executable, REPO / "tests/guests", "--nodes=1", "--", "sh", "-c", "echo $LAB_SHARED; kill -9 $PPID"]
     folder = Path(subprocess.run(command, stdout=subprocess.PIPE, text=True, timeout=600).stdout.strip()).parent
     assert folder.name.startswith("guests-")
-    comes_to(folder.exists, False)
+    wait_for_value(folder.exists, False)
     assert subprocess.run(["pgrep", "--full", str(folder)]).returncode == 1

@@ -6,7 +6,7 @@ import select
 
 import pytest
 from cluster import ENDLESS, named, sweeps
-from harness import comes_to
+from harness import wait_for_value
 from kube import lead_log, ours, pod_on
 
 from guests import kubernetes
@@ -31,13 +31,13 @@ SHORT = {
     "multi-node": {"collectives": ["all_reduce"], "host_max_bytes": "128K", "iters": 2},
     "expect": {"min_busbw_gbs": 1e-6},
 }
-FOR_EVER = {**SHORT, "multi-node": {**SHORT["multi-node"], **ENDLESS}}
+ENDLESS_PLAN = {**SHORT, "multi-node": {**SHORT["multi-node"], **ENDLESS}}
 # Soft-RoCE works only in the host's network.
 HOST_NETWORK = {"hostNetwork": True, "dnsPolicy": "ClusterFirstWithHostNet"}
 # The platform tcp runs as a user on the pods' network. The platform roce is detected, and runs as the image's root.
-WAYS = {"tcp": ("--platform tcp", {}), "rdma": ("", HOST_NETWORK)}
+NETWORKS = {"tcp": ("--platform tcp", {}), "rdma": ("", HOST_NETWORK)}
 USERS = {"tcp": "65532", "rdma": "0"}
-both_ways = pytest.mark.parametrize("way", WAYS)
+both_networks = pytest.mark.parametrize("network", NETWORKS)
 
 
 @pytest.fixture
@@ -45,13 +45,13 @@ def kube(cluster, guests):
     kubectl = Kubectl(guests.run)
     yield kubectl
     try:
-        comes_to(lambda: ours(kubectl), [], seconds=180)
+        wait_for_value(lambda: ours(kubectl), [], seconds=180)
     finally:
         cluster("clean trial")
 
 
-def call(cluster, command, way, flags, base=SHORT, spec=None):
-    platform, usual = WAYS[way]
+def call(cluster, command, network, flags, base=SHORT, spec=None):
+    platform, usual = NETWORKS[network]
     plan = cluster.write(
         "plan.yaml", json.dumps({**base, "kubernetes": {"patch": {"spec": {**usual, **(spec or {})}}}})
     )
@@ -65,13 +65,13 @@ def finish(cluster, process):
     return cluster.finish(process)
 
 
-def run(cluster, way, flags, base=SHORT, spec=None):
-    return finish(cluster, call(cluster, "run", way, f"--json {flags}", base, spec))
+def run(cluster, network, flags, base=SHORT, spec=None):
+    return finish(cluster, call(cluster, "run", network, f"--json {flags}", base, spec))
 
 
-def run_rendered(cluster, kube, way, flags, base, spec=None):
+def run_rendered(cluster, kube, network, flags, base, spec=None):
     """Returns the lead's log and the Job's condition."""
-    manifests = finish(cluster, call(cluster, "render", way, f"--init-image shakedown:guest {flags}", base, spec))
+    manifests = finish(cluster, call(cluster, "render", network, f"--init-image shakedown:guest {flags}", base, spec))
     kube.kubectl("apply", "--filename=-", input=manifests.out)
     log = lead_log(kube, "trial-0", seconds=600, pause_s=3)
 
@@ -85,9 +85,9 @@ def run_rendered(cluster, kube, way, flags, base, spec=None):
     return log, end
 
 
-@pytest.mark.parametrize(("way", "nic"), [("tcp", "eth0"), ("rdma", "rxe0")])
-def test_the_quick_suite_passes(cluster, kube, way, nic):
-    outcome = run(cluster, way, "--nodes all", QUICK)
+@pytest.mark.parametrize(("network", "nic"), [("tcp", "eth0"), ("rdma", "rxe0")])
+def test_the_quick_suite_passes(cluster, kube, network, nic):
+    outcome = run(cluster, network, "--nodes all", QUICK)
     assert (outcome.json["verdict"], named(outcome)) == ("pass", []), outcome.evidence
     ports = outcome.json["fabric"]["ports"]
     assert [(port["node"], port["nic"]) for port in ports] == [(name, nic) for name in GUESTS.names]
@@ -121,24 +121,24 @@ def test_a_rendered_job_passes_over_rdma_and_its_sidecar_does_not_keep_it_runnin
     assert "\nPASS in " in log and end == "Complete", log
 
 
-@both_ways
-def test_a_detached_run_is_collected(cluster, kube, way):
-    assert run(cluster, way, "--hosts node01,node02 --detach --out out").json["state"] == "running"
-    assert kube.kubectl("exec", pod_on(kube, "node01"), "--", "id", "-u").stdout.strip() == USERS[way]
+@both_networks
+def test_a_detached_run_is_collected(cluster, kube, network):
+    assert run(cluster, network, "--hosts node01,node02 --detach --out out").json["state"] == "running"
+    assert kube.kubectl("exec", pod_on(kube, "node01"), "--", "id", "-u").stdout.strip() == USERS[network]
     outcome = finish(cluster, cluster.start("collect", "out", "--wait", "--json"))
     assert (outcome.json["verdict"], len(sweeps(outcome, "multi-node"))) == ("pass", 1), outcome.evidence
 
 
 def test_a_live_detached_run_is_left_alone_until_it_is_cancelled(cluster, kube):
-    assert run(cluster, "tcp", "--nodes 2 --detach --out out", FOR_EVER).code == 0
+    assert run(cluster, "tcp", "--nodes 2 --detach --out out", ENDLESS_PLAN).code == 0
     outcome = cluster("collect out")
     assert outcome.code == 3 and "the run has not ended" in outcome.err, outcome.err
     assert [pod["status"]["phase"] for pod in kube.get("pods")] == ["Running"] * 2
     assert finish(cluster, cluster.start("cancel", "out", "--json")).causes == ["interrupted"]
 
 
-def test_a_user_needs_a_runtime_with_no_limit_on_locked_memory(cluster, kube, guests):
-    """IPC_LOCK holds only for root."""
+def test_a_non_root_user_needs_a_runtime_with_no_limit_on_locked_memory(cluster, kube, guests):
+    """The capability IPC_LOCK takes effect only for root."""
 
     def limit_runtimes(size):
         for name in "node01", "node02":
@@ -161,7 +161,7 @@ def test_a_pod_that_was_given_no_rdma_device_does_not_pass(cluster, kube):
 
 
 def test_an_evicted_pod_is_no_fault_of_its_node(cluster, kube):
-    process = call(cluster, "run", "tcp", "--json --hosts node01,node02 --out out", FOR_EVER)
+    process = call(cluster, "run", "tcp", "--json --hosts node01,node02 --out out", ENDLESS_PLAN)
     wait_for(lambda: any(fact.get("opened") for fact in cluster.journal("out")), lambda: "no sweep has begun", 600)
     pod = pod_on(kube, "node02")
     eviction = json.dumps({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}})

@@ -1,4 +1,4 @@
-"""Running the built binary as an operator does, and reading what it leaves."""
+"""Runs the built binary as an operator does, and reads its output and its saved files."""
 
 import functools
 import json
@@ -49,7 +49,7 @@ def check_printed_result(out):
 
 
 def check_saved_results(folder, since):
-    """Those that were written since then, and not the ones that a test has spoiled on purpose."""
+    """Checks the files that were written after `since`. Older ones may have been damaged by the test on purpose."""
     for parent, _, names in os.walk(folder):
         for path in (Path(parent, name) for name in {"result.json", "report.html", "junit.xml"} & set(names)):
             if not path.is_file() or path.stat().st_mtime < since:
@@ -61,7 +61,7 @@ def check_saved_results(folder, since):
 
 
 def findings(result):
-    """(cause, node, device) of each finding, notes too."""
+    """Returns (cause, node, device) of each finding, including the notes."""
     return [(f["cause"], f["node"], f["device"]) for f in result["findings"]]
 
 
@@ -72,7 +72,7 @@ class Outcome:
     err: str
 
     def __post_init__(self):
-        """pytest shows this for a test that fails, after the lab and its results are gone."""
+        """Prints the evidence. pytest shows it if the test fails, when the lab and its results are already gone."""
         for evidence in re.findall(r'"evidence": (".*")', self.out)[:20]:
             print(evidence)
 
@@ -136,7 +136,7 @@ class Machine:
         return self
 
     def add_pci_gpus(self, count, **files):
-        """At the stand-in's addresses."""
+        """Adds GPUs to the fake sysfs, at the PCI addresses that the stand-in reports."""
         for gpu in range(count):
             device = self.root / f"sys/bus/pci/devices/0000:{0xA0 + gpu:02x}:00.0"
             device.mkdir()
@@ -188,7 +188,7 @@ class Machine:
 
 
 def processes_with_token(token, command=None):
-    """The ids of the processes that have it in their environment: agents and workers too, whoever their parent is."""
+    """The ids of the processes with this token in their environment. That includes agents, workers and orphans."""
     found = []
     for entry in Path("/proc").glob("[0-9]*"):
         try:
@@ -201,12 +201,12 @@ def processes_with_token(token, command=None):
 
 
 def wait_until(condition, seconds=120):
-    comes_to(lambda: bool(condition()), True, seconds)
+    wait_for_value(lambda: bool(condition()), True, seconds)
 
 
-def comes_to(read, expected, seconds=30):
-    """For what another process is still changing: a command can return before its effects are complete."""
+def wait_for_value(read, expected, seconds=30):
+    """Polls `read` until it returns `expected`. Use it for a state that another process is still changing."""
     deadline = time.monotonic() + seconds
     while (found := read()) != expected:
-        assert time.monotonic() < deadline, f"it stayed at {found!r}, and not {expected!r}"
+        assert time.monotonic() < deadline, f"after {seconds} s the value is {found!r}, expected {expected!r}"
         time.sleep(0.02)

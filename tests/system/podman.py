@@ -1,4 +1,4 @@
-"""Debian's Podman, which scripts/unpack-podman unpacks, and a tiny image of this machine's own programs."""
+"""Sets up the Podman that scripts/unpack-podman unpacked, and makes a tiny image from this machine's programs."""
 
 import json
 import re
@@ -22,7 +22,7 @@ def make_root(root):
 
 
 def install_podman(folder, store, driver="vfs"):
-    """With no cgroups, so that it changes none of the machine's. Returns the folder for the PATH."""
+    """Returns the folder to put on the PATH. Cgroups are disabled, so that Podman does not change the machine's."""
     unpacked = shutil.copytree(PODMAN, folder / "unpacked", symlinks=True)
     libraries = f"{unpacked}/usr/lib/{sysconfig.get_config_var('MULTIARCH')}"
     files = {

@@ -6,8 +6,8 @@ import re
 import select
 import subprocess
 
-# Ctrl-T prints the line as it stands, and clears it.
-STARTS = {
+# Ctrl-T prints the current command line and clears it.
+STARTUP_FILES = {
     "bash": r"""
 source "$PREFIX_/share/bash-completion/completions/shakedown"
 show() { printf '<<%s>>\n' "$READLINE_LINE"; READLINE_LINE=; }
@@ -29,13 +29,13 @@ PS1=ready:
 class Shell:
     def __init__(self, name, prefix, folder, **variables):
         start = folder / f".{name}rc"
-        start.write_text(STARTS[name])
-        self.terminal, theirs = pty.openpty()
+        start.write_text(STARTUP_FILES[name])
+        self.terminal, shell_end = pty.openpty()
         env = {"PATH": f"{prefix}/bin:/usr/bin:/bin", "HOME": str(folder), "PREFIX_": str(prefix), "TERM": "xterm"}
         words = ["bash", "--rcfile", start, "-i"] if name == "bash" else ["zsh", "--no-globalrcs", "-i"]
-        streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
+        streams = {"stdin": shell_end, "stdout": shell_end, "stderr": shell_end}
         self.process = subprocess.Popen(["setsid", "--ctty", *words], cwd=folder, env=env | variables, **streams)
-        os.close(theirs)
+        os.close(shell_end)
 
     def __enter__(self):
         self.read_until("(ready:)")
@@ -54,7 +54,7 @@ class Shell:
         return match[1]
 
     def complete(self, typed):
-        """The line after one press of Tab."""
+        """Types the text, presses Tab once, and returns the resulting command line."""
         os.write(self.terminal, f"{typed}\t\x14".encode())
         # Bash leaves the terminal in its plain mode until it shows the prompt again.
         return self.read_until("<<(.*?)>>" + (".*ready:" if "bash" in self.process.args else ""))

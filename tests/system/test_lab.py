@@ -1,21 +1,17 @@
-"""The lab itself: other tests can be believed only if its nodes are apart and its faults are real."""
+"""Tests of the lab itself. Other tests rely on its nodes being isolated and its faults being real."""
 
 import json
-import os
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from harness import REPO, comes_to, wait_until
+from harness import REPO, wait_for_value, wait_until
 
 from lab import Lab, LabError, processes
 
-pytestmark = [
-    pytest.mark.plain_only,
-    pytest.mark.skipif(os.geteuid() != 0, reason="the lab makes namespaces, which needs root"),
-]
+pytestmark = [pytest.mark.plain_only, pytest.mark.lab]
 
 COMMAND = [sys.executable, str(REPO / "tests/lab")]
 RATE_MBIT = 100
@@ -39,33 +35,27 @@ def output(lab, name, *argv, **options):
     return done.stdout
 
 
-def knock(lab, source, address, port=22, seconds=20):
-    """How a connection fares: "open", "refused" or "silent". Any other error is returned as it is."""
+def try_connect(lab, source, address, port=22, seconds=20):
+    """Tries a TCP connection, and returns "open", "refused" or "timeout". Any other error is returned as it is."""
     done = lab.run(source, "timeout", str(seconds), "bash", "-c", f"exec 3<>/dev/tcp/{address}/{port}")
-    return {0: "open", 124: "silent"}.get(done.returncode, "refused" if "refused" in done.stderr else done.stderr)
+    return {0: "open", 124: "timeout"}.get(done.returncode, "refused" if "refused" in done.stderr else done.stderr)
 
 
-def silent(lab, source, address, port=22):
-    return knock(lab, source, address, port, seconds=0.5) == "silent"
+def times_out(lab, source, address, port=22):
+    return try_connect(lab, source, address, port, seconds=0.5) == "timeout"
 
 
 def iperf(lab, source, target, interface, *flags):
     server = subprocess.Popen([*lab.on(target), "iperf3", "--server", "--one-off"], stdout=subprocess.DEVNULL)
     wait_until(lambda: output(lab, target, "ss", "-Hltn", "sport = 5201"), seconds=30)
-    report = output(lab, source, "iperf3", "--client", lab.address(target, interface), "--time=1", "--json", *flags)
+    report = output(lab, source, "iperf3", "--client", lab.address(target, interface), "--time=2", "--json", *flags)
     server.wait(10)
     return json.loads(report)["end"]["sum_received"]
 
 
 def assert_carries(lab, source, target, interface, mbit):
-    """A busy machine can lower one second's measurement, and a wrong rate lowers them all."""
-    rates = []
-    for _ in range(3):
-        rates.append(iperf(lab, source, target, interface)["bits_per_second"] / 1e6)
-        assert rates[-1] <= mbit
-        if rates[-1] > mbit / 2:
-            return
-    pytest.fail(f"{source} to {target} on {interface} carried {rates} Mb/s of {mbit}")
+    measured_mbit = iperf(lab, source, target, interface)["bits_per_second"] / 1e6
+    assert mbit / 2 < measured_mbit <= mbit, f"from {source} to {target} on {interface}"
 
 
 def test_nodes_share_only_the_shared_folder(lab, tmp_path):
@@ -74,7 +64,7 @@ def test_nodes_share_only_the_shared_folder(lab, tmp_path):
     files = ["/dev/shm/a", "/root/a", "/tmp/a", "/var/tmp/a"]
     output(lab, None, "ssh", "node01", "touch", *files)
     assert lab.path("node01", "~/a").exists()
-    comes_to(lab.leftovers, [f"node01: file {path}" for path in files])  # sshd's session ends after ssh does
+    wait_for_value(lab.leftovers, [f"node01: file {path}" for path in files])  # sshd's session ends after ssh does
     for hidden in (*files, REPO / "Makefile", tmp_path):
         assert lab.run("node02", "test", "-e", hidden).returncode == 1
     assert output(lab, "node02", "cat", lab.shared / "note") == "for all\n"
@@ -92,7 +82,7 @@ def test_the_only_routes_are_the_labs_own(lab):
     assert lab.run("node01", "getent", "hosts", "node05").returncode == 2
 
 
-def test_the_operators_prefix_becomes_the_command(lab, tmp_path):
+def test_the_operator_prefix_keeps_the_process_id_and_folder(lab, tmp_path):
     script = "echo $$ $(pwd -P) $(hostname); exec sleep 60"
     with subprocess.Popen([*lab.operator, "sh", "-c", script], cwd=tmp_path, stdout=subprocess.PIPE) as process:
         words = process.stdout.readline().decode().split()
@@ -108,7 +98,7 @@ def test_ssh_slurm_and_mpi_reach_every_node(lab):
     batch = ["--gpus-per-node=2", "--output=out", "--wrap=srun printenv CUDA_VISIBLE_DEVICES"]
     output(lab, None, "sbatch", "--wait", "-N4", *batch, cwd=lab.shared)
     assert (lab.shared / "out").read_text() == "0,1\n" * 4
-    comes_to(lab.leftovers, [])
+    wait_for_value(lab.leftovers, [])
 
 
 def test_an_urgent_job_pre_empts_a_batch_job(lab):
@@ -116,9 +106,10 @@ def test_an_urgent_job_pre_empts_a_batch_job(lab):
     wait_until(lambda: ["sleep", "60"] in [process.argv for process in lab.processes()], seconds=30)
     assert f"slurm: job {job} wrap RUNNING" in lab.leftovers()
     output(lab, None, "srun", "--partition=urgent", "--exclusive", "true")
-    comes_to(lambda: output(lab, None, "squeue", "--noheader", "--states=all", "-o%T", "-j", job), "PREEMPTED\n")
+    wait_for_value(lambda: output(lab, None, "squeue", "--noheader", "--states=all", "-o%T", "-j", job), "PREEMPTED\n")
 
 
+@pytest.mark.alone
 def test_shaped_links_carry_no_more_than_their_rate(lab):
     lab.shape("node02", "rail0", 25, direction="receive")
     lab.shape_uplink(rail=1, leaf=0, mbit=40)
@@ -133,7 +124,7 @@ def test_a_lossy_link_loses_its_share(lab):
     def received():
         return int(lab.path("node02", "/sys/class/net/rail0/statistics/rx_packets").read_text())
 
-    assert knock(lab, "node01", lab.address("node02", "rail0")) == "open"
+    assert try_connect(lab, "node01", lab.address("node02", "rail0")) == "open"
     lab.lossy("node02", "rail0", 30)
     before = received()
     lab.run("node01", "bash", "-c", f"for i in {{1..1000}}; do echo >/dev/udp/{lab.address('node02', 'rail0')}/9; done")
@@ -144,14 +135,14 @@ def test_cuts_partitions_and_blocked_ports(lab):
     lab.cut("node01")
     lab.partition("node02", ["node03"])
     lab.block_ports("node04")
-    assert silent(lab, None, "node01")
-    assert knock(lab, "node02", lab.address("node01", "rail0")) == "open"
-    assert silent(lab, "node02", "node03") and silent(lab, "node03", lab.address("node02", "rail1"))
-    assert knock(lab, None, "node02") == knock(lab, "node02", "node04") == "open"
-    assert silent(lab, None, "node04", 5000)
+    assert times_out(lab, None, "node01")
+    assert try_connect(lab, "node02", lab.address("node01", "rail0")) == "open"
+    assert times_out(lab, "node02", "node03") and times_out(lab, "node03", lab.address("node02", "rail1"))
+    assert try_connect(lab, None, "node02") == try_connect(lab, "node02", "node04") == "open"
+    assert times_out(lab, None, "node04", 5000)
     lab.heal()
-    assert knock(lab, None, "node01") == knock(lab, "node02", "node03") == "open"
-    assert knock(lab, None, "node04", 5000) == "refused"
+    assert try_connect(lab, None, "node01") == try_connect(lab, "node02", "node03") == "open"
+    assert try_connect(lab, None, "node04", 5000) == "refused"
 
 
 def test_nodes_freeze_die_and_heal(lab):
@@ -161,12 +152,12 @@ def test_nodes_freeze_die_and_heal(lab):
     lab.kill("node02")
     lab.stop_sshd("node03")
     assert "banner exchange" in lab.run(None, "ssh", "-oConnectTimeout=1", "node01", "true").stderr
-    assert knock(lab, None, "node02") == knock(lab, None, "node03") == "refused"
+    assert try_connect(lab, None, "node02") == try_connect(lab, None, "node03") == "refused"
     assert lab.processes("node01") and not lab.processes("node02")
     job.kill()
     job.wait()
     lab.heal()
-    comes_to(lab.leftovers, [])
+    wait_for_value(lab.leftovers, [])
     assert output(lab, None, "srun", "-N4", "ssh", "node02", "hostname") == "node02\n" * 4
 
 
@@ -198,7 +189,7 @@ def test_the_command_injects_faults_and_passes_the_status_on():
 
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
-def test_nothing_outlives_the_owner(ending):
+def test_nothing_is_left_when_the_process_that_made_the_lab_is_killed(ending):
     mounts = Path("/proc/self/mountinfo").read_text()
     script = "setsid sleep 60 & echo $LAB_SHARED; exec srun -N2 -D/ sh -c 'echo started; exec sleep 60'"
     words = [*COMMAND, "--nodes", "2", "--slurm", "--", "sh", "-c", script]
@@ -212,5 +203,5 @@ def test_nothing_outlives_the_owner(ending):
             owner.send_signal(ending)
     assert len(networks) == 5 and len(members) > 15
     wait_until(lambda: not folder.exists(), seconds=30)
-    comes_to(lambda: [pid for pid in members if processes.namespace(pid) in networks], [])
+    wait_for_value(lambda: [pid for pid in members if processes.namespace(pid) in networks], [])
     assert Path("/proc/self/mountinfo").read_text() == mounts

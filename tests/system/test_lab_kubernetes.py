@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import comes_to, wait_until
+from harness import wait_for_value, wait_until
 
 from lab import LabError, kubernetes_available
 
@@ -19,7 +19,7 @@ LAB = {"nodes": 2, "rails": 1, "kubernetes": True}
 def kube(lab):
     yield lab.kubernetes
     lab.reset()
-    comes_to(lab.leftovers, [])
+    wait_for_value(lab.leftovers, [])
 
 
 def container(script, name="main", **fields):

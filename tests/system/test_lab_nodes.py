@@ -23,12 +23,12 @@ def test_each_gpu_of_each_node_has_its_own_uuid_until_it_is_replaced(cluster):
 
 
 @pytest.mark.parametrize("state", ["2: Polling", "3: Disabled"])
-def test_ethernet_does_not_stand_in_for_ordered_rdma_ports_that_are_down(cluster, lab, state):
+def test_ethernet_ports_do_not_count_for_expected_rdma_ports_that_are_down(cluster, lab, state):
     nodes = GpuNodes(cluster)
     nodes.add_rdma(up=False)
     for node in lab.names:
         for port in lab.path(node, f"{SYSTEM}/sys/class/infiniband").glob("*/ports/1"):
             (port / "phys_state").write_text(state)
-    plan = cluster.write("order.yaml", json.dumps({"env": nodes.env, "expect": {"nics": 2}}))
+    plan = cluster.write("expect.yaml", json.dumps({"env": nodes.env, "expect": {"nics": 2}}))
     outcome = cluster(f"doctor --on ssh --hosts node01,node02 --json --plan {plan}")
     assert outcome.code == 1 and ("nic-missing", "node02", None) in outcome.found, outcome.evidence
