@@ -47,7 +47,7 @@ check:
 	@scripts/install-packages check
 	@$(MAKE) --no-print-directory -s $(VENV)/light & pip=$$!; $(build_check); built=$$?; wait $$pip && exit $$built
 	ctest --test-dir build/check -j $(JOBS) --output-on-failure
-	SHAKEDOWN_BUILD=build/check $(PYTEST) -n $$(($(JOBS) + 2)) --dist worksteal \
+	SHAKEDOWN_BUILD=build/check $(PYTEST) -n $$(($(JOBS) + 1)) --dist worksteal \
 		-m 'not (lab or needs or slow or alone or thorough)'
 
 # The linters and the sanitized build run at the lowest priority, in the time that the plain tests spend waiting.
@@ -62,7 +62,7 @@ test: test-builds
 
 $(VENV)/light: tests/requirements.txt
 	python3 -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet --no-compile --requirement $<
+	$(VENV)/bin/pip install --quiet --requirement $<
 	@touch $@
 
 $(VENV)/full: tests/requirements-full.txt $(VENV)/light

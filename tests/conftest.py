@@ -1,5 +1,6 @@
 """Skips the tests that this machine can't run, lists them with their reasons, and makes a skip fail in CI."""
 
+import collections
 import functools
 import importlib.util
 import os
@@ -90,7 +91,9 @@ def pytest_terminal_summary(terminalreporter, config):
     """Also appends the list to the file SHAKEDOWN_SKIP_LIST, which `make test` prints after its last pytest run."""
     if hasattr(config, "workerinput"):  # a worker of pytest-xdist, whose main process reports for all
         return
-    lines = sorted(f"{report.nodeid}: {skip_reason(report)}" for report in terminalreporter.stats.get("skipped", []))
+    skipped = terminalreporter.stats.get("skipped", [])
+    counts = collections.Counter(f"{report.nodeid.partition('[')[0]}: {skip_reason(report)}" for report in skipped)
+    lines = sorted(line if count == 1 else f"{line} ({count} cases)" for line, count in counts.items())
     if not lines:
         return
     terminalreporter.section("skipped tests")

@@ -48,7 +48,7 @@ def gpus(shakedown):
 @pytest.fixture
 def shared():
     if not SHARED.is_dir():
-        pytest.skip("needs ../shared, the third-party logs that are not in this repository")
+        pytest.skip("needs ../shared, for third-party logs")
     return SHARED
 
 

@@ -31,7 +31,8 @@ def test_by_marker(): pass
 
 def test_by_call(): pytest.skip("no reason")
 
-def test_without_a_gpu(): pytest.skip("needs a GPU")
+@pytest.mark.parametrize("case", [1, 2])
+def test_without_a_gpu(case): pytest.skip("needs a GPU")
 
 def test_without_shared(): pytest.skip("needs ../shared")
 """
@@ -41,7 +42,7 @@ SKIPS_THAT_FAIL_IN_CI = {
     "test_by_marker": "no reason",
     "test_by_call": "no reason",
 }
-SKIPS_ALLOWED_IN_CI = {"test_without_a_gpu": "needs a GPU", "test_without_shared": "needs ../shared"}
+SKIPS_ALLOWED_IN_CI = {"test_without_a_gpu": "needs a GPU (2 cases)", "test_without_shared": "needs ../shared"}
 
 
 @pytest.fixture
@@ -77,14 +78,14 @@ def assert_listed(skips, output, skip_list):
 @pytest.mark.parametrize("workers", [0, pytest.param(1, marks=pytest.mark.slow)])
 def test_each_skip_is_listed_once_with_its_reason(run_pytest, workers):
     code, output, skip_list = run_pytest("-m", "not lab", f"-n{workers}")
-    assert code == 0 and "1 passed, 6 skipped" in output, output
+    assert code == 0 and "1 passed, 7 skipped" in output, output
     assert_listed(SKIPS_THAT_FAIL_IN_CI | SKIPS_ALLOWED_IN_CI, output, skip_list)
 
 
 @pytest.mark.parametrize("workers", [0, pytest.param(1, marks=pytest.mark.slow)])
 def test_in_ci_a_skip_fails_unless_it_needs_what_cannot_be_installed(run_pytest, workers):
     code, output, skip_list = run_pytest("-m", "not lab", f"-n{workers}", CI="true")
-    assert code == 1 and "1 failed, 1 passed, 2 skipped" in output and "3 errors" in output, output
+    assert code == 1 and "1 failed, 1 passed, 3 skipped" in output and "3 errors" in output, output
     for reason in SKIPS_THAT_FAIL_IN_CI.values():
         assert f"this test must run, but it was skipped: {reason}" in output
     assert_listed(SKIPS_ALLOWED_IN_CI, output, skip_list)
