@@ -3,6 +3,7 @@
 import os
 import stat
 import uuid
+from collections.abc import Sequence
 from pathlib import Path
 
 from . import kernel
@@ -19,6 +20,7 @@ def build_node(folder: Path, name: str, layout: Layout, control_plane: bool) -> 
     root = folder / "root"
     kernel.mount("tmpfs", root, "mode=755")
     _mount_programs(root)
+    hide_checkout(root, layout.folders)
     _mount_etc(folder, name, root / "etc")
     mount_devices(root / "dev", layout.gpus)
     kernel.mount("proc", root / "proc")
@@ -64,13 +66,17 @@ def _mount_programs(root: Path) -> None:
             (root / name).symlink_to(source.readlink())
         elif source.is_dir():
             kernel.bind(source, root / name, kernel.RDONLY)
-    hide_checkout(root)
 
 
-def hide_checkout(root: Path) -> None:
+def hide_checkout(root: Path, mount_points: Sequence[str] = ()) -> None:
+    """Covers a checkout under /usr or /opt. The mount points inside it are made before the cover turns read-only."""
     for hidden in (CHECKOUT, (CHECKOUT / os.environ.get("SHAKEDOWN_BUILD", "build")).resolve()):
         if os.path.isdir(f"{root}{hidden}"):
-            kernel.mount("tmpfs", f"{root}{hidden}", flags=kernel.RDONLY)
+            kernel.mount("tmpfs", f"{root}{hidden}")
+            for path in mount_points:
+                if Path(path).is_relative_to(hidden):
+                    os.makedirs(f"{root}{path}", exist_ok=True)
+            kernel.remount(f"{root}{hidden}", kernel.RDONLY)
 
 
 def _mount_etc(folder: Path, name: str, target: Path) -> None:

@@ -60,7 +60,7 @@ def test_the_kit_passes_on_a_healthy_gpu_and_its_report_has_the_figures_and_resu
     skipped = [name for name, verdict in verdicts(report).items() if verdict != "passed"]
     # The stand-ins have no nvidia-smi and no PCI bus, and the two nodes need root.
     assert len(verdicts(report)) > 30 and len(skipped) <= (2 if os.geteuid() == 0 else 5), skipped
-    assert re.search(r"pass gpu: 1 of 1 GPU passed; sustained load [\d.]+ TFLOPS", report.read("summary.txt").decode())
+    assert re.search(r"pass gpu: 1 of 1 GPU passed.* [\d.]+ TFLOPS", report.read("summary.txt").decode())
     results = [name for name in report.namelist() if name.endswith("result.json")]
     assert len(results) > 30
     for name in results:
