@@ -1,12 +1,13 @@
-"""The files that each host sees. All of this runs in the host's own mount namespace, once that is private."""
+"""Mounts the files that each host sees. This code runs in the host's own private mount namespace."""
 
 import os
 import stat
 import uuid
+from collections.abc import Sequence
 from pathlib import Path
 
 from . import kernel
-from .layout import NODE_HOME, OPERATOR_HOME, SCRATCH, Layout
+from .layout import NODE_HOME, OPERATOR_HOME, TEMP_FOLDERS, Layout
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 KUBERNETES_PROGRAMS = CHECKOUT / "build/kubernetes/bin"
@@ -19,11 +20,12 @@ def build_node(folder: Path, name: str, layout: Layout, control_plane: bool) -> 
     root = folder / "root"
     kernel.mount("tmpfs", root, "mode=755")
     _mount_programs(root)
+    hide_checkout(root, layout.folders)
     _mount_etc(folder, name, root / "etc")
     mount_devices(root / "dev", layout.gpus)
     kernel.mount("proc", root / "proc")
     kernel.mount("sysfs", root / "sys", flags=kernel.RDONLY)
-    for path in SCRATCH:
+    for path in TEMP_FOLDERS:
         kernel.mount("tmpfs", f"{root}{path}", "mode=700" if path == NODE_HOME else "mode=1777")
     kernel.bind(folder / "shared", f"{root}{folder}/shared")
     for path in layout.folders:
@@ -50,7 +52,7 @@ def build_operator(folder: Path, name: str, kubectl: bool) -> None:
     kernel.mount("sysfs", "/sys", flags=kernel.RDONLY)
     kernel.mount("tmpfs", "/dev/shm")
     kernel.mount("tmpfs", "/var/log", "mode=755")
-    os.chdir(folder)  # the only way to it, once /run is covered
+    os.chdir(folder)  # after /run is covered, the folder can be reached only as the working directory
     kernel.mount("tmpfs", "/run", "mode=755")
     kernel.bind("shared", folder / "shared")
     kernel.bind("home", OPERATOR_HOME)
@@ -64,13 +66,17 @@ def _mount_programs(root: Path) -> None:
             (root / name).symlink_to(source.readlink())
         elif source.is_dir():
             kernel.bind(source, root / name, kernel.RDONLY)
-    hide_checkout(root)
 
 
-def hide_checkout(root: Path) -> None:
+def hide_checkout(root: Path, mount_points: Sequence[str] = ()) -> None:
+    """Covers a checkout under /usr or /opt. The mount points inside it are made before the cover turns read-only."""
     for hidden in (CHECKOUT, (CHECKOUT / os.environ.get("SHAKEDOWN_BUILD", "build")).resolve()):
         if os.path.isdir(f"{root}{hidden}"):
-            kernel.mount("tmpfs", f"{root}{hidden}", flags=kernel.RDONLY)
+            kernel.mount("tmpfs", f"{root}{hidden}")
+            for path in mount_points:
+                if Path(path).is_relative_to(hidden):
+                    os.makedirs(f"{root}{path}", exist_ok=True)
+            kernel.remount(f"{root}{hidden}", kernel.RDONLY)
 
 
 def _mount_etc(folder: Path, name: str, target: Path) -> None:
