@@ -12,16 +12,16 @@
 #include "compare/versions.h"
 
 enum { LEAST_PARTS_FOR_SCATTER = 8, MOST_STEP_BACK = 4 };
-/* However noisy a figure is, losing half of it is a regression. */
+/* However noisy a metric is, losing half of it is a regression. */
 static const double MOST_ALLOWED = 0.5;
 /* The sizes on a curve's slope are timed briefly, and vary more than its peak. */
 static const double SLOPE_FACTOR = 4, MOST_FOR_SLOPES = 0.1;
 
-/* One figure in both runs. */
+/* One metric, as both runs measured it. */
 struct match {
     const struct metric *earlier, *later;
     double before, after;
-    double loss; /* the logarithm of their ratio, over 0 for worse */
+    double loss; /* the logarithm of their ratio; positive if it got worse */
 };
 
 typedef LIST(struct match) match_list;
@@ -50,7 +50,8 @@ static int64_t last_size(const struct metric *metric)
     return metric->sizes.count ? metric->sizes.at[metric->sizes.count - 1] : UNKNOWN;
 }
 
-/* Suites step by different factors. A size far under both ends says nothing of the peak, and is UNKNOWN like none. */
+/* Suites step through the sizes by different factors. Returns UNKNOWN if the sweeps share no size near their largest,
+ * because a small size says nothing about the peak. */
 static int64_t last_common_size(const struct metric *earlier, const struct metric *later)
 {
     int64_t least = MIN(last_size(earlier), last_size(later)) / MOST_STEP_BACK, common = UNKNOWN;
@@ -97,7 +98,8 @@ static int by_loss(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-/* The standard deviation of the parts' losses, by the better half of them, which no regression widens. */
+/* The standard deviation of the parts' losses. It is estimated from the better half, which a regression does not widen.
+ */
 static double scatter_of(const match_list *sorted)
 {
     if (sorted->count < LEAST_PARTS_FOR_SCATTER)
@@ -116,7 +118,8 @@ static double allowance(const struct match *match, double deviation, double devi
     return fmin(fmax(match->later->least_change, share_of(deviations * deviation)), MOST_ALLOWED);
 }
 
-/* A release of NCCL can keep the peak and slow the sizes that training sends. It takes two sizes in a row. */
+/* A release of NCCL can keep the peak bandwidth and still slow down the sizes that training sends. Only a loss at two
+ * sizes in a row counts. */
 static void compare_slopes(const match_list *matches, struct comparison *comparison)
 {
     const struct metric *model = matches->at->later;
@@ -146,7 +149,8 @@ static void compare_slopes(const match_list *matches, struct comparison *compari
         add_shift(comparison, &worst, matches->count, worst_bytes, allowed);
 }
 
-/* What befell most parts is told once, and then only the parts that did worse than that. */
+/* A change that affects most parts is reported once, as their median. Then only the parts that did worse than that are
+ * reported. */
 static void compare_kind(match_list *matches, double deviations, struct comparison *comparison)
 {
     qsort(matches->at, matches->count, sizeof *matches->at, by_loss);
@@ -171,22 +175,23 @@ static char *part_key(const struct metric *metric)
     return xformat("%s\n%s", metric->node ? metric->node : "", metric->device ? metric->device : "");
 }
 
-/* A part is held against itself, and one that the earlier run lacks against that run's usual one. */
-static void match_kind(const metric_list *before, const json_t *earlier, const metric_list *after, const json_t *later,
-                       match_list *matches)
+/* Each part is compared with itself. A part that the earlier run lacks is compared with that run's median. */
+static void match_kind(const metric_list *before, const int_list *earlier, const metric_list *after,
+                       const int_list *later, match_list *matches)
 {
-    AUTO_JSON *by_part = json_object();
-    json_t *index;
-    EACH_JSON (index, earlier) {
-        AUTO_FREE char *key = part_key(&before->at[json_integer_value(index)]);
-        json_group_add(by_part, key, json_incref(index));
+    AUTO_GROUPS by_part = {0};
+    if (!later)
+        return;
+    EACH (index, earlier) {
+        AUTO_FREE char *key = part_key(&before->at[*index]);
+        groups_add(&by_part, key, *index);
     }
-    const json_t *nameless = json_object_get(by_part, "\n");
+    const int_list *nameless = groups_get(&by_part, "\n");
     const struct metric *usual = metrics_median(before, nameless ? nameless : earlier);
-    EACH_JSON (index, later) {
-        const struct metric *metric = &after->at[json_integer_value(index)];
+    EACH (index, later) {
+        const struct metric *metric = &after->at[*index];
         AUTO_FREE char *key = part_key(metric);
-        const json_t *own = metric->node ? json_object_get(by_part, key) : NULL;
+        const int_list *own = metric->node ? groups_get(&by_part, key) : NULL;
         struct match match;
         if (make_match(own ? metrics_median(before, own) : usual, metric, &match))
             *PUSH(matches) = match;
@@ -203,14 +208,15 @@ static int worst_first(const void *a, const void *b)
 
 static void compare_metrics(const metric_list *before, const metric_list *after, struct comparison *comparison)
 {
-    AUTO_JSON *earlier_kinds = metrics_by_kind(before), *later_kinds = metrics_by_kind(after);
-    /* The more figures there are, the further the unluckiest healthy one strays. */
+    AUTO_GROUPS earlier_kinds = {0}, later_kinds = {0};
+    metrics_by_kind(before, &earlier_kinds);
+    metrics_by_kind(after, &later_kinds);
+    /* The more metrics there are, the more the unluckiest healthy one differs by chance. */
     double deviations = fmax(3, sqrt(2 * log((double)MAX(after->count, 1))) + 1.5);
-    const char *kind;
-    json_t *earlier;
-    json_object_foreach (earlier_kinds, kind, earlier) {
+    EACH (kind, &earlier_kinds) {
+        const int_list *earlier = &kind->members;
         AUTO(list_free) match_list matches = {0};
-        match_kind(before, earlier, after, json_object_get(later_kinds, kind), &matches);
+        match_kind(before, earlier, after, groups_get(&later_kinds, kind->key), &matches);
         comparison->figures += (int64_t)matches.count;
         if (matches.count) {
             compare_kind(&matches, deviations, comparison);
@@ -229,16 +235,16 @@ static void sum_up(const struct result *after, struct comparison *comparison)
     int64_t worse = 0, failures = (int64_t)comparison->failures.count, changes = (int64_t)comparison->changes.count;
     EACH (shift, &comparison->shifts)
         worse += shift->worse;
-    bool needs_figures = !request_only_examines(&after->request);
+    bool needs_metrics = !request_only_examines(&after->request);
     comparison->verdict = worse || failures                       ? STATUS_FAIL
-                          : !comparison->figures && needs_figures ? STATUS_INCOMPLETE
+                          : !comparison->figures && needs_metrics ? STATUS_INCOMPLETE
                                                                   : STATUS_PASS;
     struct text line = {0};
     if (comparison->figures)
-        text_add(&line, "%" PRId64 " regression%s in %" PRId64 " figure%s", worse, plural(worse), comparison->figures,
+        text_add(&line, "%" PRId64 " regression%s in %" PRId64 " metric%s", worse, plural(worse), comparison->figures,
                  plural(comparison->figures));
     else
-        text_add(&line, "the runs have no figure in common");
+        text_add(&line, "the runs have no metric in common");
     if (failures)
         text_add(&line, ", %" PRId64 " new failure%s", failures, plural(failures));
     text_add(&line, ", %" PRId64 " change%s of hardware, software or settings", changes, plural(changes));
@@ -254,18 +260,18 @@ void compare_with_baseline(const struct baseline *before, const struct result *a
     comparison->before = xstrdup(before->folder);
     comparison->figures = 0;
     compare_metrics(&before->metrics, &later.metrics, comparison);
-    versions_compare(before->traits, later.traits, &comparison->changes);
+    versions_compare(before->versions, later.versions, &comparison->changes);
     sum_up(after, comparison);
 }
 
 static void add_new_failures(const struct result *before, const struct result *after, string_list *failures)
 {
-    AUTO_JSON *known = json_object();
+    AUTO_SET known = {0};
     const struct result *both[] = {before, after};
     for (size_t run = 0; run < COUNT_OF(both); run++) {
         EACH (finding, &both[run]->findings) {
             AUTO_FREE char *key = finding_key(finding), *part = part_name(finding->node, finding->device);
-            if (finding->status == STATUS_FAIL && !json_count_up(known, key, 1) && run)
+            if (finding->status == STATUS_FAIL && set_add(&known, key) && run)
                 *PUSH(failures) = xformat("%s%s%s: %s", finding->cause, *part ? " " : "", part, finding->evidence);
         }
     }
@@ -281,7 +287,7 @@ void compare_runs(const struct result *before, const char *before_folder, const 
     add_new_failures(before, after, &comparison->failures);
     sum_up(after, comparison);
 
-    /* Having no line to be judged by is no gap in a run's figures. */
+    /* These two causes only mean that there was no threshold. The metrics are still there to compare. */
     const struct finding *gap = NULL;
     EACH (finding, &after->findings)
         if (finding->status == STATUS_INCOMPLETE && !gap && !streq(finding->cause, "no-expectation") &&

@@ -1,12 +1,12 @@
-/* Holding a run against an earlier one. */
+/* Comparing a run with an earlier one. */
 #pragma once
 
 #include "model/result.h"
 
-/* All of a run that can be compared. `baseline` is zeroed. */
+/* baseline.c: takes everything that can be compared from a run. `baseline` must be zeroed. */
 void baseline_make(struct baseline *baseline, const struct result *result, const char *folder);
-/* Leaves the median of each kind of figure, the usual traits and the parts that differ most from those. Whatever the
- * cluster's size, that fits in a batch script or a ConfigMap. */
+/* Keeps only the median of each kind of metric, the usual versions, and the parts that differ most from those. That
+ * fits in a batch script or a ConfigMap for a cluster of any size. */
 void baseline_condense(struct baseline *baseline);
 
 /* Both overwrite `comparison`. The second also counts the failures that are new. */

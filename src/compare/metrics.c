@@ -19,22 +19,22 @@ struct metric *metrics_add(metric_list *metrics, enum metric_kind kind, const ch
     return metric;
 }
 
-/* A part's gauge has the status of what its check found about that part. */
+/* A part's metric gets the worst status that its check found for that part. */
 static void take_statuses(const struct result *result, struct metric *first, const struct metric *end)
 {
-    AUTO_JSON *worst = json_object();
+    AUTO_MAP worst = {0};
     EACH (finding, &result->findings) {
         AUTO_FREE char *key = finding->check && finding->node && finding->device
                                   ? xformat("%s\n%s\n%s", finding->check, finding->node, finding->device)
                                   : NULL;
-        if (key && finding->status > json_get_int(worst, key))
-            json_object_set_new_nocheck(worst, key, json_integer(finding->status));
+        if (finding->status > map_get(&worst, key, STATUS_SKIP))
+            map_put(&worst, key, finding->status);
     }
-    for (struct metric *metric = first; metric < end && json_object_size(worst); metric++) {
+    for (struct metric *metric = first; metric < end && worst.count; metric++) {
         if (!metric->node || !metric->device)
             continue;
         AUTO_FREE char *key = xformat("%s\n%s\n%s", metric->check, metric->node, metric->device);
-        metric->status = MAX(metric->status, (int)json_get_int(worst, key));
+        metric->status = MAX(metric->status, (int)map_get(&worst, key, STATUS_SKIP));
     }
 }
 

@@ -1,10 +1,10 @@
-/* The gauges of a result. What is listed here reaches the CSV, Prometheus, `compare` and baselines. */
+/* The metrics of a result. They go into the CSV, Prometheus, `compare` and baselines. */
 #pragma once
 
 #include "model/metric.h"
 #include "model/result.h"
 
-/* Appends them. They borrow the result's sweeps. */
+/* Appends the metrics of every check. They borrow the result's sweeps. */
 void result_metrics(const struct result *result, metric_list *metrics);
 
 /* The shares by which two runs on healthy hardware may differ. A rate that a CPU limits varies with the CPU's other

@@ -140,17 +140,17 @@ static void add_run(json_t *parts, const struct result *result)
 
 json_t *result_versions(const struct result *result)
 {
-    json_t *traits = json_object();
-    add_run(json_member(traits, ""), result);
+    json_t *versions = json_object();
+    add_run(json_member(versions, ""), result);
     EACH (node, &result->nodes)
         if (node->name && *node->name)
-            add_node(json_member(traits, node->name), node);
+            add_node(json_member(versions, node->name), node);
     EACH (port, &result->fabric.ports) {
         AUTO_FREE char *place = port->leaf ? xformat("%s%s%s", port->leaf, port->switch_port ? " " : "",
                                                      port->switch_port ? port->switch_port : "")
                                            : NULL;
         if (place)
-            put(json_member(json_member(traits, port->node), port->nic), "switch port", place);
+            put(json_member(json_member(versions, port->node), port->nic), "switch port", place);
     }
-    return traits;
+    return versions;
 }

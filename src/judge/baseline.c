@@ -1,86 +1,22 @@
-/* An accepted run as a baseline, and the findings of a run that is held against it. */
-#include <stdlib.h>
+/* The findings of comparing a run with its baseline. */
 #include <string.h>
 
 #include "base/hostlist.h"
 #include "base/text.h"
-#include "base/tree.h"
 #include "compare/compare.h"
-#include "compare/metrics.h"
-#include "compare/versions.h"
 #include "judge/findings.h"
 
-enum { MOST_EXCEPTIONS = 300, MOST_CHANGES_TOLD = 10 };
+enum { MOST_CHANGES_TOLD = 10 };
 
-void baseline_make(struct baseline *baseline, const struct result *result, const char *folder)
-{
-    metric_list *metrics = &baseline->metrics;
-    size_t kept = 0;
-    baseline->folder = xstrdup(folder);
-    baseline->traits = result_versions(result);
-    versions_add_usual(baseline->traits);
-    result_metrics(result, metrics);
-    EACH (metric, metrics) {
-        metric->sweep = NULL;
-        if (isnan(metric->least_change))
-            shape_clear(&metric_shape, metric);
-        else
-            metrics->at[kept++] = *metric;
-    }
-    metrics->count = kept;
-}
-
-struct exception {
-    const struct metric *metric;
-    double distance; /* from its kind's median, in units of the least change that counts */
-};
-
-static int furthest_first(const void *a, const void *b)
-{
-    const struct exception *first = a, *second = b;
-    return first->distance != second->distance
-               ? (first->distance < second->distance) - (first->distance > second->distance)
-               : (first->metric > second->metric) - (first->metric < second->metric);
-}
-
-void baseline_condense(struct baseline *baseline)
-{
-    AUTO_JSON *kinds = metrics_by_kind(&baseline->metrics);
-    AUTO(list_free) LIST(struct exception) exceptions = {0};
-    metric_list kept = {0};
-    const char *kind;
-    json_t *indexes, *index;
-    json_object_foreach (kinds, kind, indexes) {
-        const struct metric *median = metrics_median(&baseline->metrics, indexes);
-        struct metric *usual = PUSH(&kept);
-        shape_copy(&metric_shape, usual, median);
-        replace_string(&usual->node, NULL);
-        replace_string(&usual->device, NULL);
-        EACH_JSON (index, indexes) {
-            const struct metric *metric = &baseline->metrics.at[json_integer_value(index)];
-            if (metric->node && metric->value > 0 && metric->value != median->value)
-                *PUSH(&exceptions) =
-                    (struct exception){metric, fabs(log(median->value / metric->value)) / metric->least_change};
-        }
-    }
-    if (exceptions.count)
-        qsort(exceptions.at, exceptions.count, sizeof *exceptions.at, furthest_first);
-    for (size_t i = 0; i < MIN(exceptions.count, MOST_EXCEPTIONS); i++)
-        shape_copy(&metric_shape, PUSH(&kept), exceptions.at[i].metric);
-    metrics_free(&baseline->metrics);
-    baseline->metrics = kept;
-    versions_keep_unusual(baseline->traits, MOST_EXCEPTIONS);
-}
-
-/* A check that has figures in both runs, and none of one kind: the number of nodes or the sizes differ. */
+/* Finds the checks whose metrics in the baseline have no match in this run, as when the nodes or sizes differ. */
 static void judge_unmatched_checks(struct judge *judge, const struct baseline *baseline)
 {
     struct result *result = judge->result;
-    AUTO_JSON *kinds = metrics_by_kind(&baseline->metrics), *counts = json_object();
-    const char *kind;
-    json_t *indexes;
-    json_object_foreach (kinds, kind, indexes)
-        json_count_up(counts, metrics_median(&baseline->metrics, indexes)->check, 1);
+    AUTO_GROUPS kinds = {0};
+    AUTO_MAP counts = {0};
+    metrics_by_kind(&baseline->metrics, &kinds);
+    EACH (kind, &kinds)
+        map_add(&counts, baseline->metrics.at[kind->members.at[0]].check, 1);
     EACH (check, &result->checks) {
         AUTO_FREE char *prefix = xformat("%s: ", check->name);
         const char *example = NULL;
@@ -92,10 +28,11 @@ static void judge_unmatched_checks(struct judge *judge, const struct baseline *b
         if (!example || check->status == STATUS_SKIP)
             continue;
         judge->check = check->name;
-        finding_add(judge, "baseline-unmatched", NULL, NULL, "%s has the %s%s, which this run has not",
-                    baseline->folder, example, unmatched > 1 ? " and more" : "")
+        finding_add(judge, "baseline-unmatched", NULL, NULL,
+                    "the baseline %s has the %s%s, but this run did not measure that", baseline->folder, example,
+                    unmatched > 1 ? " and more" : "")
             ->status =
-            unmatched == json_get_int(counts, check->name) && !result->request.retest ? STATUS_WARN : STATUS_PASS;
+            unmatched == map_get(&counts, check->name, 0) && !result->request.retest ? STATUS_WARN : STATUS_PASS;
     }
 }
 
@@ -119,10 +56,10 @@ void judge_baseline(struct judge *judge)
     if (comparison->figures)
         judge_unmatched_checks(judge, baseline);
     judge->check = NULL;
-    /* A retest may have nothing to measure but what the baseline can't match. */
+    /* A retest may only measure things that the baseline does not have. */
     if (comparison->verdict == STATUS_INCOMPLETE && !result->request.retest) {
         judge_set_check(judge, UNKNOWN);
-        finding_add(judge, "baseline-unmatched", NULL, NULL, "this run has no figure in common with %s",
+        finding_add(judge, "baseline-unmatched", NULL, NULL, "this run has no metric in common with the baseline %s",
                     baseline->folder);
         judge->check = NULL;
     }

@@ -1,20 +1,20 @@
-/* Sorting every node, GPU and NIC of the table into good, bad, undecided and untested. */
+/* Sorts every node, GPU and NIC of the table into good, bad, undecided and untested. */
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "judge/findings.h"
 #include "judge/table.h"
 
-/* From the least grave to the gravest. */
-enum standing { UNTESTED, GOOD, UNDECIDED, BAD };
+/* From the least to the most severe. */
+enum part_state { UNTESTED, GOOD, UNDECIDED, BAD };
 
-static enum standing standing_of_entry(const struct entry *entry)
+static enum part_state state_of_entry(const struct entry *entry)
 {
     if (entry->load == LOAD_NONE || entry->status == STATUS_SKIP)
         return UNTESTED;
     return entry->status <= STATUS_WARN ? GOOD : entry->at_fault ? BAD : UNDECIDED;
 }
 
-/* Of a node, those of its devices too. */
+/* For a node, the findings of its devices count too. */
 static int worst_finding(const struct table *table, const struct part *part)
 {
     int worst = STATUS_PASS;
@@ -29,19 +29,19 @@ static int worst_finding(const struct table *table, const struct part *part)
 
 static void sort_part(const struct table *table, const struct part *part, struct parts *parts)
 {
-    enum standing standing = UNTESTED;
+    enum part_state state = UNTESTED;
     bool tested = false;
     EACH (entry, &part->entries) {
-        standing = MAX(standing, standing_of_entry(entry));
+        state = MAX(state, state_of_entry(entry));
         tested |= entry->load == LOAD_CARRIED;
     }
     int worst = worst_finding(table, part);
     if (worst == STATUS_FAIL)
-        standing = BAD;
-    else if ((standing == GOOD && worst == STATUS_INCOMPLETE) || (standing == UNTESTED && tested))
-        standing = UNDECIDED;
+        state = BAD;
+    else if ((state == GOOD && worst == STATUS_INCOMPLETE) || (state == UNTESTED && tested))
+        state = UNDECIDED;
     string_list *lists[] = {&parts->untested, &parts->good, &parts->undecided, &parts->bad};
-    *PUSH(lists[standing]) = part->name ? xformat("%s/%s", part->node, part->name) : xstrdup(part->node);
+    *PUSH(lists[state]) = part->name ? xformat("%s/%s", part->node, part->name) : xstrdup(part->node);
     parts->tested += tested;
     parts->total++;
 }
@@ -54,23 +54,23 @@ static void clear_parts(struct parts *parts)
     parts->total = parts->tested = 0;
 }
 
-/* Parts that were ordered and never came, or that no driver shows, have no name. */
+/* Parts that the plan expects but that are absent, or that no driver shows, have no name. */
 static void count_unnamed_parts(const struct result *result, struct coverage *coverage)
 {
-    const struct expect *order = &result->request.plan.expect;
+    const struct expect *expected = &result->request.plan.expect;
     int64_t gpus = 0;
     EACH (node, &result->nodes)
-        gpus += MAX((int64_t)MAX(node->gpus.count, node->pci_gpus.count), order->machine.gpus);
-    coverage->nodes.total = MAX(coverage->nodes.total, MAX(order->nodes, plan_node_count(&result->request.plan)));
+        gpus += MAX((int64_t)MAX(node->gpus.count, node->pci_gpus.count), expected->machine.gpus);
+    coverage->nodes.total = MAX(coverage->nodes.total, MAX(expected->nodes, plan_node_count(&result->request.plan)));
     coverage->gpus.total = MAX(coverage->gpus.total, gpus);
-    coverage->nics.total = MAX(coverage->nics.total, order->machine.nics * coverage->nodes.total);
-    /* A log tells what it used, and not what else is there. */
+    coverage->nics.total = MAX(coverage->nics.total, expected->machine.nics * coverage->nodes.total);
+    /* A log shows which parts the job used, but not which other parts exist. */
     if (result->request.command == COMMAND_ANALYZE) {
-        coverage->nodes.total = order->nodes;
+        coverage->nodes.total = expected->nodes;
         coverage->nics.total =
-            order->nodes > 0 && order->machine.nics > 0 ? order->nodes * order->machine.nics : UNKNOWN;
+            expected->nodes > 0 && expected->machine.nics > 0 ? expected->nodes * expected->machine.nics : UNKNOWN;
         coverage->gpus.total =
-            order->nodes > 0 && order->machine.gpus > 0 ? order->nodes * order->machine.gpus : UNKNOWN;
+            expected->nodes > 0 && expected->machine.gpus > 0 ? expected->nodes * expected->machine.gpus : UNKNOWN;
     }
 }
 
@@ -89,33 +89,28 @@ void table_cover(struct table *table, struct result *result)
     count_unnamed_parts(result, coverage);
 }
 
-static void gather_unread(json_t *by_words, const string_list *unread, const char *node)
+static void gather_unread(struct groups *by_words, struct set *nodes, const string_list *unread, const char *node)
 {
-    EACH (words, unread) {
-        if (!json_object_get(by_words, *words))
-            json_object_set_new(by_words, *words, json_object());
-        json_object_set_new(json_object_get(by_words, *words), node, json_true());
-    }
+    set_add(nodes, node);
+    EACH (words, unread)
+        groups_add(by_words, *words, set_position(nodes, node));
 }
 
-/* What lacks root on one node lacks it on all. */
+/* Most nodes cannot read the same things, as without root, so each thing is listed once with its nodes. */
 static void note_unread_health(struct result *result)
 {
-    AUTO_JSON *by_words = json_object();
+    AUTO_GROUPS by_words = {0};
+    AUTO_SET nodes = {0};
     EACH (node, &result->nodes)
-        gather_unread(by_words, &node->health.unread, node->name);
+        gather_unread(&by_words, &nodes, &node->health.unread, node->name);
     EACH (test, &result->gpus)
-        gather_unread(by_words, &test->sensors.unread, test->node);
-    const char *words;
-    json_t *names;
-    json_object_foreach (by_words, words, names) {
-        AUTO(strings_free) string_list nodes = {0};
-        const char *name;
-        json_t *present;
-        json_object_foreach (names, name, present)
-            strings_add(&nodes, name);
-        AUTO_FREE char *hosts = hostlist_compress(&nodes);
-        *PUSH(&result->coverage.unread) = xformat("%s: %s", hosts, words);
+        gather_unread(&by_words, &nodes, &test->sensors.unread, test->node);
+    EACH (group, &by_words) {
+        AUTO_SET names = {0};
+        EACH (position, &group->members)
+            set_add(&names, *position < 0 ? NULL : nodes.at[*position]);
+        AUTO_FREE char *hosts = hostlist_compress(&(string_list){names.at, names.count});
+        *PUSH(&result->coverage.unread) = xformat("%s: %s", hosts, group->key);
     }
 }
 
@@ -127,5 +122,6 @@ void judge_list_unread(struct judge *judge)
             *PUSH(&result->coverage.unread) = xformat("%s: %s", node->name, *unread);
     note_unread_health(result);
     EACH (path, &judge->facts->logs.passed_over)
-        *PUSH(&result->coverage.unread) = xformat("%s: it is no log of NCCL, PyTorch, a launcher or the kernel", *path);
+        *PUSH(&result->coverage.unread) =
+            xformat("%s: it is not a log of NCCL, PyTorch, a launcher or the kernel", *path);
 }

@@ -19,7 +19,7 @@ static const struct kind_of_fault {
     {CAUSES("gpu-slow", "gpu-corruption", "gpu-fading", "gpu-throttled", "gpu-copy-slow", "gpu-memory-errors",
             "gpu-xid", "gpu-missing", "gpu-model-wrong", "ecc-off", "nvlink-degraded", "wrong-results"),
      PART_GPU, BARRED_BY_GPU},
-    /* The node is slow, or is not what was ordered. */
+    /* The node is slow, or is not what the plan expects. */
     {CAUSES("bandwidth-low", "bandwidth-unsteady", "latency-high", "transport-wrong", "pcie-degraded", "cpu-corruption",
             "version-wrong", "baseline-missed", "training-slow", "training-diverged", "node-slow"),
      PART_NODE, BARRED_BY_GPU},
@@ -58,7 +58,7 @@ bool finding_is_of_software(const struct finding *finding)
 
 static unsigned barred_by(const struct finding *finding)
 {
-    /* These are no fault of the node's, but any test that it took would meet the same. */
+    /* These are not the node's fault, but they would spoil any test that it takes. */
     bool obstacle =
         name_index(CAUSES("gpu-busy", "port-blocked", "out-of-memory", "libfabric-missing", "launch-failed"),
                    finding->cause) >= 0;

@@ -1,4 +1,4 @@
-/* Which tests a faulty node still takes: all that are safe for it and can't spoil the results of other nodes. */
+/* Which tests a faulty node still takes: all that are safe for it and cannot spoil the results of other nodes. */
 #pragma once
 
 #include "judge/table.h"

@@ -15,19 +15,19 @@ void sweep_possible_collectives(const struct sweep *sweep, choice_list *collecti
 
 struct limits sweep_limits(const struct facts *facts, const struct sweep *sweep)
 {
-    const struct expect *order = &facts->request.plan.expect;
+    const struct expect *expected = &facts->request.plan.expect;
     if (sweep->transport > TRANSPORT_NVLINK)
-        return (struct limits){sweep->transport == TRANSPORT_RDMA ? order->rdma_busbw_gbs : order->sockets_busbw_gbs,
-                               NAN, NAN};
+        return (struct limits){
+            sweep->transport == TRANSPORT_RDMA ? expected->rdma_busbw_gbs : expected->sockets_busbw_gbs, NAN, NAN};
     AUTO(list_free) choice_list collectives = {0};
     sweep_possible_collectives(sweep, &collectives);
-    struct limits strictest = collectives.count ? (struct limits){NAN, NAN, NAN} : order->any;
+    struct limits strictest = collectives.count ? (struct limits){NAN, NAN, NAN} : expected->any;
     EACH (collective, &collectives) {
         for (int single = 0; single < 2; single++) {
             if (sweep->node_count != UNKNOWN && single != (sweep->node_count == 1))
                 continue;
             struct limits limits =
-                expected_limits(order, single ? &order->single_node : &order->multi_node, *collective);
+                expected_limits(expected, single ? &expected->single_node : &expected->multi_node, *collective);
             strictest.min_busbw_gbs = fmax(strictest.min_busbw_gbs, limits.min_busbw_gbs);
             strictest.max_latency_us = fmin(strictest.max_latency_us, limits.max_latency_us);
             strictest.max_tail_latency_us = fmin(strictest.max_tail_latency_us, limits.max_tail_latency_us);
@@ -38,29 +38,29 @@ struct limits sweep_limits(const struct facts *facts, const struct sweep *sweep)
     return strictest;
 }
 
-static struct machine under_order(struct machine machine, const struct machine *order)
+static struct machine with_expected(struct machine machine, const struct machine *expected)
 {
-    machine.gpu = order->gpu ? order->gpu : machine.gpu;
-    machine.gpus = order->gpus != UNKNOWN ? order->gpus : machine.gpus;
-    machine.nics = order->nics != UNKNOWN ? order->nics : machine.nics;
-    machine.nic_gbit = isnan(order->nic_gbit) ? machine.nic_gbit : order->nic_gbit;
-    machine.nvlink_domain = order->nvlink_domain != UNKNOWN ? order->nvlink_domain : machine.nvlink_domain;
+    machine.gpu = expected->gpu ? expected->gpu : machine.gpu;
+    machine.gpus = expected->gpus != UNKNOWN ? expected->gpus : machine.gpus;
+    machine.nics = expected->nics != UNKNOWN ? expected->nics : machine.nics;
+    machine.nic_gbit = isnan(expected->nic_gbit) ? machine.nic_gbit : expected->nic_gbit;
+    machine.nvlink_domain = expected->nvlink_domain != UNKNOWN ? expected->nvlink_domain : machine.nvlink_domain;
     return machine;
 }
 
 void ordered_machines(const struct facts *facts, const struct catalog *catalog, const char *gpu, machine_list *machines)
 {
-    const struct machine *order = &facts->request.plan.expect.machine;
-    gpu = gpu ? gpu : order->gpu;
+    const struct machine *expected = &facts->request.plan.expect.machine;
+    gpu = gpu ? gpu : expected->gpu;
     EACH (machine, &facts->request.platform.machines)
         if (!gpu || !machine->gpu || catalog_gpu_is(catalog, gpu, machine->gpu))
-            *PUSH(machines) = under_order(*machine, order);
+            *PUSH(machines) = with_expected(*machine, expected);
     if (!machines->count)
-        *PUSH(machines) = *order;
+        *PUSH(machines) = *expected;
 }
 
-/* By the node's instance type, else by its number of ports. A node that has lost some is still held to the next larger
- * machine. */
+/* Chooses by the node's instance type, or else by its number of ports. A node that has lost ports is compared with the
+ * next larger machine. */
 static void filter_by_node(const struct platform *platform, const struct inventory *node, machine_list *machines)
 {
     const struct machine *named = platform_machine_of_type(platform, node->health.product);

@@ -10,7 +10,7 @@ struct finding *finding_add(struct judge *judge, const char *cause, const char *
 {
     char text[4096];
     va_list arguments;
-    /* Being pre-empted is nothing to act on in a node. */
+    /* Pre-emption is not a fault of the node, so the finding only mentions the node. */
     bool blameless = node && streq(cause, "preempted");
     int used = blameless ? snprintf(text, sizeof text, "%.300s: ", node) : 0;
     va_start(arguments, evidence);
@@ -20,15 +20,16 @@ struct finding *finding_add(struct judge *judge, const char *cause, const char *
     /* A cause that the catalogue lacks must not pass. */
     const struct cause *known = catalog_cause(judge->catalog, cause);
     struct finding *finding = PUSH(&judge->result->findings);
-    *finding = (struct finding){.cause = xstrdup(cause),
-                                .status = known ? known->status : STATUS_FAIL,
-                                .check = xstrdup(judge->check),
-                                .node = blameless ? NULL : xstrdup(node),
-                                .device = blameless ? NULL : xstrdup(device),
-                                .evidence = xstrdup(text),
-                                .fix = xstrdup(known ? known->fix : "Read the run's logs."),
-                                .drainable = node && known && known->drains,
-                                .soak_s = NAN};
+    *finding = (struct finding){
+        .cause = xstrdup(cause),
+        .status = known ? known->status : STATUS_FAIL,
+        .check = xstrdup(judge->check),
+        .node = blameless ? NULL : xstrdup(node),
+        .device = blameless ? NULL : xstrdup(device),
+        .evidence = xstrdup(text),
+        .fix = xstrdup(known ? cause_fix(known, judge->result->request.launcher) : "Read the run's logs."),
+        .drainable = node && known && known->drains,
+        .soak_s = NAN};
     return finding;
 }
 
@@ -61,19 +62,20 @@ static char *words_of(const struct finding *finding)
 void judge_merge_common(struct judge *judge, size_t first, size_t nodes)
 {
     struct result *result = judge->result;
-    AUTO_JSON *counts = json_object(), *told = json_object();
+    AUTO_MAP counts = {0};
+    AUTO_SET merged = {0};
     for (size_t i = first; i < result->findings.count; i++) {
         AUTO_FREE char *words = words_of(&result->findings.at[i]);
-        json_count_up(counts, words, result->findings.at[i].node != NULL);
+        map_add(&counts, words, result->findings.at[i].node != NULL);
     }
     for (size_t i = first; nodes > 1 && i < result->findings.count; i++) {
         struct finding *finding = &result->findings.at[i];
         AUTO_FREE char *words = words_of(finding);
-        if (!finding->node || json_get_int(counts, words) < (int64_t)nodes)
+        if (!finding->node || map_get(&counts, words, 0) < (int64_t)nodes)
             continue;
         AUTO_FREE char *evidence = xformat("on all %zu nodes, %s%s%s", nodes, finding->device ? finding->device : "",
                                            finding->device ? ": " : "", finding->evidence);
-        finding->status = json_count_up(told, words, 1) ? STATUS_SKIP : finding->status;
+        finding->status = set_add(&merged, words) ? finding->status : STATUS_SKIP;
         finding->drainable = false;
         replace_string(&finding->evidence, evidence);
         replace_string(&finding->node, NULL);
@@ -84,7 +86,7 @@ void judge_merge_common(struct judge *judge, size_t first, size_t nodes)
 
 int64_t judge_usual_count(const struct judge *judge, int64_t (*count)(const struct inventory *))
 {
-    /* Boyer and Moore's vote, and then a count of the winner. */
+    /* The Boyer-Moore majority vote finds the only candidate, and a second pass counts its votes. */
     int64_t usual = UNKNOWN, lead = 0, voters = 0, votes = 0;
     EACH (node, &judge->facts->nodes) {
         if (node->probed) {

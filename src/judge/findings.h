@@ -1,17 +1,14 @@
-/* What the files of the judge share. */
+/* What judging code uses to add findings to a result. */
 #pragma once
 
 #include "judge/judge.h"
 #include "judge/table.h"
 
-/* Of `analyze`: what its logs show outside their tables. */
-#define LOGS_CHECK "logs"
-
 struct judge {
     const struct facts *facts;
     const struct catalog *catalog;
     struct result *result;
-    const char *check;         /* that new findings belong to */
+    const char *check;         /* the name of the check that new findings belong to */
     unsigned uncounted_checks; /* in a sign-off: the checks whose measurements do not count towards the plan's limits */
 };
 
@@ -23,12 +20,13 @@ void finding_set_fix(struct finding *finding, const char *format, ...) __attribu
 /* The worst status of the findings from index `first` on; at best, pass. */
 enum status judge_worst_since(const struct judge *judge, size_t first);
 
-/* Of the findings from index `first` on, drops those whose status was set to `skip`. */
+/* Removes the findings from index `first` on whose status was set to `skip`. */
 void judge_drop_skipped(struct judge *judge, size_t first);
-/* Of those: what is the same on all of several `nodes` lies in the image or the plan, and becomes one with no node. */
+/* From index `first` on, merges a finding that all `nodes` have into one that names no node. Its reason is in the image
+ * or the plan. */
 void judge_merge_common(struct judge *judge, size_t first, size_t nodes);
 
-/* What more than half of the probed nodes count, or UNKNOWN. */
+/* The count that more than half of the probed nodes have, or UNKNOWN. */
 int64_t judge_usual_count(const struct judge *judge, int64_t (*count)(const struct inventory *));
 
 /* judge.c */
@@ -42,15 +40,15 @@ void judge_worsen(struct judge *judge, const char *name, int status);
 /* New findings belong to this check or, if the result does not list it, to the first. */
 void judge_set_check(struct judge *judge, int check);
 
-/* unmeasured.c. The first comes before the table is built, and the second after the coverage. That returns whether it
- * named a node. */
+/* unmeasured.c. Call the first before the table is built, and the second after the coverage is counted. The second
+ * returns whether it named a node. */
 void judge_check_ends(struct judge *judge);
 bool judge_unmeasured(struct judge *judge, const struct table *table);
 /* baseline.c: after the measurements have been judged. */
 void judge_baseline(struct judge *judge);
-/* coverage.c: what could not be read. */
+/* coverage.c: lists what could not be read. */
 void judge_list_unread(struct judge *judge);
-/* summary.c: the sentences of the result, after its coverage. */
+/* summary.c: writes the result's summaries, once its checks have their statuses. */
 void judge_summarize(struct judge *judge);
 
 /* Whether the check's measurements count towards the limits of the plan. */

@@ -18,14 +18,14 @@ void finding_ask_for_soak(struct finding *finding, double soak_s)
         return;
     AUTO_FREE char *fix =
         xformat(finding->soak_s > 0 ? "%s In an earlier run it took longer to show, so use `--soak %s`."
-                                    : "%s This fault can come and go, so a sign-off needs a new part, or a retest with "
+                                    : "%s This fault can come and go. A sign-off needs a new part, or a retest with "
                                       "`--soak %s`.",
                 finding->fix, seconds_label(soak_s).text);
     replace_string(&finding->fix, fix);
     finding->soak_s = soak_s;
 }
 
-/* A user's own entry for a cause may change its words, and does not make the fault a lasting one. */
+/* A user's own entry for a cause may change its wording, but the cause stays intermittent. */
 static bool cause_is_intermittent(const struct catalog *catalog, const char *name)
 {
     EACH (cause, &catalog->causes)
@@ -46,7 +46,7 @@ static const struct soak_fault *soak_fault_of(const struct result *result, const
     return NULL;
 }
 
-/* Whether some round after its first was free of it. */
+/* Whether the fault was absent in some round after the one that first showed it. */
 static bool went_away(const struct soak *soak, const struct soak_fault *fault)
 {
     int64_t rounds_since = 1;

@@ -52,7 +52,7 @@ static void judge_ending(struct judge *judge)
     judge->check = NULL;
     if (end->reason == UNKNOWN)
         finding_add(judge, "run-truncated", NULL, NULL,
-                    "the journal has no end record, so the run was killed or is still going");
+                    "the journal has no end record, so the run was killed or is still running");
     else if (end->reason != END_FINISHED)
         finding_add(judge, causes[end->reason], NULL, NULL, "%s", end->detail ? end->detail : "the run ended early");
 }
@@ -112,7 +112,7 @@ void judge_facts(const struct facts *facts, const struct catalog *catalog, struc
 json_t *judge_excluded_nodes(const struct facts *facts, const struct catalog *catalog)
 {
     AUTO_RESULT result = {0};
-    /* Some errors count only if no interruption explains them, and so far there is none. */
+    /* Some errors count only in a run that was not interrupted, and so far this one was not. */
     struct facts so_far = *facts;
     so_far.end.reason = END_FINISHED;
     judge_measurements(&(struct judge){&so_far, catalog, .result = &result});

@@ -1,64 +1,99 @@
-/* The sentences of a result: what was tested, each sweep's and check's line, and the verdict's. */
+/* A result's summaries: what was tested, each check's line, and the verdict's line. */
 #include <inttypes.h>
 
+#include "base/hostlist.h"
 #include "base/text.h"
 #include "judge/findings.h"
 
+enum { MOST_SUBJECT_NAMES = 7, LONGEST_NODE_LIST = 40 };
+
+/* The most severe finding of a check, or for NULL of the whole result. NULL if there is no warning or worse. */
+static const struct finding *worst_finding(const struct result *result, const char *check)
+{
+    const struct finding *worst = NULL;
+    EACH (finding, &result->findings)
+        if ((!check || streq(finding->check, check)) && finding->status > (worst ? worst->status : STATUS_PASS))
+            worst = finding;
+    return worst;
+}
+
+/* "slow link on gpu07 mlx5_3", or "missing GPU on gpu[03-04] and 1 other problem". */
+static void add_worst_problem(struct text *line, const struct judge *judge, const char *check)
+{
+    const struct finding *worst = worst_finding(judge->result, check);
+    AUTO_SET nodes = {0}, causes = {0};
+    if (!worst)
+        return;
+    const char *device = worst->device;
+    EACH (finding, &judge->result->findings) {
+        if ((check && !streq(finding->check, check)) || finding->status != worst->status)
+            continue;
+        set_add(&causes, finding->cause);
+        if (streq(finding->cause, worst->cause)) {
+            set_add(&nodes, finding->node);
+            device = streq(finding->device, device) ? device : NULL;
+        }
+    }
+    AUTO_FREE char *names = hostlist_brief(&(string_list){nodes.at, nodes.count}, LONGEST_NODE_LIST);
+    AUTO_FREE char *where = part_name(names, device);
+    text_add(line, "%s%s%s", catalog_cause_title(judge->catalog, worst->cause), *where ? " on " : "", where);
+    if (causes.count > 1)
+        text_add(line, ", and %zu other problem%s", causes.count - 1, plural((int64_t)causes.count - 1));
+}
+
+static void add_measurements(struct text *line, const struct result *result, const char *name)
+{
+    int check = check_named(name);
+    AUTO_TEXT measured = {0};
+    if (check >= 0 && checks[check]->summarize)
+        checks[check]->summarize(&measured, result);
+    else
+        shared_sweep->summarize(&measured, result, name);
+    if (measured.length)
+        text_add_item(line, "; ", "%s", measured.data);
+}
+
+/* What went wrong, if anything did, and then what was measured. */
 static char *check_summary(const struct judge *judge, const char *name)
 {
-    const struct result *result = judge->result;
     int check = check_named(name);
     const struct check_end *end = check < 0 ? NULL : facts_check_end(judge->facts, check);
     struct text line = {0};
-    if (check >= 0 && checks[check]->summarize)
-        checks[check]->summarize(&line, result);
-    else
-        shared_sweep->summarize(&line, result, name);
-    if (streq(name, LOGS_CHECK)) {
-        size_t causes = 0;
-        EACH (finding, &result->findings)
-            causes += streq(finding->check, name) && !streq(finding->cause, "nothing-measured");
-        text_add_item(&line, "; ", "%s%zu finding%s", result->benchmarks.count ? "the other lines give " : "", causes,
-                      plural((int64_t)causes));
-    }
-    if (!line.length)
-        text_add(&line, "%s",
-                 end && end->skipped              ? end->skipped
-                 : end && checks[check]->if_empty ? checks[check]->if_empty
-                                                  : "nothing was measured");
+    if (!end || !end->skipped)
+        add_worst_problem(&line, judge, name);
+    size_t problem_length = line.length;
+    add_measurements(&line, judge->result, name);
+    if (streq(name, LOGS_CHECK) && !line.length)
+        text_add(&line, "the logs show no error");
+    else if (!streq(name, LOGS_CHECK) && line.length == problem_length)
+        text_add_item(&line, "; ", "%s",
+                      end && end->skipped              ? end->skipped
+                      : end && checks[check]->if_empty ? checks[check]->if_empty
+                                                       : "nothing was measured");
     return text_take(&line);
-}
-
-static void add_once(struct text *line, json_t *seen, const char *item)
-{
-    if (!item || json_object_get(seen, item) || json_object_size(seen) > 6)
-        return;
-    json_object_set_new(seen, item, json_true());
-    text_add_item(line, ", ", "%s", item);
 }
 
 static char *subject(const struct result *result, const struct run_scope *scope)
 {
     struct text line = {0};
-    AUTO_JSON *seen = json_object(), *models = json_object();
-    add_once(&line, seen, result->request.launcher);
+    AUTO_SET seen = {0};
+    AUTO_MAP models = {0};
+    if (set_add(&seen, result->request.launcher))
+        text_add(&line, "%s", result->request.launcher);
     if (result->nodes.count == 1 && (!result->benchmarks.count || result->benchmarks.at[0].node_count == 1))
         text_add_item(&line, ", ", "%s", result->nodes.at[0].name);
     else if (result->request.command != COMMAND_ANALYZE && result->nodes.count)
         text_add_item(&line, ", ", "%zu nodes", result->nodes.count);
     EACH (node, &result->nodes)
         EACH (gpu, &node->gpus)
-            if (gpu->model)
-                json_count_up(models, gpu->model, 1);
-    const char *model;
-    json_t *count;
-    json_object_foreach (models, model, count)
-        text_add_item(&line, ", ", "%lld x %s", json_integer_value(count), model);
+            map_add(&models, gpu->model, 1);
+    EACH (model, &models)
+        text_add_item(&line, ", ", "%" PRId64 " x %s", model->value, model->key);
     EACH (name, &scope->names)
-        if (*name && !json_object_get(models, *name))
-            add_once(&line, seen, *name);
+        if (!map_has(&models, *name) && seen.count < MOST_SUBJECT_NAMES && set_add(&seen, *name))
+            text_add_item(&line, ", ", "%s", *name);
     if (!line.length)
-        text_add(&line, "%s", result->request.command == COMMAND_ANALYZE ? "a log that names no hardware" : "no node");
+        text_add(&line, "%s", result->request.command == COMMAND_ANALYZE ? "Log analysis" : "no node");
     if (result->request.retest)
         text_add(&line, ", retesting what failed in %s", result->request.retest);
     return text_take(&line);
@@ -72,47 +107,75 @@ static void add_count(struct text *line, const struct parts *parts, const char *
     text_add(line, " %s%s", noun, plural(MAX(parts->total, parts->tested)));
 }
 
-static char *verdict_line(const struct result *result, const struct run_scope *scope)
+static void add_coverage(struct text *line, const struct coverage *coverage)
 {
-    const struct coverage *coverage = &result->coverage;
-    bool used_gpus = coverage->gpus.tested || scope->used_gpus, on_host = scope->used_host_memory;
+    add_count(line, &coverage->nodes, "node");
+    if (coverage->gpus.tested || coverage->gpus.total > 0) {
+        text_add(line, coverage->nics.tested ? ", " : " and ");
+        add_count(line, &coverage->gpus, "GPU");
+    }
+    if (coverage->nics.tested) {
+        text_add(line, " and ");
+        add_count(line, &coverage->nics, "NIC");
+    }
+}
+
+static void summarize_logs(struct text *line, const struct judge *judge, const struct run_scope *scope)
+{
+    const struct result *result = judge->result;
+    const struct finding *worst = worst_finding(result, NULL);
     size_t runs = 0;
     EACH (sweep, &result->benchmarks)
         runs += sweep_counts(sweep);
-    struct text line = {0};
-    bool log = result->request.command == COMMAND_ANALYZE;
-    if (request_only_examines(&result->request)) {
-        int64_t examined = 0;
-        EACH (node, &result->nodes)
-            examined += node->health.examined;
-        return xformat("%" PRId64 " of %" PRId64 " node%s examined; nothing was put under load", examined,
-                       coverage->nodes.total, plural(coverage->nodes.total));
+    if (!runs && worst && worst->status == STATUS_FAIL) {
+        add_worst_problem(line, judge, NULL);
+        return;
     }
-    if (log && !runs)
-        text_add(&line, "the logs have no table");
-    else if (log)
-        text_add(&line, "%zu run%s read%s", runs, plural((int64_t)runs), coverage->nodes.tested ? ", naming " : "");
-    if (!log || coverage->nodes.tested) {
-        add_count(&line, &coverage->nodes, "node");
-        if (coverage->gpus.tested || coverage->gpus.total > 0) {
-            text_add(&line, coverage->nics.tested ? ", " : " and ");
-            add_count(&line, &coverage->gpus, "GPU");
-        }
-        if (coverage->nics.tested) {
-            text_add(&line, " and ");
-            add_count(&line, &coverage->nics, "NIC");
-        }
-    }
-    bool gpus_unsaid = !used_gpus && !(coverage->gpus.total > 0);
-    if (log)
-        text_add(&line, "%s", used_gpus ? "" : on_host ? "; no GPU was tested" : "; nothing was measured");
-    else if (coverage->nics.tested)
-        text_add(&line, " tested%s", on_host ? "; no GPU was tested" : "");
+    if (runs)
+        text_add(line, "%zu run%s read", runs, plural((int64_t)runs));
     else
-        text_add(&line, " tested; %s",
-                 gpus_unsaid || on_host ? "no GPU was tested, and no NIC"
-                 : scope->crossed_nodes ? "nothing shows which NICs were used"
-                                        : "no NIC was tested");
+        text_add(line, "the logs have no nccl-tests table");
+    if (result->coverage.nodes.tested) {
+        text_add(line, ", on ");
+        add_coverage(line, &result->coverage);
+    }
+    if (!result->coverage.gpus.tested && !scope->used_gpus)
+        text_add(line, "; %s", scope->used_host_memory ? "no GPU was tested" : "nothing was measured");
+}
+
+static void summarize_inspection(struct text *line, const struct result *result)
+{
+    int64_t examined = 0, total = result->coverage.nodes.total;
+    EACH (node, &result->nodes)
+        examined += node->health.examined;
+    text_add(line, "%" PRId64 " of %" PRId64 " node%s examined; nothing was put under load", examined, total,
+             plural(total));
+}
+
+static void summarize_run(struct text *line, const struct coverage *coverage, const struct run_scope *scope)
+{
+    bool counts_gpus = coverage->gpus.tested || scope->used_gpus || coverage->gpus.total > 0;
+    add_coverage(line, coverage);
+    text_add(line, " tested");
+    if (coverage->nics.tested)
+        text_add(line, "%s", scope->used_host_memory ? "; no GPU was tested" : "");
+    else
+        text_add(line, "; %s",
+                 !counts_gpus || scope->used_host_memory ? "no GPU or NIC was tested"
+                 : scope->crossed_nodes                  ? "it is not known which NICs were used"
+                                                         : "no NIC was tested");
+}
+
+static char *verdict_line(const struct judge *judge, const struct run_scope *scope)
+{
+    const struct result *result = judge->result;
+    struct text line = {0};
+    if (request_only_examines(&result->request))
+        summarize_inspection(&line, result);
+    else if (result->request.command == COMMAND_ANALYZE)
+        summarize_logs(&line, judge, scope);
+    else
+        summarize_run(&line, &result->coverage, scope);
     if (scope->used_only_tcp)
         text_add(&line, "; NCCL used TCP, so RDMA was not tested");
     return text_take(&line);
@@ -127,6 +190,6 @@ void judge_summarize(struct judge *judge)
     EACH (check, &result->checks)
         check->summary = check_summary(judge, check->name);
     result->subject = subject(result, &scope);
-    result->summary = verdict_line(result, &scope);
+    result->summary = verdict_line(judge, &scope);
     list_free(&scope.names);
 }

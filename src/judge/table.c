@@ -7,7 +7,7 @@
 
 void table_init(struct table *table, const struct result *result)
 {
-    *table = (struct table){.result = result, .node_indexes = json_object()};
+    *table = (struct table){.result = result};
 }
 
 static void part_free(struct part *part)
@@ -27,13 +27,12 @@ void table_free(struct table *table)
         free(table->tests.at[i]);
     }
     list_free(&table->tests);
-    json_decref(table->node_indexes);
-    table->node_indexes = NULL;
+    set_free(&table->node_names);
 }
 
 struct part *table_node(const struct table *table, const char *name)
 {
-    int64_t index = name ? json_get_int(table->node_indexes, name) : UNKNOWN;
+    int64_t index = set_position(&table->node_names, name);
     return index < 0 ? NULL : &table->cluster.parts.at[index];
 }
 
@@ -42,7 +41,7 @@ struct part *table_add_node(struct table *table, const char *name)
     struct part *node = table_node(table, name);
     if (node)
         return node;
-    json_object_set_new_nocheck(table->node_indexes, name, json_integer((json_int_t)table->cluster.parts.count));
+    set_add(&table->node_names, name);
     node = PUSH(&table->cluster.parts);
     *node = (struct part){.kind = PART_NODE, .node = name};
     return node;
@@ -85,7 +84,7 @@ bool parts_share_place(const struct part *part, const struct part *other)
 struct test *table_add_test(struct table *table, int check, const char *name)
 {
     struct test *test = xcalloc(1, sizeof *test);
-    *test = (struct test){.check = check, .name = xstrdup(name), .figure = NAN, .line = NAN, .expected = NAN};
+    *test = (struct test){.check = check, .name = xstrdup(name), .value = NAN, .threshold = NAN, .expected = NAN};
     *PUSH(&table->tests) = test;
     return test;
 }
@@ -117,7 +116,7 @@ struct part *table_part_of(const struct table *table, const struct finding *find
     return device ? device : node ? node : (struct part *)&table->cluster;
 }
 
-/* Such as a storage port, or a node that only a log tells of. */
+/* Adds a part that only a finding names, such as a storage port or a node in a log. */
 static void add_failed_part(struct table *table, const struct finding *finding)
 {
     struct part *node = table_add_node(table, finding->node);

@@ -1,10 +1,12 @@
-/* The table of parts and tests: for each part, the outcome of each test, its line and its conditions. The verdict, the
- * coverage, the plan of a retest and the sign-off all read it. It is built from a result, and borrows its strings. */
+/* The table of parts and tests. For each part, it has the outcome, the threshold and the conditions of each test. The
+ * verdict, the coverage, the plan of a retest and the sign-off all come from it. It is built from a result, and borrows
+ * that result's strings. */
 #pragma once
 
+#include "base/map.h"
 #include "model/result.h"
 
-/* Paths that are slower than the best that hardware may have. */
+/* Paths that are slower than the best path that the hardware may have. */
 enum detour {
     DETOUR_SOCKETS = 1 << 0,
     DETOUR_SHARED_MEMORY = 1 << 1,
@@ -12,29 +14,29 @@ enum detour {
     DETOUR_UNKNOWN = 1 << 3, /* NCCL's log does not show the path between nodes */
 };
 
-/* One test, as it was made. Several parts may have taken it together. */
+/* One test, as it was run. Several parts may have taken it together. */
 struct test {
     int check;  /* its id. The checks that only `analyze` has come after all others */
     char *name; /* the same test has the same name in every run */
     bool between_nodes;
     bool optional; /* a retest need not repeat it */
 
-    bool has_line;       /* a plan or a catalogue can make it easier, even where `line` is not known */
-    double figure, line; /* the figure has to reach the line. Either may be NaN */
-    double expected;     /* what the line was taken from. Format 1 stored only this */
+    bool has_line;           /* a plan or the catalogue can make it easier, even if `threshold` is not known */
+    double value, threshold; /* the value has to reach the threshold. Either may be NaN */
+    double expected;         /* what the threshold was derived from. Format 1 stored only this */
     bool lower_is_better;
     const char *unit;
 
-    int64_t ranks; /* lines are comparable only between tests with as many */
+    int64_t ranks; /* thresholds are comparable only between tests with as many ranks */
     bool path_known;
     unsigned detours;
-    const struct health *health; /* of an examination, for what it could not read */
-    int64_t switches;            /* that it knew */
-    const string_list *order;    /* of the nodes, which decides the paths between them */
+    const struct health *health; /* what a health check read, and what it could not read */
+    int64_t switches;            /* the number of switches that the test knew of */
+    const string_list *order;    /* the order of the nodes, which decides the paths between them */
 };
 
 enum load {
-    LOAD_NONE,    /* the part was only looked at */
+    LOAD_NONE,    /* the part was only inspected */
     LOAD_TRIED,   /* a load was attempted, and the outcome counts for the part */
     LOAD_CARRIED, /* the part counts as tested */
 };
@@ -43,7 +45,7 @@ struct entry {
     const struct test *test;
     int status; /* `skip` if the part should have taken the test and did not */
     enum load load;
-    bool at_fault; /* the failure is this part's own, and not just that of a test that it took part in */
+    bool at_fault; /* this part caused the failure, and did not just take part in a failed test */
 };
 
 struct part {
@@ -51,7 +53,7 @@ struct part {
     const char *node, *name;           /* a node has no `name`, and the cluster has neither */
     const char *identity;              /* a UUID, a GUID, a MAC that lasts or a node's serial number; or NULL */
     const char *cable;                 /* the identity of a NIC's cable, or NULL */
-    const struct inventory *inventory; /* of a node; NULL if only a log or a finding names it */
+    const struct inventory *inventory; /* only for a node; NULL if only a log or a finding names it */
     bool down;                         /* a NIC that can take no test */
     bool excused;                      /* a node whose own fault, or its switch's, explains the tests that it missed */
     LIST(struct entry) entries;
@@ -62,7 +64,7 @@ struct part {
 struct table {
     const struct result *result;
     struct part cluster;
-    json_t *node_indexes;
+    struct set node_names; /* in the order of the cluster's parts */
     LIST(struct test *) tests;
     size_t findings_entered;
 };
@@ -82,15 +84,15 @@ struct part *part_device(const struct part *node, enum part_kind kind, const cha
 struct part *table_same_place(const struct table *table, const struct part *other);
 /* Whether two parts, which may be of different tables, have the same node and name. */
 bool parts_share_place(const struct part *part, const struct part *other);
-/* A test that the table owns, with nothing known of it. */
+/* Adds an empty test, which the table owns. */
 struct test *table_add_test(struct table *table, int check, const char *name);
-/* A test that was missed is entered only until the part has taken it. */
+/* An entry for a missed test is replaced once the part has taken that test. */
 void part_add_entry(struct part *part, struct entry entry);
 /* Enters the result's findings that were added since the last call, each under the part that it names. */
 void table_add_findings(struct table *table);
 /* The part that a finding of the table's result names. */
 struct part *table_part_of(const struct table *table, const struct finding *finding);
-/* The number of a check that the result lists; UNKNOWN for NULL. */
+/* The check's number in the table, or UNKNOWN for a check that the result does not list. */
 int table_check(const struct table *table, const char *name);
 
 /* What the table holds for one part and one check. */
@@ -131,10 +133,12 @@ struct entry joint_entry(const struct table *table, const struct joint_outcome *
 void table_add_gaps(struct table *table);
 
 /* verdict.c */
+/* The node or device of it that missed a test of the check, or NULL. */
+const struct part *table_first_gap(const struct table *table, const struct part *node, int check);
 /* Whether any node took a test of the check. */
 bool table_has_taken(const struct table *table, int check);
 int table_check_status(const struct table *table, int check);
-/* The nodes that missed some of the check with no fault of theirs to explain it. */
+/* Adds the nodes that missed some of the check without a fault of their own to explain it. */
 void table_unexplained_gaps(const struct table *table, int check, string_list *nodes);
 /* Sets the status of each check, and the verdict. `result` is the table's own. */
 void table_decide(struct table *table, struct result *result);

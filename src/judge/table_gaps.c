@@ -1,4 +1,4 @@
-/* Which parts took each check of a run. Taking part needs a measurement to show it; all else is a gap. */
+/* Which parts took each check of a run. A part took a check only if a measurement shows it. Anything else is a gap. */
 #include "base/text.h"
 #include "judge/table.h"
 
@@ -19,7 +19,8 @@ struct due {
     bool between_gpus, between_nodes;
 };
 
-/* Those that any node took, and those between nodes where a fault may have left too few to take them. */
+/* A kind of test is due if any node took it. Tests between nodes are also due if a fault may have left too few nodes.
+ */
 static struct due due_of(const struct table *table, int check)
 {
     struct due due = {0};
@@ -88,7 +89,7 @@ static bool ended_early(const struct result *result)
     return false;
 }
 
-/* A result does not say which checks reached their end, but each that did not is at least `incomplete`. */
+/* A result does not say which checks reached their end, but one that did not is `incomplete` or worse. */
 static bool is_unfinished(const struct table *table, const struct check_result *listed, int check)
 {
     const struct result *result = table->result;
@@ -98,7 +99,7 @@ static bool is_unfinished(const struct table *table, const struct check_result *
            (ended_early(result) || listed->status > table_check_status(table, check));
 }
 
-/* A sign-off has only the latest of its runs' measurements, and so it lists its gaps itself. */
+/* A sign-off keeps only the latest measurements of its runs, so it lists its own gaps. */
 static void add_owed(struct table *table, const struct owed_check *owed)
 {
     struct entry missed = {table_add_test(table, owed->check, check_names[owed->check]), .status = STATUS_SKIP};

@@ -1,4 +1,5 @@
-/* What was not measured never passes: checks that did not end, and parts and limits of the order that nothing met. */
+/* What was not measured must not pass: checks that did not end, and parts and limits of the plan that nothing covered.
+ */
 #include <inttypes.h>
 
 #include "base/text.h"
@@ -11,7 +12,8 @@ static void judge_check_end(struct judge *judge, int check)
     struct check_result *listed = judge_check(judge, check_names[check]);
     judge_set_check(judge, check);
     if (end && end->skipped && request->checks_named)
-        finding_add(judge, "check-skipped", NULL, NULL, "%s was asked for, but %s", listed->name, end->skipped);
+        finding_add(judge, "check-skipped", NULL, NULL, "you asked for the %s check, but %s", listed->name,
+                    end->skipped);
     else if (end && end->skipped)
         listed->status = STATUS_SKIP;
     else if (!end)
@@ -25,7 +27,7 @@ void judge_check_ends(struct judge *judge)
             judge_check_end(judge, check);
 }
 
-/* True if there are any. */
+/* Returns whether any node has a gap. */
 static bool judge_gaps(struct judge *judge, const struct table *table)
 {
     size_t before = judge->result->findings.count;
@@ -37,33 +39,34 @@ static bool judge_gaps(struct judge *judge, const struct table *table)
             table_unexplained_gaps(table, check, &nodes);
         judge->check = listed->name;
         EACH (node, &nodes)
-            finding_add(judge, "coverage-short", *node, NULL, "it did not take every test of %s", listed->name);
+            finding_add(judge, "coverage-short", *node, NULL, "the node missed some tests of the %s check",
+                        listed->name);
     }
     return judge->result->findings.count > before;
 }
 
-static void judge_extent_of_order(struct judge *judge)
+static void judge_expected_counts(struct judge *judge)
 {
     const struct result *result = judge->result;
     const struct coverage *coverage = &result->coverage;
-    const struct expect *order = &result->request.plan.expect;
+    const struct expect *expected = &result->request.plan.expect;
     int64_t nodes = (int64_t)result->nodes.count;
     EACH (sweep, &result->benchmarks)
         nodes = MAX(nodes, sweep->node_count != UNKNOWN ? sweep->node_count
-                           : order->machine.gpus > 0    ? sweep->ranks / order->machine.gpus
+                           : expected->machine.gpus > 0 ? sweep->ranks / expected->machine.gpus
                                                         : 0);
-    if (order->nodes > 0 && !nodes && result->benchmarks.count)
+    if (expected->nodes > 0 && !nodes && result->benchmarks.count)
         finding_add(judge, "coverage-short", NULL, NULL,
-                    "the plan expects %" PRId64 " nodes, and the log does not say how many took part", order->nodes);
-    else if (nodes < order->nodes && (nodes || judge->facts->end.reason == END_FINISHED))
-        finding_add(judge, "coverage-short", NULL, NULL, "%" PRId64 " nodes are expected, and this covers %" PRId64,
-                    order->nodes, nodes);
+                    "the plan expects %" PRId64 " nodes, but the log does not say how many took part", expected->nodes);
+    else if (nodes < expected->nodes && (nodes || judge->facts->end.reason == END_FINISHED))
+        finding_add(judge, "coverage-short", NULL, NULL,
+                    "the plan expects %" PRId64 " nodes, but the results cover %" PRId64, expected->nodes, nodes);
     else if (result->request.command == COMMAND_RUN && result->request.plan.ranks > 0 && coverage->gpus.tested &&
              coverage->gpus.untested.count)
         finding_add(judge, "gpus-hidden", NULL, NULL, "--ranks %" PRId64 " leaves %zu GPU%s untested",
                     result->request.plan.ranks, coverage->gpus.untested.count,
                     plural((int64_t)coverage->gpus.untested.count))
-            ->status = order->machine.gpus > 0 ? STATUS_INCOMPLETE : STATUS_WARN;
+            ->status = expected->machine.gpus > 0 ? STATUS_INCOMPLETE : STATUS_WARN;
 }
 
 bool judge_unmeasured(struct judge *judge, const struct table *table)
@@ -75,14 +78,16 @@ bool judge_unmeasured(struct judge *judge, const struct table *table)
         judge_worsen(judge, judge->check, STATUS_INCOMPLETE);
     if (request->command == COMMAND_ANALYZE && !result->benchmarks.count &&
         judge_worst_since(judge, 0) < STATUS_INCOMPLETE)
-        finding_add(judge, "nothing-measured", NULL, NULL, "the logs show no failure, and have no table of nccl-tests");
-    judge_extent_of_order(judge);
-    /* Where something already keeps the run from passing, these would only repeat it. */
+        finding_add(judge, "nothing-measured", NULL, NULL,
+                    "the logs show no failure, but they have no nccl-tests table either");
+    judge_expected_counts(judge);
+    /* If something already keeps the run from passing, the findings below would only repeat it. */
     if (judge_worst_since(judge, 0) >= STATUS_INCOMPLETE || request->dry_run || request_only_examines(request))
         return false;
     EACH (node, &result->nodes)
         if (request->command != COMMAND_ANALYZE && !node->probed)
-            finding_add(judge, "coverage-short", NULL, NULL, "%s was asked for, and took no part", node->name);
+            finding_add(judge, "coverage-short", NULL, NULL, "you asked for the node %s, but it took no test",
+                        node->name);
     EACH_HOOK (check, judge_unmeasured) {
         judge_set_check(judge, check_id(check));
         check->judge_unmeasured(judge);

@@ -1,18 +1,20 @@
 /* The status of each check and the verdict, from the table. */
 #include "judge/table.h"
 
-static bool has_gap(const struct table *table, const struct part *node, int check)
+const struct part *table_first_gap(const struct table *table, const struct part *node, int check)
 {
+    if (table_cell(table, node, check).missed)
+        return node;
     EACH (device, &node->parts)
         if (table_cell(table, device, check).missed)
-            return true;
-    return table_cell(table, node, check).missed;
+            return device;
+    return NULL;
 }
 
 void table_unexplained_gaps(const struct table *table, int check, string_list *nodes)
 {
     EACH (node, &table->cluster.parts)
-        if (!node->excused && has_gap(table, node, check))
+        if (!node->excused && table_first_gap(table, node, check))
             strings_add(nodes, node->node);
 }
 
@@ -40,7 +42,7 @@ bool table_has_taken(const struct table *table, int check)
 
 int table_check_status(const struct table *table, int check)
 {
-    /* Only a run knows which parts should take a check. Its sweeps may have been all that `bench` was asked for. */
+    /* Only `run` knows which parts should take a check. `bench` and `analyze` cover whatever their sweeps cover. */
     bool is_run = table->result->request.command == COMMAND_RUN;
     int status = worst_status(table, &table->cluster, check, !is_run);
     return MAX(status, is_run && !table_has_taken(table, check) ? STATUS_INCOMPLETE : STATUS_PASS);

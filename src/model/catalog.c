@@ -32,21 +32,22 @@ static const struct shape nic_model_shape = {
 
 const struct shape cause_shape = {
     .size = sizeof(struct cause),
-    .fields = SHAPE_FIELDS(
-        FIELD(struct cause, name, TEXT), FIELD(struct cause, status, CHOICE, .choices = status_names),
-        FIELD(struct cause, meaning, TEXT), FIELD(struct cause, confirm, TEXT), FIELD(struct cause, fix, TEXT),
-        FIELD(struct cause, drains, BOOL), FIELD(struct cause, intermittent, BOOL)),
+    .fields = SHAPE_FIELDS(FIELD(struct cause, name, TEXT), FIELD(struct cause, title, TEXT),
+                           FIELD(struct cause, status, CHOICE, .choices = status_names),
+                           FIELD(struct cause, meaning, TEXT), FIELD(struct cause, confirm, TEXT),
+                           FIELD(struct cause, fix, TEXT), FIELD(struct cause, fix_on, VARIABLES, .quiet = true),
+                           FIELD(struct cause, drains, BOOL), FIELD(struct cause, intermittent, BOOL)),
 };
 
 static const char *const role_names[] = {"cause", "sequel", "symptom", "hint", "echo", "harmless", "error", NULL};
 
-#define SIGN(...) FIELD(struct log_rule, __VA_ARGS__)
-static const struct shape sign_shape = {
+#define RULE(...) FIELD(struct log_rule, __VA_ARGS__)
+static const struct shape log_rule_shape = {
     .size = sizeof(struct log_rule),
     .quiet = true,
-    .fields = SHAPE_FIELDS(SIGN(match, TEXT), SIGN(cause, TEXT), SIGN(explains, TEXT),
-                           SIGN(role, CHOICE, .choices = role_names), SIGN(status, CHOICE, .choices = status_names),
-                           SIGN(each, BOOL), SIGN(either_end, BOOL)),
+    .fields = SHAPE_FIELDS(RULE(match, TEXT), RULE(cause, TEXT), RULE(explains, TEXT),
+                           RULE(role, CHOICE, .choices = role_names), RULE(status, CHOICE, .choices = status_names),
+                           RULE(each, BOOL), RULE(either_end, BOOL)),
 };
 
 const struct shape catalog_shape = {
@@ -56,7 +57,7 @@ const struct shape catalog_shape = {
                            FIELD(struct catalog, data_sheets, RECORD, .list = true, .shape = &data_sheet_shape),
                            FIELD(struct catalog, nics, RECORD, .list = true, .shape = &nic_model_shape),
                            FIELD(struct catalog, causes, RECORD, .list = true, .shape = &cause_shape),
-                           FIELD(struct catalog, signs, RECORD, .list = true, .shape = &sign_shape),
+                           FIELD(struct catalog, signs, RECORD, .list = true, .shape = &log_rule_shape),
                            FIELD(struct catalog, variables, TEXT, .list = true),
                            FIELD(struct catalog, variable_families, TEXT, .list = true)),
 };
@@ -92,14 +93,14 @@ static bool check_entries(const struct document *document, const char *list, con
     return true;
 }
 
-static bool check_signs(const struct document *document, struct catalog *part, struct error *err)
+static bool check_log_rules(const struct document *document, struct catalog *part, struct error *err)
 {
-    EACH (sign, &part->signs) {
-        const json_t *entry = json_array_get(json_object_get(document->root, "signs"), (size_t)(sign - part->signs.at));
-        sign->role = MAX(sign->role, ROLE_CAUSE);
-        if ((sign->role <= ROLE_HINT) != (sign->cause != NULL))
+    EACH (rule, &part->signs) {
+        const json_t *entry = json_array_get(json_object_get(document->root, "signs"), (size_t)(rule - part->signs.at));
+        rule->role = MAX(rule->role, ROLE_CAUSE);
+        if ((rule->role <= ROLE_HINT) != (rule->cause != NULL))
             return FAIL(err, "%s:%" PRId64 ": a sign of the role %s %s", document->name, document_line(document, entry),
-                        role_names[sign->role], sign->cause ? "takes no 'cause'" : "needs a 'cause'");
+                        role_names[rule->role], rule->cause ? "takes no 'cause'" : "needs a 'cause'");
     }
     return true;
 }
@@ -115,14 +116,15 @@ static bool add_file(struct catalog *catalog, const char *path, const char *cont
 {
     AUTO_DOCUMENT document = {0};
     struct catalog part = {0};
-    bool read =
-        document_load(&document, path, content, err) && shape_read_document(&catalog_shape, &part, &document, err) &&
-        check_entries(&document, "gpus", (const char *[]){"name", "match", "ring_busbw_gbs", NULL}, err) &&
-        check_entries(&document, "data_sheets", (const char *[]){"name", "match", "fp16_tflops", "memory_gbs", NULL},
-                      err) &&
-        check_entries(&document, "nics", (const char *[]){"name", "match", "gbit", NULL}, err) &&
-        check_entries(&document, "causes", (const char *[]){"name", "status", "fix", NULL}, err) &&
-        check_entries(&document, "signs", (const char *[]){"match", NULL}, err) && check_signs(&document, &part, err);
+    bool read = document_load(&document, path, content, err) &&
+                shape_read_document(&catalog_shape, &part, &document, err) &&
+                check_entries(&document, "gpus", (const char *[]){"name", "match", "ring_busbw_gbs", NULL}, err) &&
+                check_entries(&document, "data_sheets",
+                              (const char *[]){"name", "match", "fp16_tflops", "memory_gbs", NULL}, err) &&
+                check_entries(&document, "nics", (const char *[]){"name", "match", "gbit", NULL}, err) &&
+                check_entries(&document, "causes", (const char *[]){"name", "status", "fix", NULL}, err) &&
+                check_entries(&document, "signs", (const char *[]){"match", NULL}, err) &&
+                check_log_rules(&document, &part, err);
     EACH (gpu, &part.gpus)
         gpu->built_in = content != NULL;
     MOVE_ALL(gpus);
@@ -174,7 +176,7 @@ bool catalog_load(struct catalog *catalog, struct error *err)
     user_folders(&folders);
     EACH (folder, &folders) {
         if (access(*folder, R_OK | X_OK) != 0)
-            return FAIL(err, "SHAKEDOWN_DATA names %s, which is not a folder that can be read", *folder);
+            return FAIL(err, "SHAKEDOWN_DATA names %s, but that is not a readable folder", *folder);
         file_glob(*folder, "hardware.yaml", &paths);
         file_glob(*folder, "causes.yaml", &paths);
         file_glob(*folder, "signs.yaml", &paths);
@@ -218,8 +220,8 @@ const struct nic_model *catalog_nic(const struct catalog *catalog, const char *t
 
 bool catalog_gpu_is(const struct catalog *catalog, const char *found, const char *ordered)
 {
-    /* Each word of the order must be a whole word of the driver's name or the catalogue's, so that "L4" is not met by
-     * an L40S, nor the 80 GB A100 by the 40 GB one. */
+    /* Each word of `ordered` must be a whole word of the driver's name or the catalogue's. So an L40S is not an "L4",
+     * and the 40 GB A100 is not the 80 GB one. */
     const struct gpu_model *model = catalog_gpu(catalog, found);
     AUTO(strings_free) string_list have = {0}, wanted = {0};
     split(found, " -", &have);
@@ -244,6 +246,18 @@ const struct cause *catalog_cause(const struct catalog *catalog, const char *nam
         if (streq(cause->name, name))
             return cause;
     return NULL;
+}
+
+const char *catalog_cause_title(const struct catalog *catalog, const char *name)
+{
+    const struct cause *cause = catalog_cause(catalog, name);
+    return cause && cause->title ? cause->title : name;
+}
+
+const char *cause_fix(const struct cause *cause, const char *launcher)
+{
+    const char *fix = launcher ? variable_get(&cause->fix_on, launcher) : NULL;
+    return fix ? fix : cause->fix;
 }
 
 static void add_name(string_list *names, const char *path)

@@ -1,7 +1,7 @@
-/* What shakedown knows: GPUs, platforms, suites and causes.
+/* The catalogue: what shakedown knows about GPUs, platforms, suites, causes and log lines.
  *
- * Each is YAML under data/, built in. The folders in $SHAKEDOWN_DATA have the same layout and come first, so a user
- * can add an entry or replace one of the same name. */
+ * It is the YAML files under data/, which are built in. The folders in $SHAKEDOWN_DATA have the same layout and come
+ * first, so a user can add an entry or replace one of the same name. */
 #pragma once
 
 #include "model/data_sheet.h"
@@ -35,15 +35,18 @@ struct nic_model {
 
 struct cause {
     char *name;
+    char *title; /* a few words for a check's line, such as "slow link"; may be NULL */
     int status;
     char *meaning;
     char *confirm;
     char *fix;
-    bool drains;       /* where it names a node, the fault is that node's own */
-    bool intermittent; /* the fault comes and goes, so a short retest that shows nothing does not clear it */
+    string_list fix_on; /* LAUNCHER=FIX, for a launcher that needs another fix */
+    bool drains;        /* a finding that names a node is a fault of that node */
+    bool intermittent;  /* the fault comes and goes, so a short retest that shows nothing does not clear it */
 };
 
-/* What a line that shows a sign is. The first three have a cause, and each may follow from one before it. */
+/* What a log line means. The first three roles have a cause, and each may be a result of an error with an earlier role.
+ */
 enum role {
     ROLE_CAUSE,
     ROLE_SEQUEL,
@@ -51,22 +54,22 @@ enum role {
     ROLE_HINT, /* harmless by itself, and the true cause where `explains` is found */
     ROLE_ECHO,
     ROLE_HARMLESS,
-    ROLE_ERROR, /* of no known cause */
-    ROLE_DEATH, /* not a sign's: a launcher's word that some rank ended */
+    ROLE_ERROR, /* an error with no known cause */
+    ROLE_DEATH, /* no rule has this role: it is a launcher's message that a rank ended */
 };
 
 struct log_rule {
     char *match, *cause, *explains;
     int role, status;
-    bool each;       /* host and device has a finding of its own */
-    bool either_end; /* of a connection may be at fault */
+    bool each;       /* each host and device gets its own finding */
+    bool either_end; /* either end of the connection may be at fault */
 };
 
 /* Digests of what $SHAKEDOWN_DATA changes in a verdict, so that a sign-off can tell whether two runs were judged alike.
  * Each is NULL if it changes nothing. */
 struct user_data {
-    char *figures; /* of hardware */
-    char *rules;   /* signs, and causes that were made milder */
+    char *figures; /* the hardware entries */
+    char *rules;   /* the log rules, and the causes that were made less severe */
 };
 
 struct catalog {
@@ -94,11 +97,16 @@ bool catalog_gpu_is(const struct catalog *catalog, const char *found, const char
 const struct data_sheet *catalog_data_sheet(const struct catalog *catalog, const char *gpu);
 /* By an RDMA device's hca_type. NULL if unknown. */
 const struct nic_model *catalog_nic(const struct catalog *catalog, const char *type);
+/* NULL if unknown. */
 const struct cause *catalog_cause(const struct catalog *catalog, const char *name);
+/* The cause's title or, if it has none, its name. */
+const char *catalog_cause_title(const struct catalog *catalog, const char *name);
+/* The fix that suits the launcher, which may be NULL. */
+const char *cause_fix(const struct cause *cause, const char *launcher);
 
 /* Opens FOLDER/NAME.yaml, where `folder` is "suites" or "platforms". */
 bool catalog_open(const char *folder, const char *name, struct document *document, struct error *err);
-/* The names that it can open there. */
+/* Adds the names that catalog_open accepts for `folder`. */
 void catalog_names(const char *folder, string_list *names);
-/* The name among those that `typed` stands for, whatever its case; else a copy of `typed`. The caller frees it. */
+/* The name that `typed` means, ignoring case, or else a copy of `typed`. The caller frees it. */
 char *catalog_spelling(const char *folder, const char *typed);

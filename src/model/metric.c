@@ -1,5 +1,6 @@
 #include "model/metric.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/text.h"
@@ -51,7 +52,7 @@ const struct shape baseline_shape = {
     .quiet = true,
     .fields = SHAPE_FIELDS(FIELD(struct baseline, folder, TEXT),
                            FIELD_AS("gauges", struct baseline, metrics, RECORD, .list = true, .shape = &metric_shape),
-                           FIELD(struct baseline, traits, TREE)),
+                           FIELD_AS("traits", struct baseline, versions, TREE)),
 };
 
 void metrics_free(metric_list *metrics)
@@ -66,22 +67,34 @@ void baseline_free(struct baseline *baseline)
     shape_clear(&baseline_shape, baseline);
 }
 
+struct label metric_label(int kind, double value)
+{
+    const char *unit = metric_descriptions[kind].unit;
+    struct label label;
+    if (kind == METRIC_NIC_SENDS || kind == METRIC_NIC_RECEIVES)
+        return bit_rate_label(value);
+    if (streq(unit, "GB/s"))
+        return byte_rate_label(value);
+    if (streq(unit, "us"))
+        return latency_label(value);
+    snprintf(label.text, sizeof label.text, "%.20s %s", figure_label(value).text, unit);
+    return label;
+}
+
 char *metric_title(const struct metric *metric)
 {
     return xformat("%s of %s", metric_descriptions[metric->kind].words, metric->test);
 }
 
-json_t *metrics_by_kind(const metric_list *metrics)
+void metrics_by_kind(const metric_list *metrics, struct groups *kinds)
 {
-    json_t *kinds = json_object();
     EACH (metric, metrics) {
-        /* One from a file need not be whole. */
+        /* A metric that was read from a file may be incomplete. */
         if (metric->kind == UNKNOWN || !metric->check || !metric->test || isnan(metric->value))
             continue;
         AUTO_FREE char *kind = xformat("%d %s\n%s", metric->kind, metric->check, metric->test);
-        json_group_add(kinds, kind, json_integer(metric - metrics->at));
+        groups_add(kinds, kind, metric - metrics->at);
     }
-    return kinds;
 }
 
 static int by_value(const void *a, const void *b)
@@ -90,12 +103,12 @@ static int by_value(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-const struct metric *metrics_median(const metric_list *metrics, const json_t *indexes)
+const struct metric *metrics_median(const metric_list *metrics, const int_list *indexes)
 {
-    size_t count = json_array_size(indexes);
+    size_t count = indexes->count;
     AUTO_FREE const struct metric **sorted = xcalloc(count, sizeof(const struct metric *));
     for (size_t i = 0; i < count; i++)
-        sorted[i] = &metrics->at[json_integer_value(json_array_get(indexes, i))];
+        sorted[i] = &metrics->at[indexes->at[i]];
     qsort(sorted, count, sizeof(const struct metric *), by_value);
     return sorted[count / 2];
 }

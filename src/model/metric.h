@@ -1,7 +1,9 @@
-/* One figure of a run, with what it is of. Gauges are what spreadsheets and Prometheus get, and what two runs are
- * compared by. */
+/* A metric is one measured value, with the test and the part that it belongs to. Metrics go into the CSV and to
+ * Prometheus, and two runs are compared by them. */
 #pragma once
 
+#include "base/map.h"
+#include "base/units.h"
 #include "model/sweep.h"
 
 enum metric_kind {
@@ -34,14 +36,14 @@ extern const struct metric_description metric_descriptions[METRIC_COUNT];
 struct metric {
     int kind;
     char *check;
-    char *test;          /* "all_reduce on 8 ranks". Gauges of one metric, check and test are of one kind */
-    char *node, *device; /* NULL where it is of several */
+    char *test;          /* such as "all_reduce on 8 ranks" */
+    char *node, *device; /* NULL for a value that several share */
     int status;
     double value, expected;
-    double noise;              /* its standard deviation as a share of it, where that was measured */
-    double least_change;       /* the share that runs on healthy hardware differ by; NaN if it is not to be compared */
-    int_list sizes;            /* of a sweep, from the least up */
-    real_list curve;           /* the value at each */
+    double noise;              /* the standard deviation as a share of the value, or NaN */
+    double least_change;       /* the share by which healthy runs differ; NaN if it is never compared */
+    int_list sizes;            /* a sweep's message sizes, from the smallest up */
+    real_list curve;           /* the value at each size */
     const struct sweep *sweep; /* borrowed from the result, and not stored */
 };
 
@@ -50,11 +52,11 @@ typedef struct metric_list {
     size_t count;
 } metric_list;
 
-/* What a later run is held against. */
+/* What `--baseline` compares a later run with. */
 struct baseline {
     char *folder; /* NULL if there is none */
     metric_list metrics;
-    json_t *traits; /* as traits.h describes them */
+    json_t *versions; /* as compare/versions.h describes them */
 };
 
 extern const struct shape metric_shape, baseline_shape;
@@ -64,9 +66,11 @@ extern const struct shape metric_shape, baseline_shape;
 
 void metrics_free(metric_list *metrics);
 void baseline_free(struct baseline *baseline);
+/* The value with its unit, such as "478 GB/s". A rate or a latency gets the unit that fits it. */
+struct label metric_label(int kind, double value);
 /* "bus bandwidth of all_reduce on 8 ranks". The caller frees it. */
 char *metric_title(const struct metric *metric);
-/* An object with an array of indexes into `gauges` for each kind, in the order in which they first come. */
-json_t *metrics_by_kind(const metric_list *metrics);
-/* The middle one of those that a member of such an object lists. */
-const struct metric *metrics_median(const metric_list *metrics, const json_t *indexes);
+/* Groups the indexes of the metrics that have the same kind, check and test. */
+void metrics_by_kind(const metric_list *metrics, struct groups *kinds);
+/* The metric with the median value, among those at `indexes`. */
+const struct metric *metrics_median(const metric_list *metrics, const int_list *indexes);

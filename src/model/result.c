@@ -126,11 +126,11 @@ bool result_read(struct result *result, const char *path, struct error *err)
         return FAIL(err, "%s is format %" PRId64 ", and this release reads up to %d", path, format, FORMAT_VERSION);
     if (!shape_read(&result_shape, result, document, err))
         return FAIL_IN(err, "%s", path);
-    /* The first release stored no roles. */
+    /* A result of format 1 may have no roles for its NICs. */
     EACH (node, &result->nodes)
         if (!has_roles(node))
             nic_roles_assign(node, &result->request);
-    return (format > 0 && is_whole(result)) || FAIL(err, "%s is not a whole result of shakedown", path);
+    return (format > 0 && is_whole(result)) || FAIL(err, "%s is not a complete shakedown result", path);
 }
 
 struct check_result *result_check(const struct result *result, const char *name)

@@ -1,4 +1,4 @@
-/* The judge's answer, which every report is written from. It is result.json. */
+/* The result of judging a run. It is stored as result.json, and every report is written from it. */
 #pragma once
 
 #include "model/plan.h"
@@ -9,17 +9,20 @@
 #include "model/records/soak.h"
 #include "model/records/training.h"
 
+/* The check that `analyze` lists for what its logs show outside their tables. */
+#define LOGS_CHECK "logs"
+
 enum severity { SEVERITY_INFO, SEVERITY_WARN, SEVERITY_FAIL };
 
 struct finding {
     char *cause;
     int severity;
-    int status; /* what it makes of its check: `incomplete` has the severity `warn`, and `pass` has `info` */
+    int status; /* its effect on its check. `incomplete` has the severity `warn`, and `pass` has `info` */
     char *check;
     char *node, *device;
     char *evidence, *fix;
     bool drainable; /* a confirmed fault of the node itself */
-    double soak_s;  /* of a failure that comes and goes: the soak that clears it on the same part. NaN otherwise */
+    double soak_s;  /* the soak that clears an intermittent failure on the same part; otherwise NaN */
 };
 
 struct check_result {
@@ -54,10 +57,10 @@ enum drain_outcome {
     DRAIN_DONE,
     DRAIN_PROPOSED,
     DRAIN_LEFT,    /* it was out of service already */
-    DRAIN_REFUSED, /* by Slurm */
+    DRAIN_REFUSED, /* the scheduler refused */
 };
 
-/* What was done about a bad node in Slurm, or could be. */
+/* What was done, or could be done, to take a bad node out of service. */
 struct drain {
     char *node;
     int outcome;
@@ -81,7 +84,7 @@ struct result {
     struct fabric fabric;
     gpu_test_list gpus;
     struct soak soak;
-    route_list routes; /* of logs, outside any table's run */
+    route_list routes; /* the paths that logs show outside their tables */
     LIST(struct drain) drains;
     struct comparison baseline;
     struct signoff_history history;
@@ -98,10 +101,10 @@ void result_free(struct result *result);
 bool result_read(struct result *result, const char *path, struct error *err);
 /* NULL unless the result lists it. */
 struct check_result *result_check(const struct result *result, const char *name);
-/* What a finding's status makes of the verdict: under `strict`, a warning fails. */
+/* The status as it counts for the verdict: with `strict`, a warning is a failure. */
 int result_status(const struct result *result, int status);
 enum severity finding_severity(const struct finding *finding);
-/* What the same fault has in common in any run. The caller frees it. */
+/* A key that is the same for the same fault in any run. The caller frees it. */
 char *finding_key(const struct finding *finding);
 /* "gpu041 mlx5_3", or as much of that as is known. The caller frees it. */
 char *part_name(const char *node, const char *device);

@@ -1,4 +1,4 @@
-/* A comparison by itself, and as a part of a report. */
+/* A comparison of two runs, as its own document and as a section of a report. */
 #include "base/hostlist.h"
 #include "report/page/sections.h"
 
@@ -33,14 +33,14 @@ static void add_list(struct page *page, const char *title, const string_list *it
 void section_comparison(struct page *page, const struct comparison *comparison)
 {
     if (comparison->shifts.count)
-        page_table(page, "now|figure|part|>before|>after|>by|>noise");
+        page_table(page, "now|metric|part|>before|>after|>by|>noise");
     for (size_t i = 0; i < MIN(comparison->shifts.count, MOST_ROWS); i++)
         add_shift(page, &comparison->shifts.at[i]);
-    page_more(page, comparison->shifts.count, MOST_ROWS, "figures");
+    page_more(page, comparison->shifts.count, MOST_ROWS, "metrics");
     add_list(page, "New failures", &comparison->failures);
     if (comparison->changes.count) {
         page_heading(page, 3, 0, NULL, "What changed");
-        page_table(page, "what|of|before|after|nodes");
+        page_table(page, "what|part|before|after|nodes");
     }
     for (size_t i = 0; i < MIN(comparison->changes.count, MOST_ROWS); i++) {
         const struct change *change = &comparison->changes.at[i];

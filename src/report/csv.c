@@ -1,4 +1,4 @@
-/* For a spreadsheet: one table, in which the first column says what a line is. */
+/* CSV, for a spreadsheet. It is one table, and the first column says what kind of record a row is. */
 #include <string.h>
 
 #include "compare/metrics.h"
@@ -8,7 +8,7 @@
 static const char header[] = "record,check,status,name,test,node,device,value,unit,expected,bytes,type,op,time_us,"
                              "algbw_gbs,busbw_gbs,in_place_busbw_gbs,wrong,detail,fix\r\n";
 
-struct line {
+struct csv_row {
     const char *record, *check, *status, *name, *test, *node, *device;
     const struct metric *metric;
     const struct row *row;
@@ -48,7 +48,7 @@ static void add_row(struct text *out, const struct row *row)
         add_number(out, numbers[i]);
 }
 
-static void add_line(struct text *out, struct line line)
+static void add_line(struct text *out, struct csv_row line)
 {
     const char *const words[] = {line.check, line.status, line.name, line.test, line.node, line.device};
     text_add(out, "%s", line.record);
@@ -71,41 +71,41 @@ static void add_measurements(const struct result *result, struct text *out)
     AUTO_METRICS metrics = {0};
     result_metrics(result, &metrics);
     EACH (metric, &metrics)
-        add_line(out, (struct line){"figure", metric->check, status_names[metric->status],
-                                    metric_kind_names[metric->kind], metric->test, metric->node, metric->device,
-                                    .metric = metric, .detail = metric->sweep ? metric->sweep->source : NULL});
+        add_line(out, (struct csv_row){"figure", metric->check, status_names[metric->status],
+                                       metric_kind_names[metric->kind], metric->test, metric->node, metric->device,
+                                       .metric = metric, .detail = metric->sweep ? metric->sweep->source : NULL});
     EACH (sweep, &result->benchmarks) {
         AUTO_FREE char *title = sweep_title(sweep), *test = sweep_test(sweep), *label = sweep_label(sweep);
         EACH (row, &sweep->rows)
             if (sweep_counts(sweep))
-                add_line(out, (struct line){"row", sweep->check, status_names[MAX(sweep->status, 0)], title, test,
-                                            sweep_only_node(sweep), .row = row, .detail = label});
+                add_line(out, (struct csv_row){"row", sweep->check, status_names[MAX(sweep->status, 0)], title, test,
+                                               sweep_only_node(sweep), .row = row, .detail = label});
     }
 }
 
 static void add_inventory(const struct result *result, struct text *out)
 {
-    AUTO_JSON *traits = result_versions(result);
+    AUTO_JSON *versions = result_versions(result);
     const char *node, *part, *name;
     json_t *parts, *values, *value;
-    json_object_foreach (traits, node, parts)
+    json_object_foreach (versions, node, parts)
         json_object_foreach (parts, part, values)
             json_object_foreach (values, name, value)
-                add_line(out, (struct line){"inventory", .name = name, .node = node, .device = part,
-                                            .detail = json_string_value(value)});
+                add_line(out, (struct csv_row){"inventory", .name = name, .node = node, .device = part,
+                                               .detail = json_string_value(value)});
 }
 
 void report_csv(const struct result *result, const struct report_style *style, struct text *out)
 {
     text_add(out, "%s", header);
-    add_line(out, (struct line){"verdict", .status = status_names[result->verdict], .test = result->subject,
-                                .detail = result->summary});
+    add_line(out, (struct csv_row){"verdict", .status = status_names[result->verdict], .test = result->subject,
+                                   .detail = result->summary});
     EACH (check, &result->checks)
-        add_line(out, (struct line){"check", check->name, status_names[check->status], .detail = check->summary});
+        add_line(out, (struct csv_row){"check", check->name, status_names[check->status], .detail = check->summary});
     EACH (finding, &result->findings)
-        add_line(out, (struct line){"finding", finding->check, status_names[finding->status], finding->cause,
-                                    .node = finding->node, .device = finding->device, .detail = finding->evidence,
-                                    .fix = finding->fix});
+        add_line(out, (struct csv_row){"finding", finding->check, status_names[finding->status], finding->cause,
+                                       .node = finding->node, .device = finding->device, .detail = finding->evidence,
+                                       .fix = finding->fix});
     add_measurements(result, out);
     add_inventory(result, out);
 }

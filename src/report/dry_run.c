@@ -87,7 +87,7 @@ static char *as_text(const struct result *result, const json_t *all)
             add_line(&out, line);
     }
     text_add(&out, "  %zu of the %zu nodes that answered have the libraries that they need.%s\n", probed - lacking,
-             probed, lacking ? " --libs DIR sends all but the driver's." : "");
+             probed, lacking ? " --libs DIR sends any library except the driver." : "");
     json_array_foreach (json_object_get(all, "obstacles"), index, item) {
         const char *node = json_get_text(item, "node");
         AUTO_FREE char *line = xformat("  %s  %s%s%s", json_get_text(item, "cause"), node ? node : "", node ? ": " : "",

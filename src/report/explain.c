@@ -1,5 +1,7 @@
 #include "report/explain.h"
 
+#include <string.h>
+
 static const char *or_nothing(const char *text)
 {
     return text ? text : "";
@@ -24,6 +26,13 @@ static void add_part(struct text *out, const char *label, const char *words, int
     text_add_wrapped(out, words, INDENT, INDENT, width);
 }
 
+/* `entry` is LAUNCHER=FIX. */
+static char *launcher_fix(const char *entry, const char *format)
+{
+    int length = (int)strcspn(entry, "=");
+    return xformat(format, length, entry, entry + length + 1);
+}
+
 static void add_cause(struct text *out, const struct cause *cause, enum format format, int width)
 {
     enum { DOCS_WIDTH = 120 };
@@ -33,6 +42,10 @@ static void add_cause(struct text *out, const struct cause *cause, enum format f
         add_part(out, "Means", cause->meaning, width);
         add_part(out, "Confirm", cause->confirm, width);
         add_part(out, "Fix", cause->fix, width);
+        EACH (entry, &cause->fix_on) {
+            AUTO_FREE char *words = launcher_fix(*entry, "With --on %.*s: %s");
+            add_part(out, "", words, width);
+        }
         return;
     }
     AUTO_FREE char *meaning = xformat("%s (%s)", or_nothing(cause->meaning), effect_of(cause));
@@ -44,6 +57,10 @@ static void add_cause(struct text *out, const struct cause *cause, enum format f
     if (cause->confirm)
         text_add_wrapped(out, confirm, 0, 2, DOCS_WIDTH);
     text_add_wrapped(out, fix, 0, 2, DOCS_WIDTH);
+    EACH (entry, &cause->fix_on) {
+        AUTO_FREE char *words = launcher_fix(*entry, "- **Fix with `--on %.*s`:** %s");
+        text_add_wrapped(out, words, 0, 2, DOCS_WIDTH);
+    }
 }
 
 char *explain_render(const struct catalog *catalog, const struct cause *cause, enum format format, int width)
@@ -56,9 +73,11 @@ char *explain_render(const struct catalog *catalog, const struct cause *cause, e
             strings_add(&names, known->name);
     strings_sort(&names);
     if (!cause && format == FORMAT_MARKDOWN)
-        text_add(&out, "# Troubleshooting\n\nEvery cause that a finding can have; `shakedown explain CAUSE` prints "
-                       "one. A finding may be graver or milder than its\n"
-                       "cause usually is. `make docs` generates this page from [data/causes](../data/causes).\n");
+        text_add(&out,
+                 "# Troubleshooting\n\nThis page lists every cause that a finding can have. `shakedown explain CAUSE` "
+                 "prints one of them.\nA finding may be more or less severe than its cause usually is. `make docs` "
+                 "generates "
+                 "this page from\n[data/causes](../data/causes).\n");
     EACH (name, &names) {
         const struct cause *each = catalog_cause(catalog, *name);
         if (format == FORMAT_JSON) {

@@ -3,5 +3,5 @@
 
 #include "report/report.h"
 
-/* Of one cause, or with NULL of all. A `width` of 0 wraps nothing. The caller frees it. */
+/* Explains one cause, or all of them if `cause` is NULL. A `width` of 0 wraps nothing. The caller frees it. */
 char *explain_render(const struct catalog *catalog, const struct cause *cause, enum format format, int width);

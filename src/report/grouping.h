@@ -1,4 +1,4 @@
-/* What is alike in a result, gathered, so that a report of thousands of nodes is no longer than one of a few. */
+/* Groups equal findings, so that a report on thousands of nodes is no longer than one on a few. */
 #pragma once
 
 #include "model/metric.h"
@@ -13,6 +13,6 @@ struct finding_group {
 
 typedef LIST(struct finding_group) finding_group_list;
 
-/* From the gravest down. */
-void group_findings(const struct result *result, finding_group_list *told);
-void finding_groups_free(finding_group_list *told);
+/* Adds the groups, from the most severe down. */
+void group_findings(const struct result *result, finding_group_list *groups);
+void finding_groups_free(finding_group_list *groups);

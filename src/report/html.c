@@ -1,8 +1,10 @@
-/* One file for a browser or a printer. It has no script and loads nothing, and it is well-formed XML as well. */
+/* The report as one HTML file, for a browser or a printer. It has no script, loads nothing, and is also well-formed
+ * XML. */
 #include "report/markup.h"
 #include "report/page/sections.h"
 
-/* Status is also told by words, and the charts' colours by lightness, for printers and eyes that see no colour. */
+/* Each status is also written as a word, and the charts' colours differ in lightness, for printers and colour-blind
+ * readers. */
 static const char style_sheet[] =
     "*{box-sizing:border-box;-webkit-print-color-adjust:exact;print-color-adjust:exact}\n"
     "body{font:14px/1.45 system-ui,sans-serif;color:#1b2129;background:#fff;max-width:62em;margin:0 auto;"

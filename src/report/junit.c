@@ -1,5 +1,5 @@
-/* For CI: a test case for each check, one for the verdict, and one for each node that is at fault. What failed is a
- * failure, and what could not be measured is an error. */
+/* JUnit XML, for CI. It has a test case for each check, one for the verdict, and one for each bad node. A failed check
+ * is a failure, and an incomplete one is an error. */
 #include "report/grouping.h"
 #include "report/markup.h"
 #include "report/report.h"
@@ -12,10 +12,10 @@ struct suite {
 };
 
 /* The findings of a check, as lines. For NULL, those of the run as a whole. */
-static void describe(const finding_group_list *told, const char *check, struct text *lines)
+static void describe(const finding_group_list *groups, const char *check, struct text *lines)
 {
     size_t count = 0;
-    EACH (each, told) {
+    EACH (each, groups) {
         const struct finding *finding = each->finding;
         if ((check ? !streq(finding->check, check) : finding->check != NULL) || ++count > MOST_LINES)
             continue;
@@ -49,9 +49,9 @@ static void add_case(struct suite *suite, const char *class, const char *name, i
 
 static void add_bad_nodes(struct suite *suite, const struct result *result)
 {
-    AUTO_JSON *first = json_object();
+    AUTO_SET listed = {0};
     EACH (finding, &result->findings) {
-        if (finding->status != STATUS_FAIL || !finding->node || json_count_up(first, finding->node, 1))
+        if (finding->status != STATUS_FAIL || !set_add(&listed, finding->node))
             continue;
         AUTO_TEXT lines = {0};
         AUTO_FREE char *message = part_name(finding->cause, finding->device);
@@ -71,16 +71,16 @@ static void add_totals(struct text *out, const char *element, const struct suite
 
 void report_junit(const struct result *result, const struct report_style *style, struct text *out)
 {
-    AUTO(finding_groups_free) finding_group_list told = {0};
+    AUTO(finding_groups_free) finding_group_list groups = {0};
     struct suite suite = {0};
-    group_findings(result, &told);
+    group_findings(result, &groups);
     EACH (check, &result->checks) {
         AUTO_TEXT lines = {0};
-        describe(&told, check->name, &lines);
+        describe(&groups, check->name, &lines);
         add_case(&suite, "checks", check->name, check->status, check->summary, &lines);
     }
     AUTO_TEXT lines = {0};
-    describe(&told, NULL, &lines);
+    describe(&groups, NULL, &lines);
     add_case(&suite, "run", "verdict", result->verdict, result->summary, &lines);
     add_bad_nodes(&suite, result);
 

@@ -1,4 +1,4 @@
-/* For a ticket. */
+/* The report as Markdown, for a support ticket. */
 #include "report/page/sections.h"
 
 void report_markdown(const struct result *result, const struct report_style *style, struct text *out)

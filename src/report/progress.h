@@ -1,4 +1,4 @@
-/* What a run is doing, in one line. The caller frees each. */
+/* What a run is doing, in one line. The caller frees the line. */
 #pragma once
 
 #include "model/facts.h"

@@ -1,4 +1,5 @@
-/* For node_exporter's textfile collector, which drops a whole file for one series that comes twice. */
+/* Prometheus' text format, for node_exporter's textfile collector. That drops the whole file if one series appears
+ * twice. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -7,15 +8,15 @@
 
 struct exposition {
     struct text *out;
-    char *name, *help; /* of the metric in hand; its help is written before its first sample */
-    json_t *seen;
+    char *name, *help; /* of the current metric. The help is written before its first sample */
+    struct map seen;   /* how many of its samples have each set of labels */
 };
 
 static void begin(struct exposition *page, const char *name, const char *help)
 {
     replace_string(&page->name, name);
     replace_string(&page->help, help);
-    json_object_clear(page->seen);
+    map_free(&page->seen);
 }
 
 /* `pairs` is names and values in turn, and ends with a NULL name. A NULL value is left out. */
@@ -40,12 +41,12 @@ static void add_sample(struct exposition *page, double value, const char *const 
     AUTO_TEXT labels = {0};
     if (!isfinite(value) || value < 0)
         return;
-    if (!json_object_size(page->seen))
+    if (!page->seen.count)
         text_add(page->out, "# HELP shakedown_%s %s\n# TYPE shakedown_%s gauge\n", page->name, page->help, page->name);
     add_labels(&labels, pairs);
-    int64_t before = json_count_up(page->seen, text_string(&labels), 1);
-    if (before)
-        text_add_item(&labels, ",", "repeat=\"%" PRId64 "\"", before + 1);
+    int64_t repeat = map_add(&page->seen, text_string(&labels), 1);
+    if (repeat > 1)
+        text_add_item(&labels, ",", "repeat=\"%" PRId64 "\"", repeat);
     text_add(page->out, labels.length ? "shakedown_%s{%s} %.12g\n" : "shakedown_%s%s %.12g\n", page->name,
              text_string(&labels), value);
 }
@@ -73,20 +74,20 @@ static void add_verdict(struct exposition *page, const struct result *result)
 
 static void add_coverage(struct exposition *page, const struct coverage *coverage)
 {
-    static const char *const kinds[] = {"node", "gpu", "nic"}, *const standings[] = {"good", "bad", "undecided",
-                                                                                     "untested"};
+    static const char *const kinds[] = {"node", "gpu", "nic"}, *const states[] = {"good", "bad", "undecided",
+                                                                                  "untested"};
     const struct parts *all[] = {&coverage->nodes, &coverage->gpus, &coverage->nics};
     begin(page, "parts", "How many nodes, GPUs and NICs are good, bad, undecided and untested.");
     for (size_t kind = 0; kind < COUNT_OF(all); kind++) {
         const string_list *lists[] = {&all[kind]->good, &all[kind]->bad, &all[kind]->undecided, &all[kind]->untested};
         for (size_t i = 0; i < COUNT_OF(lists); i++)
-            SAMPLE(page, (double)lists[i]->count, "kind", kinds[kind], "standing", standings[i]);
+            SAMPLE(page, (double)lists[i]->count, "kind", kinds[kind], "standing", states[i]);
     }
     const string_list *nodes[] = {&all[0]->good, &all[0]->bad, &all[0]->undecided, &all[0]->untested};
-    begin(page, "node", "1 for each node, under its standing.");
+    begin(page, "node", "1 for each node, labelled good, bad, undecided or untested.");
     for (size_t i = 0; i < COUNT_OF(nodes); i++)
         EACH (node, nodes[i])
-            SAMPLE(page, 1, "node", *node, "standing", standings[i]);
+            SAMPLE(page, 1, "node", *node, "standing", states[i]);
 }
 
 static void add_metrics(struct exposition *page, const metric_list *metrics, enum metric_kind kind, bool expected)
@@ -106,9 +107,8 @@ static void add_metrics(struct exposition *page, const metric_list *metrics, enu
 
 void report_prometheus(const struct result *result, const struct report_style *style, struct text *out)
 {
-    AUTO_JSON *seen = json_object();
     AUTO_METRICS metrics = {0};
-    struct exposition page = {.out = out, .seen = seen};
+    struct exposition page = {.out = out};
     result_metrics(result, &metrics);
     add_verdict(&page, result);
     add_coverage(&page, &result->coverage);

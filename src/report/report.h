@@ -20,8 +20,10 @@ extern const char *const format_names[];
 
 struct report_style {
     bool colour;
-    int width;          /* to wrap at; 0 is never */
-    const char *folder; /* the run's, or NULL */
+    int width;                /* the column to wrap at; 0 means no wrapping */
+    const char *folder;       /* that the reports were saved in, or NULL */
+    const char *source;       /* the folder that a saved result was read from, or NULL */
+    string_list earlier_runs; /* for a retest: the folders that a sign-off has to join with it */
 };
 
 /* The caller frees it. */
@@ -42,12 +44,13 @@ void comparison_text(const struct comparison *comparison, const struct report_st
 
 void report_inventory(const struct inventory *node, int width, struct text *out);
 
-/* "FAIL" stands out by its case; a note is "info". */
+/* Only "FAIL" is in capitals, so that it stands out. A note is "info". */
 const char *finding_word(const struct finding *finding);
 const char *status_word(int status);
-/* What became of the node, ending in a colon if a command follows, which is then `command`. The caller frees it. */
+/* What was done with the node. If a command follows, the words end in a colon and `command` is set. The caller frees
+ * the words. */
 char *drain_words(const struct request *request, const struct drain *drain, const char **command);
 /* "PASS", for a verdict. */
 struct label verdict_word(int status);
-/* The findings from the gravest down, ending with NULL. The caller frees the array. */
+/* The findings from the most severe down, ending with NULL. The caller frees the array. */
 const struct finding **findings_by_severity(const struct result *result);

@@ -32,7 +32,7 @@ static char *make_dated_folder(const char *parent, const char *prefix, struct er
 
 typedef LIST(const char *) name_list;
 
-/* The reports come first, so that a command that is killed while it moves them leaves no verdict without its run. */
+/* The reports are moved first. A command that is killed halfway then leaves no verdict without its journal. */
 static void list_reports(name_list *names)
 {
     for (enum format format = 0; format < FORMAT_COUNT; format++)
@@ -46,7 +46,7 @@ static bool set_earlier_run_aside(const char *path, bool has_journal, struct err
 {
     AUTO(list_free) name_list names = {0};
     list_reports(&names);
-    /* These are ours only beside a journal. A batch job is writing to slurm.log already. */
+    /* These files are ours only if there is a journal. Inside a batch job, slurm.log is the log of this run. */
     if (has_journal && !getenv("SLURM_JOB_ID"))
         *PUSH(&names) = "slurm.log";
     if (has_journal) {
@@ -88,7 +88,7 @@ bool folder_claim(struct folder *folder, const char *path, struct error *err)
             return false;
         folder->path = xstrdup(chosen);
         has_run = !is_empty(folder->journal);
-        /* Again, since a run may have detached while we waited for its lock. */
+        /* Check again, because a run may have detached while we waited for its lock. */
         if (!folder_check_ticket(chosen, err) || !set_earlier_run_aside(chosen, has_run, err)) {
             folder_close(folder);
             return false;

@@ -14,7 +14,7 @@
 #include "base/lines.h"
 
 /* `status` takes the lock for a moment. A batch job may start while the command that submitted it still has it. */
-static const double LOCK_PAUSE_S = 0.02, LOCK_PATIENCE_S = 0.2, JOB_LOCK_PATIENCE_S = 5;
+static const double LOCK_PAUSE_S = 0.02, LOCK_TIMEOUT_S = 0.2, JOB_LOCK_TIMEOUT_S = 5;
 
 /* Some shared file systems have no locks, which is no reason to stop. */
 static bool try_lock(int journal, int kind)
@@ -32,7 +32,7 @@ static bool is_still_at(int descriptor, const char *path)
 int folder_lock(const char *path, int flags, struct error *err)
 {
     AUTO_FREE char *journal_path = xformat("%s/" JOURNAL_NAME, path);
-    double until_s = clock_now_s() + (getenv("SLURM_JOB_ID") ? JOB_LOCK_PATIENCE_S : LOCK_PATIENCE_S);
+    double until_s = clock_now_s() + (getenv("SLURM_JOB_ID") ? JOB_LOCK_TIMEOUT_S : LOCK_TIMEOUT_S);
     do {
         int journal = open(journal_path, O_RDWR | O_APPEND | O_CLOEXEC | flags, 0666);
         if (journal < 0) {
@@ -62,18 +62,18 @@ bool folder_is_in_use(const char *path)
 }
 
 /* NULL if there is none, or it is another user's. */
-static json_t *read_ticket(const char *path)
+static json_t *read_detached_file(const char *path)
 {
-    AUTO_FREE char *ticket_path = xformat("%s/" TICKET_NAME, path);
+    AUTO_FREE char *file_path = xformat("%s/" TICKET_NAME, path);
     struct error ignored;
-    return lines_read_json(ticket_path, &ignored);
+    return lines_read_json(file_path, &ignored);
 }
 
 bool folder_check_ticket(const char *path, struct error *err)
 {
-    AUTO_JSON *ticket = read_ticket(path);
-    return !folder_has(path, TICKET_NAME) || streq(json_get_text(ticket, "job"), getenv("SLURM_JOB_ID")) ||
-           FAIL(err, "%s has a detached run that is yet to be collected; collect or cancel it, or choose another --out",
+    AUTO_JSON *detached = read_detached_file(path);
+    return !folder_has(path, TICKET_NAME) || streq(json_get_text(detached, "job"), getenv("SLURM_JOB_ID")) ||
+           FAIL(err, "%s has a detached run that was not collected yet. Collect or cancel it, or choose another --out",
                 path);
 }
 
@@ -87,7 +87,7 @@ static bool is_journal_of(const char *path, const struct request *request)
         continue;
     AUTO_JSON *plan = json_loads(text_string(&lines.line), 0, NULL);
     const char *started = json_get_text(plan, "started"), *call = json_get_text(plan, "call");
-    /* A journal that is damaged says nothing against the result. An empty one is of a run that has only just begun. */
+    /* A damaged journal does not contradict the result. An empty one belongs to a run that has only just begun. */
     if (!plan)
         return !opened || lines.line.length || !folder_is_in_use(path);
     return (!started || streq(started, request->started)) && (!call || streq(call, request->call));
@@ -95,11 +95,12 @@ static bool is_journal_of(const char *path, const struct request *request)
 
 bool folder_check_run(const char *path, const struct request *request, struct error *err)
 {
-    AUTO_JSON *ticket = read_ticket(path);
-    const char *started = json_get_text(ticket, "started");
+    AUTO_JSON *detached = read_detached_file(path);
+    const char *started = json_get_text(detached, "started");
     if (started && !streq(started, request->started))
-        return FAIL(err, "%s belongs to the detached run of %s, and its result is of another run", path, started);
+        return FAIL(err, "%s belongs to the detached run of %s, but its result is from another run", path, started);
     return is_journal_of(path, request) ||
-           FAIL(err, "%s/result.json is of another run than the journal beside it. Move it away to judge the journal",
+           FAIL(err,
+                "%s/result.json is from a different run than the journal beside it. Move it away to judge the journal",
                 path);
 }

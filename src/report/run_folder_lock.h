@@ -1,5 +1,5 @@
-/* Which run a folder belongs to. A run that is going on owns its folder in one of two ways: its command holds a lock
- * on the journal, or it is detached and has left a ticket. Every command that writes to a folder asks here first. */
+/* Which run a folder belongs to. A running run owns its folder in one of two ways: its command holds a lock on the
+ * journal, or it is detached and has left detached.json. Every command checks that before it writes to a folder. */
 #pragma once
 
 #include "model/plan.h"
@@ -14,5 +14,5 @@ int folder_lock(const char *path, int flags, struct error *err);
 bool folder_is_in_use(const char *path);
 /* False if a detached run owns the folder, unless this process is that run's own batch job. */
 bool folder_check_ticket(const char *path, struct error *err);
-/* False if `request`, which was read from the folder, is of another run than the folder's journal or ticket. */
+/* False if `request`, which was read from the folder, is from a different run than its journal or detached.json. */
 bool folder_check_run(const char *path, const struct request *request, struct error *err);

@@ -1,4 +1,4 @@
-/* What doctor read on one node, for a terminal. */
+/* One node's inventory, as `doctor` prints it on a terminal. */
 #include <inttypes.h>
 #include <string.h>
 

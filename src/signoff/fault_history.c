@@ -9,42 +9,44 @@
 #include "judge/intermittent.h"
 #include "signoff/faulty_part.h"
 
-enum { MOST_FIGURES_TOLD = 4 };
+enum { MOST_METRICS_SHOWN = 4 };
 
 /* One finding of one run. */
 struct fault {
     const struct finding *finding;
     const struct part *part;
     size_t run, repair;
-    double soak_s; /* that clears it on the same part, if it is intermittent */
+    double soak_s; /* the soak that clears it on the same part, if it is intermittent */
     struct suspect suspect;
     bool retested, soaked, cleared;
 };
 
-/* One later run as a rerun of one earlier run, on one set of terms. */
+/* One later run, compared with one earlier run under one set of settings. */
 struct attempt {
     struct rerun rerun;
-    unsigned cluster_known; /* a bit for each check: all its findings that name no node have the same answer */
+    unsigned cluster_known; /* the set of checks for which `why_not_cluster` is known */
     char *why_not_cluster[MAX_CHECKS];
 };
 
 struct faults {
     struct signoff *signoff;
     LIST(struct fault) all;
-    json_t *repairs; /* their indexes, by their findings' key */
-    json_t *traits;  /* of each run, once they are needed */
-    json_t *figures; /* of the run in hand, once they are needed: words, by check and part */
+    struct set repairs;      /* the keys of their findings, in the order of the history's repairs */
+    LIST(json_t *) versions; /* of each run; NULL until they are needed */
+    bool has_metrics;        /* the next two are of the current run, and are filled when they are needed */
+    metric_list metrics;
+    struct groups metrics_by_part;
 };
 
-static void add_event(struct repair *repair, size_t run, enum retest_outcome turn, const char *detail)
+static void add_event(struct repair *repair, size_t run, enum retest_outcome outcome, const char *detail)
 {
     const struct event *last = repair->events.count ? &repair->events.at[repair->events.count - 1] : NULL;
-    if (last && last->run == (int64_t)run && last->turn == (int)turn)
+    if (last && last->run == (int64_t)run && last->outcome == (int)outcome)
         return;
-    *PUSH(&repair->events) = (struct event){(int64_t)run, (int)turn, xstrdup(detail)};
+    *PUSH(&repair->events) = (struct event){(int64_t)run, (int)outcome, xstrdup(detail)};
 }
 
-/* A fault of a device that a retest cleared, and that the same device then shows again, comes and goes. */
+/* A fault is intermittent if a retest cleared it and the same device then shows it again. */
 static bool has_come_back(const struct faults *faults, const struct fault *again)
 {
     const struct run *runs = faults->signoff->runs;
@@ -66,15 +68,14 @@ static void add_faults(struct faults *faults, size_t run)
         if (finding->status < STATUS_WARN)
             continue;
         AUTO_FREE char *key = finding_key(finding);
-        bool is_new = !json_object_get(faults->repairs, key);
+        bool is_new = set_add(&faults->repairs, key);
         if (is_new) {
-            json_object_set_new_nocheck(faults->repairs, key, json_integer((json_int_t)history->repairs.count));
             *PUSH(&history->repairs) = (struct repair){.cause = xstrdup(finding->cause),
                                                        .check = xstrdup(finding->check),
                                                        .node = xstrdup(finding->node),
                                                        .device = xstrdup(finding->device)};
         }
-        struct fault fault = {finding, table_part_of(table, finding), run, (size_t)json_get_int(faults->repairs, key),
+        struct fault fault = {finding, table_part_of(table, finding), run, (size_t)set_position(&faults->repairs, key),
                               .soak_s = finding->soak_s};
         struct repair *repair = &history->repairs.at[fault.repair];
         suspect_open(&fault.suspect, faults->signoff, run, finding);
@@ -87,7 +88,7 @@ static void add_faults(struct faults *faults, size_t run)
     }
 }
 
-/* An intermittent fault goes with its part. This is its new place, once its old one has passed; or NULL. */
+/* An intermittent fault moves with its part. Returns the part's new place once the old place has passed, or NULL. */
 static const struct part *moved_part(const struct fault *fault)
 {
     return fault->soak_s > 0 && fault->retested && suspect_has_moved(&fault->suspect) ? fault->suspect.latest.part
@@ -109,7 +110,7 @@ static char *why_not_retested(const struct fault *fault, struct attempt *attempt
     const struct finding *finding = fault->finding;
     const struct table *later = &attempt->rerun.later->table;
     int check = check_named(finding->check);
-    /* What a run that ended early did not test is in its table. */
+    /* The table shows what a run that ended early did not test. */
     if (check < 0) {
         const struct finding *ending = table_cell(later, &later->cluster, UNKNOWN).finding;
         return ending ? xformat("did not run to its end (%s)", ending->cause) : NULL;
@@ -126,22 +127,24 @@ static char *why_not_retested(const struct fault *fault, struct attempt *attempt
     return NULL;
 }
 
-static json_t *index_figures(const struct result *result)
+/* The indexes of the current run's metrics for one check and part, or NULL. */
+static const int_list *metrics_of(struct faults *faults, size_t run, const char *check, const char *part)
 {
-    AUTO_METRICS metrics = {0};
-    json_t *figures = json_object();
-    result_metrics(result, &metrics);
-    EACH (metric, &metrics) {
-        AUTO_FREE char *part = part_name(metric->node, metric->device), *title = metric_title(metric),
-                       *words = xformat("%s is %s %s", title, figure_label(metric->value).text,
-                                        metric_descriptions[metric->kind].unit);
-        if (!isnan(metric->least_change))
-            json_group_add(json_member(figures, metric->check), part, json_text(words));
+    if (!faults->has_metrics) {
+        faults->has_metrics = true;
+        result_metrics(faults->signoff->runs[run].result, &faults->metrics);
+        EACH (metric, &faults->metrics) {
+            AUTO_FREE char *name = part_name(metric->node, metric->device),
+                           *key = xformat("%s\n%s", metric->check, name);
+            if (!isnan(metric->least_change))
+                groups_add(&faults->metrics_by_part, key, metric - faults->metrics.at);
+        }
     }
-    return figures;
+    AUTO_FREE char *key = xformat("%s\n%s", check, part);
+    return groups_get(&faults->metrics_by_part, key);
 }
 
-static char *words_of_clearing(struct faults *faults, const struct fault *fault, enum clearance by, size_t run)
+static char *describe_clearing(struct faults *faults, const struct fault *fault, enum clearance by, size_t run)
 {
     const struct finding *finding = fault->finding;
     struct text words = {0};
@@ -156,18 +159,19 @@ static char *words_of_clearing(struct faults *faults, const struct fault *fault,
     /* Rates say nothing of a fault that comes and goes. */
     if (fault->soak_s > 0)
         return text_take(&words);
-    faults->figures = faults->figures ? faults->figures : index_figures(faults->signoff->runs[run].result);
     AUTO_FREE char *part = part_name(finding->node, finding->device);
-    const json_t *of_check = json_object_get(faults->figures, finding->check),
-                 *figures = json_object_get(of_check, part);
-    if (!figures)
-        figures = json_object_get(of_check, finding->node ? finding->node : "");
-    for (size_t i = 0; i < MIN(json_array_size(figures), MOST_FIGURES_TOLD); i++)
-        text_add(&words, "%s the %s", i ? ";" : ":", json_string_value(json_array_get(figures, i)));
+    const int_list *indexes = metrics_of(faults, run, finding->check, part);
+    if (!indexes)
+        indexes = metrics_of(faults, run, finding->check, finding->node ? finding->node : "");
+    for (size_t i = 0; indexes && i < MIN(indexes->count, MOST_METRICS_SHOWN); i++) {
+        const struct metric *metric = &faults->metrics.at[indexes->at[i]];
+        AUTO_FREE char *title = metric_title(metric);
+        text_add(&words, "%s the %s is %s", i ? ";" : ":", title, metric_label(metric->kind, metric->value).text);
+    }
     return text_take(&words);
 }
 
-/* Such as a cable's serial number. */
+/* Notes what changed on the fault's node, such as a cable's serial number. */
 static void note_changes(const struct faults *faults, const struct fault *fault, size_t run, struct repair *repair)
 {
     const char *node = fault->finding->node ? fault->finding->node : "";
@@ -175,11 +179,11 @@ static void note_changes(const struct faults *faults, const struct fault *fault,
     json_t *sides[] = {before, after};
     const size_t runs[] = {fault->run, run};
     for (size_t side = 0; side < COUNT_OF(sides); side++) {
-        if (json_is_null(json_array_get(faults->traits, runs[side])))
-            json_array_set_new(faults->traits, runs[side], result_versions(faults->signoff->runs[runs[side]].result));
-        const json_t *traits = json_array_get(faults->traits, runs[side]);
-        json_object_set(sides[side], "", json_object_get(traits, ""));
-        json_object_set_nocheck(sides[side], node, json_object_get(traits, node));
+        if (!faults->versions.at[runs[side]])
+            faults->versions.at[runs[side]] = result_versions(faults->signoff->runs[runs[side]].result);
+        const json_t *versions = faults->versions.at[runs[side]];
+        json_object_set(sides[side], "", json_object_get(versions, ""));
+        json_object_set_nocheck(sides[side], node, json_object_get(versions, node));
     }
     changes_free(&repair->changes);
     versions_compare(before, after, &repair->changes);
@@ -200,25 +204,25 @@ static char *retest_fault(struct fault *fault, struct attempt attempts[2], enum 
     if (*by != CLEARED_BY_SOAK || fault->soaked)
         return NULL;
     return xformat("shows no new part and no soak of %s or more under the load that showed the fault. This fault comes "
-                   "and goes, so it needs one of the two",
+                   "and goes, so it needs a new part or that soak",
                    seconds_label(fault->soak_s).text);
 }
 
-/* A fault that a retest found is cleared on the first run's terms with all that the retest made stricter, which are
- * those of `--retest` on the sign-off. It is also cleared on that retest's own terms. */
+/* A fault that a retest found can be cleared under two sets of settings. One is the first run's, with everything that
+ * the retest made stricter, which is what `--retest` uses for a sign-off. The other is that retest's own. */
 static void open_attempts(const struct signoff *signoff, size_t earlier, size_t later, struct attempt attempts[2])
 {
     const struct run *runs = signoff->runs;
-    AUTO_JSON *raised = json_deep_copy(runs[0].terms);
-    terms_raise(raised, runs[earlier].terms, runs[0].lacking_lines);
+    AUTO_JSON *raised = json_deep_copy(runs[0].settings);
+    settings_tighten(raised, runs[earlier].settings, runs[0].lacking_thresholds);
     attempts[0] = attempts[1] = (struct attempt){.rerun = {.earlier = &runs[earlier], .later = &runs[later]}};
-    terms_compare(raised, runs[later].terms, &attempts[0].rerun.terms);
-    terms_compare(runs[earlier].terms, runs[later].terms, &attempts[1].rerun.terms);
+    settings_compare(raised, runs[later].settings, &attempts[0].rerun.settings);
+    settings_compare(runs[earlier].settings, runs[later].settings, &attempts[1].rerun.settings);
 }
 
 static void close_attempt(struct attempt *attempt)
 {
-    terms_change_free(&attempt->rerun.terms);
+    settings_change_free(&attempt->rerun.settings);
     for (int check = 0; check < check_count; check++)
         free(attempt->why_not_cluster[check]);
 }
@@ -232,7 +236,7 @@ static void follow_part(const struct signoff *signoff, struct fault *fault, size
         fault->retested = false;
 }
 
-static void retest_faults(struct faults *faults, size_t earlier, size_t run, const json_t *found_again)
+static void retest_faults(struct faults *faults, size_t earlier, size_t run, const struct set *found_again)
 {
     struct attempt attempts[2];
     open_attempts(faults->signoff, earlier, run, attempts);
@@ -245,11 +249,11 @@ static void retest_faults(struct faults *faults, size_t earlier, size_t run, con
         AUTO_FREE char *why = retest_fault(fault, attempts, &by), *key = finding_key(fault->finding);
         fault->cleared = !why;
         if (fault->cleared) {
-            AUTO_FREE char *words = words_of_clearing(faults, fault, by, run);
+            AUTO_FREE char *words = describe_clearing(faults, fault, by, run);
             add_event(repair, run, RETEST_CLEARED, words);
             note_changes(faults, fault, run, repair);
             repair->cleared_by = (int)by;
-        } else if (!json_object_get(found_again, key)) {
+        } else if (!set_has(found_again, key)) {
             add_event(repair, run, RETEST_NOT_CLEARED, why);
         }
     }
@@ -257,40 +261,42 @@ static void retest_faults(struct faults *faults, size_t earlier, size_t run, con
     close_attempt(&attempts[1]);
 }
 
-/* Some faults show only against healthy nodes, so those have to outnumber the suspects as far as there are any. */
+/* Some faults show only in comparison with healthy nodes, so those must outnumber the suspects if the cluster has
+ * enough. */
 static bool lacks_partners(const struct faults *faults, size_t run)
 {
-    AUTO_JSON *healthy = json_object();
+    AUTO_SET faulty = {0}, healthy = {0};
     size_t partners = 0, suspects = 0;
-    for (size_t earlier = 0; earlier < run; earlier++)
-        EACH (node, &faults->signoff->runs[earlier].result->nodes)
-            if (node->probed)
-                json_object_set_new_nocheck(healthy, node->name, json_true());
     EACH (fault, &faults->all) {
         const struct part *moved = moved_part(fault);
         if (!fault->cleared && fault->finding->node && fault->finding->status >= STATUS_INCOMPLETE)
-            json_object_del(healthy, moved ? moved->node : fault->finding->node);
+            set_add(&faulty, moved ? moved->node : fault->finding->node);
     }
+    for (size_t earlier = 0; earlier < run; earlier++)
+        EACH (node, &faults->signoff->runs[earlier].result->nodes)
+            if (node->probed && !set_has(&faulty, node->name))
+                set_add(&healthy, node->name);
     EACH (node, &faults->signoff->runs[run].result->nodes)
         if (node->probed)
-            ++*(json_object_get(healthy, node->name) ? &partners : &suspects);
-    return partners < MIN(json_object_size(healthy), MAX(suspects + 1, 2));
+            ++*(set_has(&healthy, node->name) ? &partners : &suspects);
+    return partners < MIN(healthy.count, MAX(suspects + 1, 2));
 }
 
 static void follow_run(struct faults *faults, size_t run)
 {
-    AUTO_JSON *found_again = json_object();
+    AUTO_SET found_again = {0};
     faults->signoff->runs[run].lacks_partners = lacks_partners(faults, run);
-    json_array_append_new(faults->traits, json_null());
+    *PUSH(&faults->versions) = NULL;
     EACH (finding, &faults->signoff->runs[run].result->findings) {
         AUTO_FREE char *key = finding_key(finding);
         if (finding->status >= STATUS_WARN)
-            json_object_set_new_nocheck(found_again, key, json_true());
+            set_add(&found_again, key);
     }
     for (size_t earlier = 0; earlier < run; earlier++)
-        retest_faults(faults, earlier, run, found_again);
-    json_decref(faults->figures);
-    faults->figures = NULL;
+        retest_faults(faults, earlier, run, &found_again);
+    metrics_free(&faults->metrics);
+    groups_free(&faults->metrics_by_part);
+    faults->has_metrics = false;
     add_faults(faults, run);
 }
 
@@ -310,8 +316,8 @@ static void keep_open_at(const struct signoff *signoff, const struct fault *faul
     if (!place)
         return;
     AUTO_FREE char *before = part_label(fault->part),
-                   *evidence =
-                       xformat("%s. That was on %s, whose hardware has been moved here", finding->evidence, before);
+                   *evidence = xformat("%s. The fault was found on %s, and that hardware has since been moved here",
+                                       finding->evidence, before);
     replace_string(&finding->evidence, evidence);
     replace_string(&finding->node, place->node);
     replace_string(&finding->device, fault->part->name ? place->name : NULL);
@@ -320,19 +326,19 @@ static void keep_open_at(const struct signoff *signoff, const struct fault *faul
 static void keep_open(const struct signoff *signoff, const struct fault *fault, double soak_s, bool shown)
 {
     const struct suspect *suspect = &fault->suspect;
-    const char *told = NULL;
+    const char *last_node = NULL;
     if (shown || moved_part(fault))
         keep_open_at(signoff, fault, soak_s, moved_part(fault));
-    EACH (carrier, &suspect->carriers) {
-        if (fault->soak_s > 0 && carrier_has_left(suspect, carrier) && !streq(told, carrier->place->node)) {
-            keep_open_at(signoff, fault, soak_s, carrier->place);
-            told = carrier->place->node;
+    EACH (component, &suspect->components) {
+        if (fault->soak_s > 0 && component_has_left(suspect, component) && !streq(last_node, component->place->node)) {
+            keep_open_at(signoff, fault, soak_s, component->place);
+            last_node = component->place->node;
         }
     }
 }
 
 /* A fault that names no node has to be retested with the nodes in the order that showed it. */
-static void keep_order(const struct faults *faults)
+static void keep_node_order(const struct faults *faults)
 {
     EACH (fault, &faults->all) {
         int check = check_named(fault->finding->check);
@@ -340,19 +346,19 @@ static void keep_order(const struct faults *faults)
             check < 0 || !check_is(check, CHECK_BETWEEN_NODES))
             continue;
         string_list *order = &faults->signoff->judge.result->request.nodes, before = *order;
-        AUTO_JSON *placed = json_object();
+        AUTO_SET placed = {0};
         const string_list *lists[] = {&faults->signoff->runs[fault->run].result->request.nodes, &before};
         *order = (string_list){0};
         for (size_t i = 0; i < COUNT_OF(lists); i++)
             EACH (name, lists[i])
-                if (!json_count_up(placed, *name, 1))
+                if (set_add(&placed, *name))
                     strings_add(order, *name);
         strings_free(&before);
         return;
     }
 }
 
-/* Of the same finding from several runs, the latest is shown, unless an earlier one is graver. */
+/* If several runs have the same finding, the most severe one is shown. On a tie, the newest is. */
 static void keep_open_faults(const struct faults *faults)
 {
     struct signoff *signoff = faults->signoff;
@@ -362,7 +368,7 @@ static void keep_open_faults(const struct faults *faults)
         double soak_s;
     };
     AUTO_FREE struct open_repair *open = xcalloc(joined->history.repairs.count + 1, sizeof *open);
-    AUTO_JSON *terms = json_deep_copy(signoff->runs->terms);
+    AUTO_JSON *settings = json_deep_copy(signoff->runs->settings);
     size_t raised_by = 0;
     EACH (fault, &faults->all) {
         struct open_repair *repair = &open[fault->repair];
@@ -373,10 +379,11 @@ static void keep_open_faults(const struct faults *faults)
             repair->shown = fault;
         repair->soak_s = fmax(repair->soak_s, fault->soaked ? 0 : fault->soak_s);
         if (fault->run > raised_by && result_status(joined, fault->finding->status) >= STATUS_INCOMPLETE)
-            terms_raise(terms, signoff->runs[raised_by = fault->run].terms, signoff->runs->lacking_lines);
+            settings_tighten(settings, signoff->runs[raised_by = fault->run].settings,
+                             signoff->runs->lacking_thresholds);
     }
     if (raised_by)
-        terms_apply(terms, &joined->request);
+        settings_apply(settings, &joined->request);
     EACH (fault, &faults->all)
         if (!fault->cleared)
             keep_open(signoff, fault, open[fault->repair].soak_s, fault->run == open[fault->repair].shown->run);
@@ -388,11 +395,11 @@ static void keep_open_faults(const struct faults *faults)
 
 static void keep_notes(struct signoff *signoff)
 {
-    AUTO_JSON *noted = json_object();
+    AUTO_SET noted = {0};
     for (size_t run = 0; run < signoff->count; run++) {
         EACH (finding, &signoff->runs[run].result->findings) {
             AUTO_FREE char *key = finding_key(finding);
-            if (finding->status < STATUS_WARN && !json_count_up(noted, key, 1))
+            if (finding->status < STATUS_WARN && set_add(&noted, key))
                 copy_finding(signoff->judge.result, finding);
         }
     }
@@ -400,14 +407,17 @@ static void keep_notes(struct signoff *signoff)
 
 void signoff_follow_faults(struct signoff *signoff)
 {
-    AUTO_JSON *repairs = json_object(), *traits = json_array();
-    struct faults faults = {signoff, .repairs = repairs, .traits = traits};
+    struct faults faults = {.signoff = signoff};
     for (size_t run = 0; run < signoff->count; run++)
         follow_run(&faults, run);
     keep_open_faults(&faults);
-    keep_order(&faults);
+    keep_node_order(&faults);
     keep_notes(signoff);
     EACH (fault, &faults.all)
         suspect_close(&fault->suspect);
     list_free(&faults.all);
+    EACH (versions, &faults.versions)
+        json_decref(*versions);
+    list_free(&faults.versions);
+    set_free(&faults.repairs);
 }

@@ -4,7 +4,7 @@
 #include "judge/exclusion.h"
 
 /* Where a finding names only a node, any of its devices of the cause's kind may be at fault. */
-static bool may_carry(const struct finding *finding, const struct part *device)
+static bool may_be_faulty(const struct finding *finding, const struct part *device)
 {
     enum part_kind kind = cause_part_kind(finding->cause);
     return kind == PART_NODE || kind == device->kind;
@@ -15,16 +15,16 @@ void suspect_open(struct suspect *suspect, const struct signoff *signoff, size_t
     const struct part *part = table_part_of(&signoff->runs[run].table, finding);
     *suspect = (struct suspect){.finding = finding, .part = part, .latest = {run, part}};
     if (part->cable)
-        *PUSH(&suspect->carriers) = (struct carrier){part->cable, part};
+        *PUSH(&suspect->components) = (struct component){part->cable, part};
     if (part->kind == PART_NODE)
         EACH (device, &part->parts)
-            if (device->identity && may_carry(finding, device))
-                *PUSH(&suspect->carriers) = (struct carrier){device->identity, device};
+            if (device->identity && may_be_faulty(finding, device))
+                *PUSH(&suspect->components) = (struct component){device->identity, device};
 }
 
 void suspect_close(struct suspect *suspect)
 {
-    list_free(&suspect->carriers);
+    list_free(&suspect->components);
 }
 
 bool suspect_has_moved(const struct suspect *suspect)
@@ -32,14 +32,14 @@ bool suspect_has_moved(const struct suspect *suspect)
     return !parts_share_place(suspect->part, suspect->latest.part);
 }
 
-bool carrier_has_left(const struct suspect *suspect, const struct carrier *carrier)
+bool component_has_left(const struct suspect *suspect, const struct component *component)
 {
     const struct part *home = suspect->latest.part;
-    return home->kind == PART_NODE ? !streq(carrier->place->node, home->node)
-                                   : !parts_share_place(carrier->place, home);
+    return home->kind == PART_NODE ? !streq(component->place->node, home->node)
+                                   : !parts_share_place(component->place, home);
 }
 
-/* What turns up anywhere, in that run or a later one, was only moved. */
+/* Hardware that any run from `from` on has seen was only moved. */
 static bool is_gone(const struct signoff *signoff, size_t from, const char *identity)
 {
     for (size_t run = from; run < signoff->count; run++)
@@ -53,12 +53,12 @@ static bool is_new(const struct signoff *signoff, size_t run, const char *then, 
     return then && now && !streq(then, now) && is_gone(signoff, run, then);
 }
 
-/* One that has left is gone only once a run has seen its new place without it. */
-static bool carriers_are_gone(const struct suspect *suspect, const struct signoff *signoff, size_t run)
+/* A component that has left is gone only once a run has seen its new place without it. */
+static bool components_are_gone(const struct suspect *suspect, const struct signoff *signoff, size_t run)
 {
-    EACH (carrier, &suspect->carriers)
-        if (!is_gone(signoff, run, carrier->identity) ||
-            (carrier_has_left(suspect, carrier) && !table_same_place(&signoff->runs[run].table, carrier->place)))
+    EACH (component, &suspect->components)
+        if (!is_gone(signoff, run, component->identity) ||
+            (component_has_left(suspect, component) && !table_same_place(&signoff->runs[run].table, component->place)))
             return false;
     return true;
 }
@@ -71,8 +71,8 @@ static bool is_replaced(const struct suspect *suspect, const struct signoff *sig
         return false;
     if (then->kind != PART_NODE)
         return is_new(signoff, run, suspect->part->identity, now->identity) ||
-               (is_new(signoff, run, suspect->part->cable, now->cable) && carriers_are_gone(suspect, signoff, run));
-    if (!carriers_are_gone(suspect, signoff, run))
+               (is_new(signoff, run, suspect->part->cable, now->cable) && components_are_gone(suspect, signoff, run));
+    if (!components_are_gone(suspect, signoff, run))
         return false;
     size_t devices = 0, new_devices = 0;
     EACH (device, &then->parts) {
@@ -92,10 +92,10 @@ void suspect_follow(struct suspect *suspect, const struct signoff *signoff, size
     const struct part *found = suspect->part->name ? identities_find(identities, suspect->part->identity) : NULL;
     suspect->replaced = suspect->replaced || is_replaced(suspect, signoff, run);
     if (found)
-        suspect->latest = (struct sighting){run, found};
-    EACH (carrier, &suspect->carriers)
-        if ((found = identities_find(identities, carrier->identity)))
-            carrier->place = found;
+        suspect->latest = (struct seen_part){run, found};
+    EACH (component, &suspect->components)
+        if ((found = identities_find(identities, component->identity)))
+            component->place = found;
 }
 
 static bool has_traffic(const struct table *table, const struct part *part)
@@ -109,7 +109,7 @@ static bool has_traffic(const struct table *table, const struct part *part)
     return false;
 }
 
-/* The load of each GPU by itself shows only a fault that was found under such a load. */
+/* A soak without collectives clears only a fault that was found without network traffic. */
 static bool had_the_right_load(const struct suspect *suspect, const struct run *later, const struct part *place)
 {
     static const char *const of_load[] = {"gpu-corruption", "cpu-corruption", NULL};
@@ -131,8 +131,8 @@ bool suspect_is_soaked(const struct suspect *suspect, const struct rerun *rerun,
 {
     if (!(rerun->later->result->soak.duration_s >= soak_s))
         return false;
-    EACH (carrier, &suspect->carriers)
-        if (carrier_has_left(suspect, carrier) && !is_soaked_at(suspect, rerun, carrier->place))
+    EACH (component, &suspect->components)
+        if (component_has_left(suspect, component) && !is_soaked_at(suspect, rerun, component->place))
             return false;
     if (suspect_has_moved(suspect))
         return is_soaked_at(suspect, rerun, suspect->latest.part);

@@ -1,10 +1,11 @@
-/* Following the part that a fault was found in through later runs, where it may have been moved, replaced or soaked. */
+/* Follows a faulty part through later runs, in which it may have been moved, replaced or soaked. */
 #pragma once
 
 #include "signoff/signoff_state.h"
 
-/* Something that may carry the fault away from its part: a NIC's cable, or a device of a node. */
-struct carrier {
+/* Hardware that can be moved out of the faulty part, and may take the fault along: a NIC's cable, or a node's device.
+ */
+struct component {
     const char *identity;
     const struct part *place; /* where a run last saw it */
 };
@@ -12,8 +13,8 @@ struct carrier {
 struct suspect {
     const struct finding *finding;
     const struct part *part; /* in the run of the finding */
-    struct sighting latest;
-    LIST(struct carrier) carriers;
+    struct seen_part latest;
+    LIST(struct component) components;
     bool replaced;
 };
 
@@ -22,7 +23,7 @@ void suspect_close(struct suspect *suspect);
 /* Call it for each later run in turn. */
 void suspect_follow(struct suspect *suspect, const struct signoff *signoff, size_t run);
 bool suspect_has_moved(const struct suspect *suspect);
-/* Whether a carrier is now outside the suspect. */
-bool carrier_has_left(const struct suspect *suspect, const struct carrier *carrier);
-/* Whether the later run soaked the part, and every carrier that has left it, for that long. */
+/* Whether the component is now outside the suspect. */
+bool component_has_left(const struct suspect *suspect, const struct component *component);
+/* Whether the later run soaked the part, and every component that has left it, for that long. */
 bool suspect_is_soaked(const struct suspect *suspect, const struct rerun *rerun, double soak_s);

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-/* Format 1 has it only where `doctor` ran. */
+/* A result of format 1 has a GPU's UUID only if `doctor` ran. */
 static const char *gpu_identity(const struct inventory *node, const struct gpu *gpu)
 {
     EACH (health, &node->health.gpus)
@@ -23,15 +23,12 @@ static const char *nic_identity(const struct request *request, const struct inve
 
 static void note(struct identities *identities, const char *identity, int64_t node)
 {
-    const json_t *known = identity ? json_object_get(identities->nodes, identity) : NULL;
-    if (identity)
-        json_object_set_new_nocheck(identities->nodes, identity,
-                                    json_integer(known && json_integer_value(known) != node ? UNKNOWN : node));
+    map_put(&identities->nodes, identity, map_get(&identities->nodes, identity, node) == node ? node : UNKNOWN);
 }
 
 static const char *if_unique(const struct identities *identities, const char *identity)
 {
-    return identity && json_get_int(identities->nodes, identity) >= 0 ? identity : NULL;
+    return map_get(&identities->nodes, identity, UNKNOWN) >= 0 ? identity : NULL;
 }
 
 static void identify_parts(const struct identities *identities, struct part *node)
@@ -51,7 +48,7 @@ static void identify_parts(const struct identities *identities, struct part *nod
 
 void identities_open(struct identities *identities, struct table *table)
 {
-    *identities = (struct identities){table, json_object()};
+    *identities = (struct identities){.table = table};
     EACH (node, &table->cluster.parts) {
         int64_t index = node - table->cluster.parts.at;
         if (!node->inventory)
@@ -71,13 +68,12 @@ void identities_open(struct identities *identities, struct table *table)
 
 void identities_close(struct identities *identities)
 {
-    json_decref(identities->nodes);
-    identities->nodes = NULL;
+    map_free(&identities->nodes);
 }
 
 const struct part *identities_find(const struct identities *identities, const char *identity)
 {
-    int64_t index = identity ? json_get_int(identities->nodes, identity) : UNKNOWN;
+    int64_t index = map_get(&identities->nodes, identity, UNKNOWN);
     if (index < 0)
         return NULL;
     EACH (device, &identities->table->cluster.parts.at[index].parts)
@@ -86,7 +82,7 @@ const struct part *identities_find(const struct identities *identities, const ch
     return NULL;
 }
 
-/* Of its GPUs, its RDMA ports and its other interfaces. A run may have read one kind and not another. */
+/* The identities of a node's GPUs, RDMA ports and other interfaces. A run may have read only some of these kinds. */
 struct node_identities {
     LIST(const char *) of[3];
 };

@@ -8,18 +8,17 @@ void records_merge(const struct shape *shape, void *list, const void *more, key_
 {
     any_list *items = list;
     const any_list *later = more;
-    AUTO_JSON *places = json_object();
+    AUTO_MAP places = {0};
     for (size_t i = 0; i < items->count; i++) {
         AUTO_FREE char *key = key_of(items->at + i * shape->size);
-        if (key)
-            json_object_set_new_nocheck(places, key, json_integer((json_int_t)i));
+        map_put(&places, key, (int64_t)i);
     }
     for (size_t i = 0; i < later->count; i++) {
         const void *item = later->at + i * shape->size;
         AUTO_FREE char *key = key_of(item);
         if (!key)
             continue;
-        int64_t place = json_get_int(places, key);
+        int64_t place = map_get(&places, key, UNKNOWN);
         void *slot = place < 0 ? list_push(list, shape->size) : items->at + (size_t)place * shape->size;
         shape_clear(shape, slot);
         shape_copy(shape, slot, item);
@@ -37,11 +36,11 @@ char *key_with_nodes(const char *words, const string_list *nodes)
 
 static void merge_nodes(struct result *signoff, const struct result *retest)
 {
-    AUTO_JSON *places = json_object();
+    AUTO_MAP places = {0};
     EACH (node, &signoff->nodes)
-        json_object_set_new_nocheck(places, node->name, json_integer(node - signoff->nodes.at));
+        map_put(&places, node->name, node - signoff->nodes.at);
     EACH (node, &retest->nodes) {
-        int64_t place = json_get_int(places, node->name);
+        int64_t place = map_get(&places, node->name, UNKNOWN);
         if (place < 0) {
             shape_copy(&inventory_shape, PUSH(&signoff->nodes), node);
         } else if (node->probed) {

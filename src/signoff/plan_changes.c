@@ -9,9 +9,10 @@
 #include "judge/findings.h"
 #include "model/nccl_settings.h"
 
-/* The first that matches counts. A term that matches none has to stay as it is, so a new key of the plan is safe. */
+/* The first rule that matches counts. A setting that matches none has to stay the same, so a new key of the plan is
+ * safe. */
 static const struct setting_rule general_rules[] = {
-    /* Which checks run on which parts is in the table. */
+    /* The table of parts and tests shows which checks ran on which parts. */
     {.path = "suite"},
     {.path = "checks"},
     {.path = "skip"},
@@ -44,7 +45,8 @@ static const struct setting_rule general_rules[] = {
     {"expect.firmware", SAME_VALUE, STRICTER},
     {"expect.interfaces", LONGER_LIST_IS_STRICTER, STRICTER},
 
-    /* A line of the order takes the place of the catalogue's or the peers', which may have been higher. */
+    /* A threshold in the plan replaces the one from the catalogue or from the other parts, which may have been higher.
+     */
     {"expect.*min_*", MORE_IS_STRICTER, DOUBTFUL},
     {"expect.*max_*", LESS_IS_STRICTER, DOUBTFUL},
     {"expect.nic_gbit", MORE_IS_STRICTER, DOUBTFUL},
@@ -100,32 +102,32 @@ static unsigned checks_of(const char *path)
     return affected;
 }
 
-static void set_if(json_t *terms, bool condition, const char *key, json_t *value)
+static void set_if(json_t *settings, bool condition, const char *key, json_t *value)
 {
     if (condition)
-        json_object_set(terms, key, value);
+        json_object_set(settings, key, value);
     json_decref(value);
 }
 
-json_t *terms_of(const struct result *result)
+json_t *run_settings(const struct result *result)
 {
     const struct request *request = &result->request;
     const string_list *env = &request->plan.env;
-    json_t *terms = shape_write(&plan_shape, &request->plan);
+    json_t *settings = shape_write(&plan_shape, &request->plan);
     AUTO_JSON *platform = shape_write(&platform_shape, &request->platform);
-    json_object_set_new(terms, "platform",
+    json_object_set_new(settings, "platform",
                         json_pack("{sO* sO* sO*}", "name", json_object_get(platform, "name"), "fabric",
                                   json_object_get(platform, "fabric"), "machines",
                                   json_object_get(platform, "machines")));
-    set_if(terms, !isnan(request->min_busbw_gbs), "--min-busbw", json_real(request->min_busbw_gbs));
-    set_if(terms, result->user_data.figures, "hardware.yaml", json_text(result->user_data.figures));
-    set_if(terms, result->user_data.rules, "causes.yaml or signs.yaml", json_text(result->user_data.rules));
-    /* These keep a path from being tested, or from being seen. The paths that other variables choose are in the table.
+    set_if(settings, !isnan(request->min_busbw_gbs), "--min-busbw", json_real(request->min_busbw_gbs));
+    set_if(settings, result->user_data.figures, "hardware.yaml", json_text(result->user_data.figures));
+    set_if(settings, result->user_data.rules, "causes.yaml or signs.yaml", json_text(result->user_data.rules));
+    /* These variables keep a path from being tested or logged. The table shows the paths that other variables choose.
      */
-    set_if(terms, settings_ask_for_tcp(env), "env.NCCL_IB_DISABLE or NCCL_NET", json_true());
-    set_if(terms, setting_against_p2p(env), "env.NCCL_P2P_DISABLE or NCCL_P2P_LEVEL", json_true());
-    set_if(terms, variable_get(env, "NCCL_DEBUG_FILE"), "env.NCCL_DEBUG_FILE", json_true());
-    return terms;
+    set_if(settings, settings_ask_for_tcp(env), "env.NCCL_IB_DISABLE or NCCL_NET", json_true());
+    set_if(settings, setting_against_p2p(env), "env.NCCL_P2P_DISABLE or NCCL_P2P_LEVEL", json_true());
+    set_if(settings, variable_get(env, "NCCL_DEBUG_FILE"), "env.NCCL_DEBUG_FILE", json_true());
+    return settings;
 }
 
 static bool has_all(const json_t *list, const json_t *wanted)
@@ -141,7 +143,7 @@ static bool has_all(const json_t *list, const json_t *wanted)
     return true;
 }
 
-/* Of two values that differ. */
+/* The effect of a setting whose two values differ. */
 static enum change_effect effect_of(const struct setting_rule *rule, const json_t *earlier, const json_t *later)
 {
     if (!rule)
@@ -162,17 +164,17 @@ static enum change_effect effect_of(const struct setting_rule *rule, const json_
     return stricter ? STRICTER : LAXER;
 }
 
-struct term {
+struct difference {
     const char *path, *key;
-    json_t *group; /* of the earlier terms, that has the key or would have it */
+    json_t *group; /* the object of the earlier settings that has the key, or would have it */
     json_t *earlier, *later;
     enum change_effect effect;
 };
 
-typedef void term_visitor(const struct term *term, void *owner);
+typedef void difference_visitor(const struct difference *difference, void *owner);
 
-/* Visits each term that differs. Both groups are objects, and `earlier` gains an empty one for each that it lacks. */
-static void walk(json_t *earlier, json_t *later, const char *prefix, term_visitor *visit, void *owner)
+/* Visits each setting that differs. `earlier` gains an empty object for each object that only `later` has. */
+static void walk(json_t *earlier, json_t *later, const char *prefix, difference_visitor *visit, void *owner)
 {
     AUTO_JSON *keys = json_copy(earlier);
     const char *key;
@@ -188,7 +190,7 @@ static void walk(json_t *earlier, json_t *later, const char *prefix, term_visito
         if (!rule && json_is_object(value))
             walk(json_member(earlier, key), now ? now : empty, inner, visit, owner);
         else
-            visit(&(struct term){path, key, earlier, then, now, effect_of(rule, then, now)}, owner);
+            visit(&(struct difference){path, key, earlier, then, now, effect_of(rule, then, now)}, owner);
     }
 }
 
@@ -206,36 +208,36 @@ static char *value_words(const json_t *value)
     return text_take(&words);
 }
 
-static char *difference_words(const struct term *term)
+static char *difference_words(const struct difference *difference)
 {
-    AUTO_FREE char *then = value_words(term->earlier), *now = value_words(term->later);
-    AUTO_FREE char *group = xstrndup(term->path, strcspn(term->path, "."));
+    AUTO_FREE char *then = value_words(difference->earlier), *now = value_words(difference->later);
+    AUTO_FREE char *group = xstrndup(difference->path, strcspn(difference->path, "."));
     bool of_check = check_named(group) >= 0;
-    if (streq(then, now) || fnmatch("*.yaml", term->path, 0) == 0)
-        return xformat("its %s differs", term->path);
-    return xformat("its %s differs (%s is %s, and was %s)", of_check ? group : term->path, of_check ? term->key : "it",
-                   now, then);
+    if (streq(then, now) || fnmatch("*.yaml", difference->path, 0) == 0)
+        return xformat("its %s differs", difference->path);
+    return xformat("its %s differs (%s is %s, and was %s)", of_check ? group : difference->path,
+                   of_check ? difference->key : "it", now, then);
 }
 
-static void note_difference(const struct term *term, void *owner)
+static void note_difference(const struct difference *difference, void *owner)
 {
-    struct terms_change *change = owner;
-    unsigned affected = term->effect >= DOUBTFUL ? checks_of(term->path) : 0;
+    struct settings_change *change = owner;
+    unsigned affected = difference->effect >= DOUBTFUL ? checks_of(difference->path) : 0;
     for (int check = 0; check < check_count; check++) {
-        char **slot = &(term->effect == LAXER ? change->laxer : change->doubtful)[check];
+        char **slot = &(difference->effect == LAXER ? change->laxer : change->doubtful)[check];
         if (affected & 1U << check && !*slot)
-            *slot = difference_words(term);
+            *slot = difference_words(difference);
     }
 }
 
-void terms_compare(const json_t *earlier, const json_t *later, struct terms_change *change)
+void settings_compare(const json_t *earlier, const json_t *later, struct settings_change *change)
 {
     AUTO_JSON *copy = json_deep_copy(earlier);
-    *change = (struct terms_change){0};
+    *change = (struct settings_change){0};
     walk(copy, (json_t *)later, "", note_difference, change);
 }
 
-void terms_change_free(struct terms_change *change)
+void settings_change_free(struct settings_change *change)
 {
     for (int check = 0; check < check_count; check++) {
         free(change->laxer[check]);
@@ -243,26 +245,26 @@ void terms_change_free(struct terms_change *change)
     }
 }
 
-static void take_if_stricter(const struct term *term, void *lacking_lines)
+static void take_if_stricter(const struct difference *difference, void *lacking_thresholds)
 {
-    bool fills_a_lack = term->effect == DOUBTFUL && !term->earlier &&
-                        rule_of(term->path)->allowed != CHANGE_IS_DOUBTFUL &&
-                        checks_of(term->path) & *(unsigned *)lacking_lines;
-    if (term->effect == STRICTER || fills_a_lack)
-        json_object_set_new(term->group, term->key, json_deep_copy(term->later));
+    bool adds_needed_threshold = difference->effect == DOUBTFUL && !difference->earlier &&
+                                 rule_of(difference->path)->allowed != CHANGE_IS_DOUBTFUL &&
+                                 checks_of(difference->path) & *(unsigned *)lacking_thresholds;
+    if (difference->effect == STRICTER || adds_needed_threshold)
+        json_object_set_new(difference->group, difference->key, json_deep_copy(difference->later));
 }
 
-void terms_raise(json_t *terms, const json_t *other, unsigned lacking_lines)
+void settings_tighten(json_t *settings, const json_t *other, unsigned lacking_thresholds)
 {
-    walk(terms, (json_t *)other, "", take_if_stricter, &lacking_lines);
+    walk(settings, (json_t *)other, "", take_if_stricter, &lacking_thresholds);
 }
 
-void terms_apply(const json_t *terms, struct request *request)
+void settings_apply(const json_t *settings, struct request *request)
 {
-    AUTO_JSON *plan = json_copy((json_t *)terms);
+    AUTO_JSON *plan = json_copy((json_t *)settings);
     struct error ignored; /* each value came from a plan */
     json_object_del(plan, "platform");
     shape_read(&plan_shape, &request->plan, plan, &ignored);
-    if (json_object_get(terms, "--min-busbw"))
-        request->min_busbw_gbs = json_number_value(json_object_get(terms, "--min-busbw"));
+    if (json_object_get(settings, "--min-busbw"))
+        request->min_busbw_gbs = json_number_value(json_object_get(settings, "--min-busbw"));
 }

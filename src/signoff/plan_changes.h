@@ -1,21 +1,22 @@
-/* A run's terms: all of its request that decides how hard its tests are. */
+/* A run's settings are all the parts of its request that decide how hard its tests are. This compares those of two
+ * runs. */
 #pragma once
 
 #include "model/result.h"
 
-/* For each check, the first term of a later run that differs in that way from an earlier run's, as a clause; or NULL.
- */
-struct terms_change {
+/* For each check, a clause about the first setting of the later run that differs in that way, or NULL. */
+struct settings_change {
     char *laxer[MAX_CHECKS];
-    /* A line was added, or the user's catalogue differs. Only the lines themselves can show whether that is laxer. */
+    /* A threshold was added, or the user's catalogue differs. Only the tests' thresholds can show whether that is
+     * laxer. */
     char *doubtful[MAX_CHECKS];
 };
 
-json_t *terms_of(const struct result *result);
-void terms_compare(const json_t *earlier, const json_t *later, struct terms_change *change);
-void terms_change_free(struct terms_change *change);
-/* Takes over each term of `other` that is stricter, and its added lines for the checks in `lacking_lines`, which has a
- * bit for each. */
-void terms_raise(json_t *terms, const json_t *other, unsigned lacking_lines);
-/* Gives a request the plan and the minimum of those terms. */
-void terms_apply(const json_t *terms, struct request *request);
+json_t *run_settings(const struct result *result);
+void settings_compare(const json_t *earlier, const json_t *later, struct settings_change *change);
+void settings_change_free(struct settings_change *change);
+/* Copies each stricter setting of `other` into `settings`. It also copies the thresholds that `other` added, for the
+ * set of checks in `lacking_thresholds`. */
+void settings_tighten(json_t *settings, const json_t *other, unsigned lacking_thresholds);
+/* Gives a request the plan and the --min-busbw of those settings. */
+void settings_apply(const json_t *settings, struct request *request);

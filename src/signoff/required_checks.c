@@ -14,14 +14,14 @@ static const struct part *predecessor(const struct signoff *signoff, size_t run,
     return rerun_successor(&(struct rerun){&signoff->runs[run], .later = signoff->runs}, part);
 }
 
-/* The latest run that saw who is in that place. */
-static struct sighting identify(const struct signoff *signoff, const struct part *place)
+/* The latest run that identified the part in that place. */
+static struct seen_part identify(const struct signoff *signoff, const struct part *place)
 {
-    struct sighting latest = {0};
+    struct seen_part latest = {0};
     for (size_t run = 0; run < signoff->count; run++) {
         const struct part *part = table_same_place(&signoff->runs[run].table, place);
         if (part && (!latest.part || (part->kind == PART_NODE ? is_probed(part) : part->identity || part->cable)))
-            latest = (struct sighting){run, part};
+            latest = (struct seen_part){run, part};
     }
     return latest;
 }
@@ -31,12 +31,12 @@ static bool is_elsewhere(const struct part *found, const struct part *place)
     return found && !parts_share_place(found, place);
 }
 
-/* A part that has turned up in another place has left a place to a part that no run has seen. */
-static bool has_moved(const struct signoff *signoff, struct sighting sighting)
+/* If the part was later seen in another place, its old place holds a part that no run has seen. */
+static bool has_moved(const struct signoff *signoff, struct seen_part seen_part)
 {
-    for (size_t run = sighting.run + 1; run < signoff->count; run++)
-        if (identities_find(&signoff->runs[run].identities, sighting.part->identity) ||
-            is_elsewhere(identities_find(&signoff->runs[run].identities, sighting.part->cable), sighting.part))
+    for (size_t run = seen_part.run + 1; run < signoff->count; run++)
+        if (identities_find(&signoff->runs[run].identities, seen_part.part->identity) ||
+            is_elsewhere(identities_find(&signoff->runs[run].identities, seen_part.part->cable), seen_part.part))
             return true;
     return false;
 }
@@ -53,13 +53,13 @@ static void add_device(const struct signoff *signoff, struct table *table, size_
     part->down = device->down && (is_new || part->down);
 }
 
-/* A run with other NICs or another back end than the first sees parts that are not the first run's concern. */
+/* A run with other NICs or another back end than the first run sees parts that the sign-off does not cover. */
 static void add_parts(const struct signoff *signoff, struct table *table)
 {
     for (size_t run = 0; run < signoff->count; run++) {
         const struct plan *first = &signoff->runs->result->request.plan,
                           *plan = &signoff->runs[run].result->request.plan;
-        bool same_parts = !signoff->of_first[run].terms.laxer[check_with(CHECK_RUNS_FIRST)] ||
+        bool same_parts = !signoff->of_first[run].settings.laxer[check_with(CHECK_RUNS_FIRST)] ||
                           (plan->backend == first->backend && !plan->nics.count && !first->nics.count);
         EACH (node, &signoff->runs[run].table.cluster.parts) {
             table_add_node(table, node->node);
@@ -80,7 +80,7 @@ static bool passed_in_first(const struct run *first, const struct part *part, in
            !(of_node && of_node->status >= STATUS_INCOMPLETE);
 }
 
-static bool counts(const struct signoff *signoff, struct sighting seen, int check)
+static bool counts(const struct signoff *signoff, struct seen_part seen, int check)
 {
     if (!seen.run)
         return passed_in_first(signoff->runs, seen.part, check);
@@ -132,18 +132,18 @@ static bool is_asked_of(const struct signoff *signoff, const struct part *part, 
 }
 
 /* The runs that saw the same part in this place, from the latest back. */
-typedef LIST(struct sighting) sighting_list;
+typedef LIST(struct seen_part) seen_part_list;
 
-static void list_sightings(const struct signoff *signoff, const struct part *place, sighting_list *sightings)
+static void list_seen_parts(const struct signoff *signoff, const struct part *place, seen_part_list *seen_parts)
 {
-    struct sighting now = identify(signoff, place);
+    struct seen_part now = identify(signoff, place);
     if (!now.part || has_moved(signoff, now))
         return;
     for (size_t run = signoff->count; run--;) {
         const struct part *part = table_same_place(&signoff->runs[run].table, place);
         if (part && identities_compare(&signoff->runs[run].identities, part, &signoff->runs[now.run].identities,
                                        now.part) != IDENTITY_OTHER)
-            *PUSH(sightings) = (struct sighting){run, part};
+            *PUSH(seen_parts) = (struct seen_part){run, part};
     }
 }
 
@@ -156,12 +156,12 @@ static void copy_entries(struct part *part, const struct part *from, int check, 
                 entry->test, entry->status <= STATUS_WARN ? STATUS_PASS : STATUS_INCOMPLETE, .load = entry->load};
 }
 
-static void fill_cell(const struct signoff *signoff, struct part *part, const sighting_list *sightings,
+static void fill_cell(const struct signoff *signoff, struct part *part, const seen_part_list *seen_parts,
                       const struct test *owed)
 {
     int check = owed->check;
     bool asked = is_asked_of(signoff, part, check);
-    EACH (seen, sightings) {
+    EACH (seen, seen_parts) {
         if (asked ? counts(signoff, *seen, check)
                   : cell_passed(table_cell(&signoff->runs[seen->run].table, seen->part, check))) {
             copy_entries(part, seen->part, check, true);
@@ -172,23 +172,23 @@ static void fill_cell(const struct signoff *signoff, struct part *part, const si
     }
     if (!asked)
         return;
-    if (sightings->count)
-        copy_entries(part, sightings->at[sightings->count - 1].part, check, false);
+    if (seen_parts->count)
+        copy_entries(part, seen_parts->at[seen_parts->count - 1].part, check, false);
     *PUSH(&part->entries) = (struct entry){owed, .status = STATUS_SKIP};
 }
 
 static void fill_part(const struct signoff *signoff, struct part *part, struct test *const *owed)
 {
-    AUTO(list_free) sighting_list sightings = {0};
-    list_sightings(signoff, part, &sightings);
+    AUTO(list_free) seen_part_list seen_parts = {0};
+    list_seen_parts(signoff, part, &seen_parts);
     EACH (listed, &signoff->judge.result->checks)
         if (check_named(listed->name) >= 0)
-            fill_cell(signoff, part, &sightings, owed[check_named(listed->name)]);
+            fill_cell(signoff, part, &seen_parts, owed[check_named(listed->name)]);
     EACH (device, &part->parts)
         fill_part(signoff, device, owed);
 }
 
-/* A check that the first run did not finish has to be made on all the nodes at once. */
+/* A check that the first run did not finish has to be repeated on all the nodes together. */
 static bool cluster_owes(const struct signoff *signoff, int check)
 {
     const struct table *first = &signoff->runs->table;
@@ -202,27 +202,17 @@ static bool cluster_owes(const struct signoff *signoff, int check)
     return true;
 }
 
-static const struct part *first_gap(const struct table *table, const struct part *node, int check)
-{
-    if (table_cell(table, node, check).missed)
-        return node;
-    EACH (device, &node->parts)
-        if (table_cell(table, device, check).missed)
-            return device;
-    return NULL;
-}
-
 static void find_gap(struct signoff *signoff, const struct part *gap, int check)
 {
     const struct part *before = table_same_place(&signoff->runs->table, gap);
-    AUTO(list_free) sighting_list sightings = {0};
+    AUTO(list_free) seen_part_list seen_parts = {0};
     AUTO_TEXT words = {0};
-    list_sightings(signoff, gap, &sightings);
-    bool is_new = !before || !sightings.count || sightings.at[sightings.count - 1].run;
-    text_add(&words, "%s %s not passed %s", gap->name ? gap->name : "it", is_new ? "is new, and has" : "has",
+    list_seen_parts(signoff, gap, &seen_parts);
+    bool is_new = !before || !seen_parts.count || seen_parts.at[seen_parts.count - 1].run;
+    text_add(&words, "%s %s not passed %s", gap->name ? gap->name : "the node", is_new ? "is new, and has" : "has",
              check_names[check]);
-    EACH (seen, &sightings) {
-        AUTO_FREE char *why = seen->run && seen == sightings.at
+    EACH (seen, &seen_parts) {
+        AUTO_FREE char *why = seen->run && seen == seen_parts.at
                                   ? why_part_not_passed(&signoff->of_first[seen->run],
                                                         predecessor(signoff, seen->run, seen->part), seen->part, check)
                                   : NULL;
@@ -240,23 +230,23 @@ static void mark_undecided(const struct table *table, struct part *part, const s
         mark_undecided(table, device, owed);
 }
 
-/* A gap needs no finding of its own while the node's fault, or one of the whole check, is open. */
+/* A gap needs no finding of its own while a fault of the node, or of the whole check, is open. */
 static void list_owed(struct signoff *signoff, struct table *table, const struct test *test)
 {
     int check = test->check;
     struct owed_check owed = {.check = check};
     const struct finding *of_cluster = table_cell(table, &table->cluster, check).finding;
-    bool all = cluster_owes(signoff, check), told = of_cluster && of_cluster->status >= STATUS_INCOMPLETE;
+    bool all = cluster_owes(signoff, check), has_finding = of_cluster && of_cluster->status >= STATUS_INCOMPLETE;
     signoff->judge.check = check_names[check];
-    if (all && !told)
+    if (all && !has_finding)
         finding_add(&signoff->judge, "retest-needed", NULL, NULL,
-                    "%s did not get through %s, and no later run has passed it on all the nodes", signoff->runs->folder,
+                    "%s did not finish %s, and no later run has passed it on all the nodes", signoff->runs->folder,
                     check_names[check]);
     EACH (node, &table->cluster.parts) {
-        const struct part *gap = all ? NULL : first_gap(table, node, check);
+        const struct part *gap = all ? NULL : table_first_gap(table, node, check);
         if (gap)
             strings_add(&owed.nodes, node->node);
-        if (gap && !told && !node->excused) {
+        if (gap && !has_finding && !node->excused) {
             find_gap(signoff, gap, check);
             mark_undecided(table, node, test);
         }
@@ -270,7 +260,7 @@ static void note_partial_retests(struct signoff *signoff, const struct table *ta
 {
     int check = check_with(CHECK_WHOLE_CLUSTER);
     const struct sweep *widest = NULL;
-    AUTO_JSON *together = json_object();
+    AUTO_SET together = {0};
     AUTO(strings_free) string_list apart = {0};
     EACH (sweep, &signoff->judge.result->benchmarks)
         if (streq(sweep->check, check_names[check]) && sweep->status <= STATUS_WARN &&
@@ -279,15 +269,15 @@ static void note_partial_retests(struct signoff *signoff, const struct table *ta
     if (!widest)
         return;
     EACH (name, &widest->nodes)
-        json_object_set_new_nocheck(together, *name, json_true());
+        set_add(&together, *name);
     EACH (node, &table->cluster.parts)
-        if (!json_object_get(together, node->node) && cell_passed(table_cell(table, node, check)))
+        if (!set_has(&together, node->node) && cell_passed(table_cell(table, node, check)))
             strings_add(&apart, node->node);
     AUTO_FREE char *names = hostlist_brief(&apart, 200);
     signoff->judge.check = check_names[check];
     if (apart.count)
         finding_add(&signoff->judge, "retest-narrow", NULL, NULL,
-                    "%s passed %s with some partners, and no run had all %zu nodes in one collective", names,
+                    "%s passed %s with some of the other nodes, but no run had all %zu nodes in one collective", names,
                     check_names[check], table->cluster.parts.count);
 }
 

@@ -7,11 +7,11 @@ enum { LEAST_PARTNERS = 3, PARTNERS_PER_LEAF = 2 };
 
 struct choice {
     const struct table *table;
-    unsigned checks;      /* a bit for each that has something open */
+    unsigned checks;      /* the set of checks with an open fault or gap */
     unsigned replaceable; /* a bit for each kind of part that a repair may replace */
-    bool may_grow;        /* by nodes or GPUs that were missing */
+    bool may_grow;        /* the repair may add nodes or GPUs that were missing */
     bool all_nodes, all_rails;
-    json_t *nodes;
+    struct set *nodes;
     string_list *nics;
 };
 
@@ -27,7 +27,7 @@ static void note_repair(struct choice *choice, const struct part *part, const st
     int check = check_named(finding->check);
     if (result_status(choice->table->result, finding->status) != STATUS_FAIL || finding_is_of_software(finding))
         return;
-    /* What the whole cluster fails under load is mended in a switch or a setting. */
+    /* If the whole cluster fails under load, the repair is in a switch or a setting, and replaces no part. */
     if (part->kind == PART_CLUSTER && !check_is(check, CHECK_READS_ONLY))
         return;
     choice->replaceable |= 1U << kind;
@@ -53,7 +53,7 @@ static void note_part(struct choice *choice, const struct part *part)
         note_repair(choice, part, &result->findings.at[*index]);
     choice->all_nodes |= is_open && part->kind == PART_CLUSTER;
     if (is_open && part->node)
-        json_object_set_new_nocheck(choice->nodes, part->node, json_true());
+        set_add(choice->nodes, part->node);
     if (needs_its_rail && part->kind == PART_NIC)
         *PUSH(choice->nics) = xformat("%s/%s", part->node, part->name);
     EACH (inner, &part->parts)
@@ -83,48 +83,50 @@ static void choose_checks(const struct choice *choice, choice_list *chosen)
         choices_add(chosen, check_with(CHECK_RUNS_FIRST));
 }
 
-/* Healthy nodes under the suspects' own switches, and then others, until they outnumber the suspects. */
-static void add_partners(const struct table *table, json_t *chosen)
+/* Adds healthy nodes until they outnumber the suspects, first from the suspects' own switches. */
+static void add_partners(const struct table *table, struct set *chosen)
 {
     const struct fabric *fabric = &table->result->fabric;
-    size_t wanted = json_object_size(chosen) + MAX(json_object_size(chosen) + 1, LEAST_PARTNERS);
-    AUTO_JSON *lacking = json_object(), *suspects = json_copy(chosen);
+    size_t wanted = chosen->count + MAX(chosen->count + 1, LEAST_PARTNERS);
+    int64_t suspects = (int64_t)chosen->count; /* they are the first in the set */
+    AUTO_MAP lacking = {0};
     EACH (port, &fabric->ports)
         if (port->leaf && port->status >= STATUS_INCOMPLETE)
-            json_object_set_new(lacking, port->leaf, json_integer(PARTNERS_PER_LEAF));
+            map_put(&lacking, port->leaf, PARTNERS_PER_LEAF);
     EACH (port, &fabric->ports) {
-        if (port->leaf && json_get_int(lacking, port->leaf) > 0 && !json_object_get(suspects, port->node)) {
-            json_count_up(lacking, port->leaf, -1);
-            json_object_set_new(chosen, port->node, json_true());
+        int64_t position = set_position(chosen, port->node);
+        if (map_get(&lacking, port->leaf, 0) > 0 && (position < 0 || position >= suspects)) {
+            map_add(&lacking, port->leaf, -1);
+            set_add(chosen, port->node);
         }
     }
     EACH (node, &table->cluster.parts)
-        if (json_object_size(chosen) < wanted)
-            json_object_set_new(chosen, node->node, json_true());
+        if (chosen->count < wanted)
+            set_add(chosen, node->node);
 }
 
-static void list_nodes(const struct table *table, const json_t *chosen, bool all, string_list *names)
+static void list_nodes(const struct table *table, const struct set *chosen, bool all, string_list *names)
 {
-    AUTO_JSON *ordered = json_object();
-    const char *name;
-    json_t *value;
-    EACH (asked, &table->result->request.nodes)
-        json_object_set_new_nocheck(ordered, *asked, json_true());
-    json_object_update_missing(ordered, table->node_indexes);
-    json_object_foreach (ordered, name, value)
-        if (table_node(table, name) ? table_node(table, name)->inventory && (all || json_object_get(chosen, name))
-                                    : all)
-            strings_add(names, name);
+    AUTO_SET in_order = {0};
+    EACH (name, &table->result->request.nodes)
+        set_add(&in_order, *name);
+    EACH (name, &table->node_names)
+        set_add(&in_order, *name);
+    EACH (name, &in_order) {
+        const struct part *node = table_node(table, *name);
+        if (node ? node->inventory && (all || set_has(chosen, *name)) : all)
+            strings_add(names, *name);
+    }
 }
 
 void retest_choose(const struct result *earlier, struct retest *retest)
 {
     AUTO_TABLE table;
-    AUTO_JSON *nodes = json_object();
+    AUTO_SET nodes = {0};
     table_build(&table, earlier);
-    struct choice choice = {&table, .nodes = nodes, .nics = &retest->nics};
+    struct choice choice = {&table, .nodes = &nodes, .nics = &retest->nics};
     note_part(&choice, &table.cluster);
-    /* Nodes that were ordered and never came have taken nothing. */
+    /* Nodes that the plan expects, but that were absent, have taken no test. */
     if (earlier->request.plan.expect.nodes > (int64_t)earlier->nodes.count) {
         choice.replaceable |= 1U << PART_NODE;
         choice.all_rails = choice.may_grow = true;
@@ -132,10 +134,10 @@ void retest_choose(const struct result *earlier, struct retest *retest)
     choose_checks(&choice, &retest->checks);
     if (choice.all_rails || !choices_have(&retest->checks, check_with(CHECK_EACH_RAIL)))
         strings_free(&retest->nics);
-    choice.all_nodes |= !json_object_size(nodes);
-    list_nodes(&table, nodes, choice.all_nodes, &retest->suspects);
-    add_partners(&table, nodes);
-    list_nodes(&table, nodes, choice.all_nodes, &retest->nodes);
+    choice.all_nodes |= !nodes.count;
+    list_nodes(&table, &nodes, choice.all_nodes, &retest->suspects);
+    add_partners(&table, &nodes);
+    list_nodes(&table, &nodes, choice.all_nodes, &retest->nodes);
 }
 
 void retest_free(struct retest *retest)

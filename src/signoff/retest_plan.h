@@ -1,4 +1,4 @@
-/* What a retest has to run, so that the sign-off passes once the faults are repaired. It reads the run's table. */
+/* Chooses what a retest has to run, so that the sign-off passes once the faults are repaired. */
 #pragma once
 
 #include "model/result.h"
@@ -12,7 +12,7 @@ struct retest {
 
 #define AUTO_RETEST AUTO(retest_free) struct retest
 
-/* Of a run or a sign-off. `retest` is zeroed. */
+/* `earlier` is a run or a sign-off. `retest` must be zeroed. */
 void retest_choose(const struct result *earlier, struct retest *retest);
 void retest_free(struct retest *retest);
 /* Whether a status keeps the result from passing. */

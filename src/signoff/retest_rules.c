@@ -31,14 +31,14 @@ static void count_usual_parts(struct run *run)
 
 static void note_finding(struct run *run, const struct finding *finding)
 {
-    /* The fix of each is to state a line in the order. */
-    static const char *const lacking_lines[] = {"no-expectation", "bandwidth-low", "fabric-congested", "uplink-slow",
-                                                NULL};
+    /* The fix for each of these causes is to add a threshold to the plan. */
+    static const char *const lacking_thresholds[] = {"no-expectation", "bandwidth-low", "fabric-congested",
+                                                     "uplink-slow", NULL};
     int check = check_named(finding->check);
     if (check < 0 || finding->status < STATUS_INCOMPLETE)
         return;
-    if (finding->status == STATUS_INCOMPLETE && name_index(lacking_lines, finding->cause) >= 0)
-        run->lacking_lines |= 1U << check;
+    if (finding->status == STATUS_INCOMPLETE && name_index(lacking_thresholds, finding->cause) >= 0)
+        run->lacking_thresholds |= 1U << check;
     run->has_wrong_model |= streq(finding->cause, "gpu-model-wrong");
     run->faulty_detours[check] |= streq(finding->cause, "socket-fallback")   ? DETOUR_SOCKETS | DETOUR_UNKNOWN
                                   : streq(finding->cause, "gpudirect-off")   ? DETOUR_NO_GPUDIRECT | DETOUR_UNKNOWN
@@ -61,7 +61,8 @@ static void note_test(struct run *run, const struct test *test)
         *PUSH(&run->laxest) = *test;
         return;
     }
-    laxest->line = test->lower_is_better ? fmax(laxest->line, test->line) : fmin(laxest->line, test->line);
+    laxest->threshold =
+        test->lower_is_better ? fmax(laxest->threshold, test->threshold) : fmin(laxest->threshold, test->threshold);
     laxest->expected = fmin(laxest->expected, test->expected);
     laxest->ranks = laxest->ranks == test->ranks ? test->ranks : UNKNOWN;
     laxest->detours |= test->detours;
@@ -70,7 +71,7 @@ static void note_test(struct run *run, const struct test *test)
 
 void run_open(struct run *run, const char *folder, const struct result *result)
 {
-    *run = (struct run){.folder = folder, .result = result, .terms = terms_of(result)};
+    *run = (struct run){.folder = folder, .result = result, .settings = run_settings(result)};
     table_build(&run->table, result);
     identities_open(&run->identities, &run->table);
     count_usual_parts(run);
@@ -88,10 +89,10 @@ void run_close(struct run *run)
     list_free(&run->laxest);
     identities_close(&run->identities);
     table_free(&run->table);
-    json_decref(run->terms);
+    json_decref(run->settings);
 }
 
-/* Of a node's devices of one kind, the `position`th of those that `other` lacks; or NULL. */
+/* Among the node's devices of one kind that `other` lacks, the one at `position`; or NULL. */
 static const struct part *unmatched_device(const struct part *node, const struct part *other, enum part_kind kind,
                                            size_t position)
 {
@@ -115,7 +116,7 @@ const struct part *rerun_successor(const struct rerun *rerun, const struct part 
     return later;
 }
 
-/* A part that was taken out, or that can no longer be seen, has no finding either. */
+/* A part that was removed, or that is no longer visible, has no finding. That must not count as a pass. */
 static char *missing_hardware(const struct rerun *rerun, const char *name)
 {
     const struct part *earlier = table_node(&rerun->earlier->table, name),
@@ -135,7 +136,7 @@ static char *missing_hardware(const struct rerun *rerun, const char *name)
     return NULL;
 }
 
-/* What is wrong with a node leaves its devices in doubt, and what is wrong with the cluster leaves all in doubt. */
+/* A fault of a node keeps its devices from passing, and a fault of the cluster keeps every part from passing. */
 static char *found_in(const struct run *run, const struct part *part, int check)
 {
     const struct part *node = table_node(&run->table, part->node);
@@ -144,7 +145,7 @@ static char *found_in(const struct run *run, const struct part *part, int check)
                                         part->name ? table_cell(&run->table, part, check).finding : NULL};
     for (size_t i = 0; i < COUNT_OF(findings); i++) {
         const struct finding *finding = findings[i];
-        /* A node's gaps are told more exactly by its tests. */
+        /* The node's tests say more exactly what it missed. */
         if (finding && finding->status >= STATUS_INCOMPLETE &&
             !(finding->node && streq(finding->cause, "coverage-short")))
             return xformat("found %s%s%s", finding->cause, finding->node ? " on " : "",
@@ -169,13 +170,13 @@ static char *missing_test(const struct part *earlier, const struct part *later, 
     EACH (entry, &earlier->entries) {
         if (entry->test->check == check && !entry->test->optional && !passed_entry(later, entry->test)) {
             AUTO_FREE char *label = part_label(later);
-            return xformat("has no pass for %s on %s", entry->test->name, label);
+            return xformat("did not pass %s on %s", entry->test->name, label);
         }
     }
     return NULL;
 }
 
-static bool keeps_the_order(const string_list *earlier, const string_list *later)
+static bool keeps_node_order(const string_list *earlier, const string_list *later)
 {
     size_t found = 0;
     EACH (name, later)
@@ -189,7 +190,7 @@ static bool sets_anew(const struct rerun *rerun, const char *variable)
     return value && !streq(value, variable_get(&rerun->earlier->result->request.plan.env, variable));
 }
 
-/* Those that the later run may have chosen with a variable. */
+/* The slower paths that the later run may have chosen with a variable. */
 static unsigned chosen_detours(const struct rerun *rerun)
 {
     return (sets_anew(rerun, "NCCL_P2P_LEVEL") ? DETOUR_SHARED_MEMORY : 0) |
@@ -211,7 +212,7 @@ static char *newly_unread(const struct health *then, const struct health *now)
     EACH (words, &now->unread)
         if (more && !strings_have(&then->unread, *words))
             return xformat("could not read %s", *words);
-    return more ? xstrdup("could read less of the node") : NULL;
+    return more ? xstrdup("could read less information on the node") : NULL;
 }
 
 static char *other_path(const struct rerun *rerun, const struct test *then, const struct test *now)
@@ -228,8 +229,8 @@ static char *other_path(const struct rerun *rerun, const struct test *then, cons
 static char *other_layout(const struct test *then, const struct test *now)
 {
     if (now->switches < then->switches)
-        return xstrdup("knew fewer of the switches");
-    if (!then->order || (now->order && keeps_the_order(then->order, now->order)))
+        return xstrdup("had a topology with fewer switches");
+    if (!then->order || (now->order && keeps_node_order(then->order, now->order)))
         return NULL;
     return xformat(now->order && now->order->count >= then->order->count
                        ? "ran %s with the nodes in another order, so its traffic took other paths"
@@ -237,42 +238,43 @@ static char *other_layout(const struct test *then, const struct test *now)
                    check_names[then->check]);
 }
 
-static char *other_terms(const char *difference)
+static char *other_settings(const char *difference)
 {
-    return xformat("had other terms: %s", difference);
+    return xformat("had easier or different settings: %s", difference);
 }
 
-static bool reaches(const struct test *test, double value, double line)
+static bool reaches(const struct test *test, double value, double threshold)
 {
-    return test->lower_is_better ? value <= line : value >= line;
+    return test->lower_is_better ? value <= threshold : value >= threshold;
 }
 
-/* Whether the two should give the same figure. */
+/* Whether the two tests should give the same value. */
 static bool is_alike(const struct rerun *rerun, const struct test *then, const struct test *now)
 {
     return then && then->ranks == now->ranks && !rerun->earlier->has_wrong_model;
 }
 
-static char *laxer_line(const struct rerun *rerun, const struct test *then, bool undecided, const struct test *now)
+static char *laxer_threshold(const struct rerun *rerun, const struct test *then, bool undecided, const struct test *now)
 {
-    const char *doubt = rerun->terms.doubtful[now->check];
-    /* The soak's rounds are held to the lines of the other checks. */
-    unsigned lacking = rerun->earlier->lacking_lines &
+    const char *doubt = rerun->settings.doubtful[now->check];
+    /* A soak's rounds use the thresholds of the other checks. */
+    unsigned lacking = rerun->earlier->lacking_thresholds &
                        (check_is(now->check, CHECK_LONG_RUNNING) ? ~checks_with(CHECK_EACH_RAIL) : 1U << now->check);
     bool may_be_stated = lacking && (undecided || !then);
     if (!now->has_line || may_be_stated)
         return NULL;
-    bool by_lines = then && !isnan(then->line), alike = is_alike(rerun, then, now);
-    if (by_lines ? reaches(now, now->line, then->line) : then && now->expected >= SAME_EXPECTATION * then->expected)
+    bool by_thresholds = then && !isnan(then->threshold), alike = is_alike(rerun, then, now);
+    if (by_thresholds ? reaches(now, now->threshold, then->threshold)
+                      : then && now->expected >= SAME_EXPECTATION * then->expected)
         return NULL;
     if (doubt)
-        return other_terms(doubt);
-    /* On the same terms, a line still follows what the hardware says of itself, such as a port's rate. */
-    if (by_lines && alike && !reaches(now, now->figure, then->line))
-        return xformat("measured %s %s in %s, where the earlier run's line was %s", figure_label(now->figure).text,
-                       now->unit, now->name, figure_label(then->line).text);
-    if (!by_lines && alike && isnan(now->line) && now->expected < then->expected)
-        return xformat("expected only %s %s of %s, where the earlier run expected %s", figure_label(now->expected).text,
+        return other_settings(doubt);
+    /* Even with the same settings, a threshold depends on what the hardware reports, such as a port's rate. */
+    if (by_thresholds && alike && !reaches(now, now->value, then->threshold))
+        return xformat("measured %s %s in %s, but the earlier run's threshold was %s", figure_label(now->value).text,
+                       now->unit, now->name, figure_label(then->threshold).text);
+    if (!by_thresholds && alike && isnan(now->threshold) && now->expected < then->expected)
+        return xformat("expected only %s %s of %s, but the earlier run expected %s", figure_label(now->expected).text,
                        now->unit, now->name, figure_label(then->expected).text);
     return NULL;
 }
@@ -280,10 +282,10 @@ static char *laxer_line(const struct rerun *rerun, const struct test *then, bool
 static char *compare_tests(const struct rerun *rerun, const struct test *then, bool undecided, const struct test *now)
 {
     char *why = other_path(rerun, then, now);
-    return why ? why : laxer_line(rerun, then, undecided, now);
+    return why ? why : laxer_threshold(rerun, then, undecided, now);
 }
 
-/* A test that the part missed is held to what the other parts took. */
+/* A test that the part missed in the earlier run is compared with the same test of the other parts. */
 static char *laxer_test(const struct rerun *rerun, const struct part *earlier, const struct entry *now)
 {
     bool took_it = false;
@@ -312,7 +314,7 @@ static char *laxer_tests(const struct rerun *rerun, const struct part *earlier, 
 }
 
 /* A part that is on none of the rails of `links.parts` has taken only some of the check. */
-static bool is_off_the_rails(const struct result *result, const struct part *part, int check)
+static bool is_on_untested_rail(const struct result *result, const struct part *part, int check)
 {
     EACH (entry, &part->entries)
         if (entry->test->check == check && entry->test->between_nodes)
@@ -331,16 +333,16 @@ char *why_part_not_passed(const struct rerun *rerun, const struct part *earlier,
     why = why ? why : missing_test(earlier, later, check);
     if (why)
         return why;
-    if (is_off_the_rails(table->result, later, check))
+    if (is_on_untested_rail(table->result, later, check))
         return xstrdup("tested only some of the rails");
     if (!cell_passed(table_cell(table, later, check))) {
         AUTO_FREE char *label = part_label(later);
-        return xformat("did not put %s through all of %s", label, check_names[check]);
+        return xformat("did not run every test of %s on %s", check_names[check], label);
     }
     if (rerun->later->lacks_partners && !check_is(check, CHECK_NEEDS_NO_PEERS))
         return xstrdup("had too few healthy nodes to compare it with");
-    if (rerun->terms.laxer[check])
-        return other_terms(rerun->terms.laxer[check]);
+    if (rerun->settings.laxer[check])
+        return other_settings(rerun->settings.laxer[check]);
     why = laxer_tests(rerun, earlier, later, check);
     /* A device takes most tests through its node. */
     if (!why && later->name)
@@ -363,7 +365,7 @@ char *why_not_passed(const struct rerun *rerun, const struct part *earlier, int 
         if (!why && node->kind == PART_NODE)
             why = missing_hardware(rerun, node->node);
     if (!why && earlier->kind == PART_CLUSTER && ordered > (int64_t)MAX(earlier->parts.count, later->parts.count))
-        return xformat("had fewer than the %" PRId64 " nodes that were ordered", ordered);
+        return xformat("had fewer than the %" PRId64 " nodes that the plan expects", ordered);
     why = why ? why : why_part_not_passed(rerun, earlier, later, check);
     EACH (inner, &earlier->parts) {
         struct cell cell = table_cell(&rerun->earlier->table, inner, check);
@@ -381,9 +383,9 @@ bool rerun_shows_less(const struct rerun *rerun, const struct part *later, int c
             continue;
         const struct entry *own = earlier ? passed_entry(earlier, now->test) : NULL;
         const struct test *then = own ? own->test : laxest_like(rerun->earlier, now->test);
-        bool comparable = is_alike(rerun, then, now->test) && !isnan(then->line + now->test->figure);
+        bool comparable = is_alike(rerun, then, now->test) && !isnan(then->threshold + now->test->value);
         if (new_detours(rerun, then, now->test) & ~(unsigned)DETOUR_UNKNOWN ||
-            (comparable && !reaches(then, now->test->figure, then->line)))
+            (comparable && !reaches(then, now->test->value, then->threshold)))
             return true;
     }
     return false;

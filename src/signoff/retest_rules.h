@@ -1,5 +1,5 @@
-/* Whether a part's tests in a later run count for those of an earlier one. They do if the part passed the same tests,
- * against lines no laxer and over the same paths. */
+/* Whether a part's tests in a later run replace those of an earlier run. They do if the part passed the same tests,
+ * over the same paths, with thresholds that are at least as strict. */
 #pragma once
 
 #include "signoff/identity.h"
@@ -11,14 +11,14 @@ struct run {
     const struct result *result;
     struct table table;
     struct identities identities;
-    json_t *terms;
-    int64_t usual_gpus, usual_nics;      /* of its nodes */
-    unsigned lacking_lines;              /* a bit for each check that was undecided for lack of a line */
-    unsigned faulty_detours[MAX_CHECKS]; /* that its findings name */
+    json_t *settings;
+    int64_t usual_gpus, usual_nics;      /* on one of its nodes */
+    unsigned lacking_thresholds;         /* the set of checks that were undecided because they had no threshold */
+    unsigned faulty_detours[MAX_CHECKS]; /* the slower paths that its findings name */
     struct cell of_cluster[MAX_CHECKS];
-    bool has_wrong_model;     /* of GPU, whose lines are not those of the model that was ordered */
-    LIST(struct test) laxest; /* each of its tests once, with its lowest line and all its paths */
-    bool lacks_partners;      /* its healthy nodes are too few to compare the others with */
+    bool has_wrong_model;     /* a GPU is not the expected model, so its thresholds are for another model */
+    LIST(struct test) laxest; /* each of its tests once, with its lowest threshold and all its paths */
+    bool lacks_partners;      /* it has too few healthy nodes to compare the suspects with */
 };
 
 void run_open(struct run *run, const char *folder, const struct result *result);
@@ -26,7 +26,7 @@ void run_close(struct run *run);
 
 struct rerun {
     const struct run *earlier, *later;
-    struct terms_change terms;
+    struct settings_change settings;
 };
 
 /* The later run's part in the place of an earlier one, which may have a new name; or NULL. */
@@ -36,6 +36,6 @@ const struct part *rerun_successor(const struct rerun *rerun, const struct part 
 char *why_part_not_passed(const struct rerun *rerun, const struct part *earlier, const struct part *later, int check);
 /* For a part of the earlier run, and all the parts within it. */
 char *why_not_passed(const struct rerun *rerun, const struct part *earlier, int check);
-/* Whether a part of the later run passed only because it was held to less: its figure is under the earlier run's line,
- * or its path is a slower one. That outweighs an earlier pass. */
+/* Whether a part of the later run passed only because less was asked of it: its value is under the earlier run's
+ * threshold, or it took a slower path. That cancels an earlier pass. */
 bool rerun_shows_less(const struct rerun *rerun, const struct part *later, int check);

@@ -20,9 +20,10 @@ static bool sort_runs(saved_run_list *runs, struct error *err)
     EACH (run, runs) {
         const struct request *request = &run->result.request;
         if (request->command != COMMAND_RUN || isnan(request_start_s(request)))
-            return FAIL(err, "%s is not the result of a `run`, so it can't be joined with another", run->folder);
+            return FAIL(err, "%s is not the result of `shakedown run`, so it cannot be joined with another run",
+                        run->folder);
         if (run->result.history.runs.count)
-            return FAIL(err, "%s is a sign-off already; give the runs that it joins in its place", run->folder);
+            return FAIL(err, "%s is already a sign-off. Give the runs that it joins instead", run->folder);
         for (const struct saved_run *other = runs->at; other < run; other++)
             if (streq(other->result.request.started, request->started) &&
                 other->result.duration_s == run->result.duration_s)
@@ -42,10 +43,11 @@ static bool sort_runs(saved_run_list *runs, struct error *err)
                 runs->at->folder, runs->at->result.request.retest);
 }
 
-/* Nodes may have been replaced, but some node with a name of an earlier run's must be that same machine. */
+/* Nodes may have been replaced, but at least one node with the same name as in an earlier run must be the same machine.
+ */
 static bool check_same_cluster(const struct signoff *signoff, const struct run *run, struct error *err)
 {
-    const char *stranger = NULL;
+    const char *different_node = NULL;
     bool shares_a_name = !run->result->nodes.count || !signoff->runs->result->nodes.count;
     EACH (node, &run->table.cluster.parts) {
         for (const struct run *earlier = signoff->runs; earlier < run; earlier++) {
@@ -56,19 +58,20 @@ static bool check_same_cluster(const struct signoff *signoff, const struct run *
             if (sameness == IDENTITY_SAME)
                 return true;
             shares_a_name |= namesake != NULL;
-            stranger = !stranger && sameness == IDENTITY_OTHER ? node->node : stranger;
+            different_node = !different_node && sameness == IDENTITY_OTHER ? node->node : different_node;
         }
     }
-    if (stranger)
-        return FAIL(err,
-                    "%s is a run of another cluster than %s: nodes such as %s have the same names, but other GPUs and "
-                    "NICs. If a node was replaced, retest it together with nodes that were not",
-                    run->folder, signoff->runs->folder, stranger);
-    return shares_a_name ||
-           FAIL(err, "%s has no node in common with %s, so it is no retest of it", run->folder, signoff->runs->folder);
+    if (different_node)
+        return FAIL(
+            err,
+            "%s is from a different cluster than %s: nodes such as %s have the same names, but different GPUs and "
+            "NICs. If a node was replaced, retest it together with nodes that were not",
+            run->folder, signoff->runs->folder, different_node);
+    return shares_a_name || FAIL(err, "%s has no node in common with %s, so it is not a retest of that run",
+                                 run->folder, signoff->runs->folder);
 }
 
-/* The checks of all runs. They start at `pass`, and the table brings them down. */
+/* Lists the checks of all runs. Each starts as a pass, and the table may then worsen it. */
 static void list_checks(const struct signoff *signoff, struct facts *facts)
 {
     struct result *joined = signoff->judge.result;
@@ -87,7 +90,7 @@ static void list_checks(const struct signoff *signoff, struct facts *facts)
     }
 }
 
-/* A check that only a retest tried, and that came to nothing there, is not owed. */
+/* A check that only a retest tried, and that measured nothing there, is not required. */
 static void skip_empty_extra_checks(const struct signoff *signoff, const struct table *table)
 {
     EACH (check, &signoff->judge.result->checks) {
@@ -112,14 +115,14 @@ static void reopen(struct result *joined, const struct finding *finding)
         struct event *last = &repair->events.at[repair->events.count - 1];
         repair->cleared = false;
         repair->cleared_by = UNKNOWN;
-        last->turn = RETEST_NOT_CLEARED;
+        last->outcome = RETEST_NOT_CLEARED;
         replace_string(&last->detail, "did not measure what the first run left out");
     }
 }
 
-/* What the order asks for and the first run left out is still owed. A check that only a retest added does not count,
- * since nothing holds it to all the parts. */
-static void find_omissions(struct signoff *signoff, const struct table *table)
+/* What the plan asks for and the first run left out is still required. A check that only a retest added does not count,
+ * because nothing makes every part take it. */
+static void find_unmeasured(struct signoff *signoff, const struct table *table)
 {
     struct result *joined = signoff->judge.result, counted = *joined;
     struct judge judge = {signoff->judge.facts, signoff->judge.catalog, &counted,
@@ -137,8 +140,8 @@ static void find_omissions(struct signoff *signoff, const struct table *table)
             shape_clear(&finding_shape, finding);
             continue;
         }
-        replace_string(&finding->fix, "A retest can't add to the first run's checks or ranks. Start again with a run "
-                                      "that measures all that the order asks for.");
+        replace_string(&finding->fix, "A retest cannot add to the first run's checks or ranks. Start again with a run "
+                                      "that measures everything that the plan asks for.");
         reopen(joined, finding);
         *PUSH(&joined->findings) = *finding;
     }
@@ -195,7 +198,7 @@ static void sign_off(struct signoff *signoff, struct facts *facts)
     signoff_build_table(signoff, &table);
     skip_empty_extra_checks(signoff, &table);
     table_cover(&table, joined);
-    find_omissions(signoff, &table);
+    find_unmeasured(signoff, &table);
     table_decide(&table, joined);
     summarize(signoff);
 }
@@ -213,16 +216,16 @@ bool join_runs(saved_run_list *saved, const struct catalog *catalog, struct resu
     struct signoff signoff = {{&facts, catalog, .result = joined}, runs, saved->count, .of_first = of_first};
     bool same_cluster = true;
     for (size_t run = 0; run < saved->count; run++) {
-        result_mark_intermittent(&saved->at[run].result, catalog); /* format 1 did not */
+        result_mark_intermittent(&saved->at[run].result, catalog); /* a result of format 1 has no `soak_s` */
         run_open(&runs[run], saved->at[run].folder, &saved->at[run].result);
         of_first[run] = (struct rerun){runs, .later = &runs[run]};
-        terms_compare(runs->terms, runs[run].terms, &of_first[run].terms);
+        settings_compare(runs->settings, runs[run].settings, &of_first[run].settings);
         same_cluster = same_cluster && (!run || check_same_cluster(&signoff, &runs[run], err));
     }
     if (same_cluster)
         sign_off(&signoff, &facts);
     for (size_t run = 0; run < saved->count; run++) {
-        terms_change_free(&of_first[run].terms);
+        settings_change_free(&of_first[run].settings);
         run_close(&runs[run]);
     }
     return same_cluster;

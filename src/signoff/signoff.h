@@ -1,4 +1,4 @@
-/* A run and its retests as one sign-off. */
+/* Joins a run and its retests into one sign-off. */
 #pragma once
 
 #include "model/result.h"

@@ -5,7 +5,7 @@
 #include "signoff/retest_rules.h"
 
 struct signoff {
-    struct judge judge; /* whose result is the sign-off */
+    struct judge judge; /* its result is the sign-off */
     struct run *runs;   /* from the earliest on */
     size_t count;
     struct rerun *of_first; /* each run as a rerun of the first */
@@ -13,13 +13,13 @@ struct signoff {
 };
 
 /* A part as one run saw it. */
-struct sighting {
+struct seen_part {
     size_t run;
     const struct part *part;
 };
 
-/* signoff_faults.c: gives the sign-off its history, and the findings that no later run has cleared. */
+/* fault_history.c: gives the sign-off its history, and the findings that no later run has cleared. */
 void signoff_follow_faults(struct signoff *signoff);
-/* signoff_table.c: the parts that the cluster has now, each with the runs' passes that count for it. It adds a finding
- * for each check that a node still owes. */
+/* required_checks.c: builds the table of the parts that the cluster has now, each with the passes that count for it. It
+ * adds a finding for each check that a node still has to pass. */
 void signoff_build_table(struct signoff *signoff, struct table *table);

@@ -56,12 +56,12 @@ char *shift_words(const struct shift *shift)
     text_add(&words, "%s of %s", kind->words, shift->test);
     if (shift->bytes > 0)
         text_add(&words, ", at %s,", bytes_label(shift->bytes).text);
-    text_add(&words, " went from %s to %s %s", figure_label(shift->before).text, figure_label(shift->after).text,
-             kind->unit);
+    text_add(&words, " went from %s to %s", metric_label(shift->kind, shift->before).text,
+             metric_label(shift->kind, shift->after).text);
     if (shift->parts > 1)
-        text_add(&words, " in the median of %" PRId64, shift->parts);
-    text_add(&words, ", %.0f%% %s; up to %.0f%% is noise", 100 * shift_share(shift), shift->worse ? "worse" : "better",
-             100 * shift->allowed);
+        text_add(&words, " (the median of %" PRId64 " parts)", shift->parts);
+    text_add(&words, ", %.0f%% %s; normal noise is up to %.0f%%", 100 * shift_share(shift),
+             shift->worse ? "worse" : "better", 100 * shift->allowed);
     return text_take(&words);
 }
 

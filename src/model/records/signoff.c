@@ -1,6 +1,6 @@
 #include "model/records/signoff.h"
 
-static const char *const turn_names[] = {"found", "not_cleared", "cleared", NULL};
+static const char *const retest_outcome_names[] = {"found", "not_cleared", "cleared", NULL};
 
 #define RUN(...) FIELD(struct joined_run, __VA_ARGS__)
 static const struct shape run_shape = {
@@ -13,8 +13,10 @@ static const struct shape run_shape = {
 #define EVENT(...) FIELD(struct event, __VA_ARGS__)
 static const struct shape event_shape = {
     .size = sizeof(struct event),
-    .fields = SHAPE_FIELDS(EVENT(run, INT, .vital = true), EVENT(turn, CHOICE, .vital = true, .choices = turn_names),
-                           EVENT(detail, TEXT, .vital = true)),
+    .fields =
+        SHAPE_FIELDS(EVENT(run, INT, .vital = true),
+                     FIELD_AS("turn", struct event, outcome, CHOICE, .vital = true, .choices = retest_outcome_names),
+                     EVENT(detail, TEXT, .vital = true)),
 };
 
 static const char *const clearance_names[] = {"retest", "new_part", "soak", NULL};

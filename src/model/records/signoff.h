@@ -13,7 +13,7 @@ enum retest_outcome { RETEST_FOUND, RETEST_NOT_CLEARED, RETEST_CLEARED };
 
 struct event {
     int64_t run; /* an index of `runs` */
-    int turn;
+    int outcome;
     char *detail; /* what was seen, or what the retest lacked */
 };
 
@@ -22,17 +22,17 @@ enum clearance { CLEARED_BY_RETEST, CLEARED_BY_NEW_PART, CLEARED_BY_SOAK };
 /* One cause on one part. */
 struct repair {
     char *cause, *check, *node, *device;
-    int status; /* the gravest that it had */
+    int status; /* the worst status that it had */
     bool cleared;
     int cleared_by; /* UNKNOWN while it is open */
     LIST(struct event) events;
-    change_list changes; /* of the part, between the run that found the fault and the one that cleared it */
+    change_list changes; /* what changed in the part between the run that found the fault and the run that cleared it */
 };
 
 /* A check of the first run that some nodes have yet to pass. */
 struct owed_check {
     int check;
-    string_list nodes; /* none, if all have to take it together */
+    string_list nodes; /* empty if all the nodes have to take it together */
 };
 
 struct signoff_history {
@@ -43,6 +43,6 @@ struct signoff_history {
 
 extern const struct shape signoff_history_shape;
 
-/* Whether a reader needs its story. A warning that is still open is among the findings. */
+/* Whether the report shows the repair's history. A warning that is still open is shown among the findings instead. */
 bool repair_is_told(const struct repair *repair);
 bool history_is_whole(const struct signoff_history *history);

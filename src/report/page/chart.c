@@ -16,26 +16,26 @@ struct frame {
     double top;
 };
 
-struct line *chart_line(struct chart *chart, const char *style, const char *label)
+struct series *chart_line(struct chart *chart, const char *style, const char *label)
 {
-    struct line *line = PUSH(&chart->lines);
-    *line = (struct line){.style = style, .label = xstrdup(label)};
-    return line;
+    struct series *series = PUSH(&chart->series);
+    *series = (struct series){.style = style, .label = xstrdup(label)};
+    return series;
 }
 
-void line_add(struct line *line, struct point point)
+void line_add(struct series *series, struct point point)
 {
     if (point.x > 0 && point.x < LARGEST && point.y >= 0 && point.y < LARGEST && !(point.greatest >= LARGEST))
-        *PUSH(&line->points) = point;
+        *PUSH(&series->points) = point;
 }
 
 void chart_free(struct chart *chart)
 {
-    EACH (line, &chart->lines) {
-        free(line->label);
-        list_free(&line->points);
+    EACH (series, &chart->series) {
+        free(series->label);
+        list_free(&series->points);
     }
-    list_free(&chart->lines);
+    list_free(&chart->series);
 }
 
 void figure_open(struct text *out, const char *kind, const char *title, double width, double height)
@@ -143,28 +143,28 @@ static void add_band(struct text *out, const struct frame *frame, const point_li
         text_add(out, "<polygon class=\"band\" points=\"%s\"/>\n", outline.data);
 }
 
-static void add_line(struct text *out, const struct frame *frame, const struct line *line)
+static void add_line(struct text *out, const struct frame *frame, const struct series *series)
 {
     AUTO_TEXT path = {0}, dots = {0};
-    EACH (point, &line->points) {
+    EACH (point, &series->points) {
         text_add_item(&path, " ", "%.1f,%.1f", across(frame, point->x), down(frame, point->y));
         text_add(&dots, "M%.1f %.1fh0", across(frame, point->x), down(frame, point->y));
     }
-    add_band(out, frame, &line->points);
-    bool is_expected = streq(line->style, "expected");
-    if (is_expected && line->points.count == 1)
-        text_add(out, "<path class=\"expected\" d=\"M%d %.1fH%d\"/>\n", LEFT, down(frame, line->points.at->y), RIGHT);
+    add_band(out, frame, &series->points);
+    bool is_expected = streq(series->style, "expected");
+    if (is_expected && series->points.count == 1)
+        text_add(out, "<path class=\"expected\" d=\"M%d %.1fH%d\"/>\n", LEFT, down(frame, series->points.at->y), RIGHT);
     else
-        text_add(out, "<polyline class=\"%s\" points=\"%s\"/>\n", line->style, text_string(&path));
-    if (!is_expected && line->points.count <= 40)
-        text_add(out, "<path class=\"%s dots\" d=\"%s\"/>\n", line->style, text_string(&dots));
+        text_add(out, "<polyline class=\"%s\" points=\"%s\"/>\n", series->style, text_string(&path));
+    if (!is_expected && series->points.count <= 40)
+        text_add(out, "<path class=\"%s dots\" d=\"%s\"/>\n", series->style, text_string(&dots));
 }
 
 void chart_draw(const struct chart *chart, const char *title, struct text *out)
 {
     struct frame frame = {chart->scale, chart->scale == SCALE_SECONDS ? 0 : INFINITY, -INFINITY, 0};
-    EACH (line, &chart->lines) {
-        EACH (point, &line->points) {
+    EACH (series, &chart->series) {
+        EACH (point, &series->points) {
             frame.first = fmin(frame.first, on_scale(chart->scale, point->x));
             frame.last = fmax(frame.last, on_scale(chart->scale, point->x));
             frame.top = fmax(frame.top, fmax(point->y, point->greatest));
@@ -176,12 +176,12 @@ void chart_draw(const struct chart *chart, const char *title, struct text *out)
     frame.top = step * fmax(ceil(frame.top * 1.03 / step), 1);
     figure_open(out, "chart", title, WIDTH, HEIGHT);
     add_axes(out, &frame, step, chart->unit);
-    EACH (line, &chart->lines) {
-        if (!line->points.count)
+    EACH (series, &chart->series) {
+        if (!series->points.count)
             continue;
-        AUTO_FREE char *label = shortened(line->label, streq(line->style, "slowest") ? 12 : 20);
-        add_line(out, &frame, line);
-        markup_add(out, "<path class=\"%s\" d=\"M%.0f 10h15\"/><text x=\"%.0f\" y=\"14\">%s</text>\n", line->style, x,
+        AUTO_FREE char *label = shortened(series->label, streq(series->style, "slowest") ? 12 : 20);
+        add_line(out, &frame, series);
+        markup_add(out, "<path class=\"%s\" d=\"M%.0f 10h15\"/><text x=\"%.0f\" y=\"14\">%s</text>\n", series->style, x,
                    x + 19, label);
         x += 27 + 6.3 * (double)MIN(strlen(label), 20);
     }

@@ -10,7 +10,7 @@ struct point {
 
 typedef LIST(struct point) point_list;
 
-struct line {
+struct series {
     const char *style; /* measured, slowest or expected */
     char *label;
     point_list points; /* from left to right */
@@ -21,15 +21,15 @@ enum scale { SCALE_BYTES, SCALE_NODES, SCALE_SECONDS }; /* the first two are log
 struct chart {
     enum scale scale;
     const char *unit; /* of the vertical axis, which starts at 0 */
-    LIST(struct line) lines;
+    LIST(struct series) series;
 };
 
 #define AUTO_CHART AUTO(chart_free) struct chart
 
-/* The pointer lasts until the next line. */
-struct line *chart_line(struct chart *chart, const char *style, const char *label);
+/* The pointer lasts until the next series is added. */
+struct series *chart_line(struct chart *chart, const char *style, const char *label);
 /* A point that can't be drawn is left out. */
-void line_add(struct line *line, struct point point);
+void line_add(struct series *series, struct point point);
 /* Adds nothing if there are no points. */
 void chart_draw(const struct chart *chart, const char *title, struct text *out);
 void chart_free(struct chart *chart);

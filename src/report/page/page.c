@@ -163,7 +163,7 @@ void page_code(struct page *page, const char *lines)
 void page_more(struct page *page, size_t count, size_t shown, const char *what)
 {
     if (count > shown)
-        page_paragraph(page, "And %zu more %s, which the JSON has.", count - shown, what);
+        page_paragraph(page, "%zu more %s are in the JSON output.", count - shown, what);
 }
 
 void page_tags(struct page *page, const char *tags)

@@ -1,4 +1,4 @@
-/* All that it takes to make the same run again. */
+/* The section with the command and the plan that repeat the run. */
 #include <string.h>
 
 #include "base/hostlist.h"
@@ -6,8 +6,8 @@
 #include "model/secrets.h"
 #include "report/page/sections.h"
 
-/* With the nodes that it had, however they were chosen, and with every value that its suite gave it. What was not
- * recorded keeps its mark, so that a run of this plan stops and asks for it. */
+/* The plan names the run's nodes, however they were chosen, and has every value that its suite gave it. A value that
+ * was not recorded keeps its marker, so a run of this plan stops and asks for it. */
 static json_t *plan_again(const struct request *request, struct text *unrecorded)
 {
     static const char *const by_name[] = {"ssh", "slurm", "kubernetes", NULL};
@@ -23,7 +23,7 @@ static json_t *plan_again(const struct request *request, struct text *unrecorded
         replace_string(&plan.hostfile, NULL);
         replace_string(&plan.nodes, NULL);
     }
-    /* Checks that are named may not be skipped, and a suite's may. */
+    /* Named checks may not be skipped, but a suite's checks may. */
     if (!request->checks_named && !request->retest)
         list_free(&plan.checks);
     replace_string(&plan.baseline, plan.accepted.folder);
@@ -58,7 +58,7 @@ void section_repeat(struct page *page, const struct result *result)
         text_add(&words, " --min-busbw %.15g", request->min_busbw_gbs);
     text_add(&words, "`.");
     if (unrecorded.length)
-        text_add(&words, " Give %s again, since what may be a secret is not recorded.", unrecorded.data);
+        text_add(&words, " Give %s again, because values that may be secrets are not recorded.", unrecorded.data);
     page_labelled(page, "To repeat it,", words.data, true);
     page_code(page, yaml + strlen("---\n"));
 }

@@ -7,18 +7,18 @@ enum { MOST_REPAIRS = 200, MOST_TICKET_REPAIRS = 20, MOST_CHANGES = 12 };
 
 static void add_repair(struct page *page, const struct repair *repair)
 {
-    static const char *const turns[] = {[RETEST_FOUND] = "found it:",
-                                        [RETEST_NOT_CLEARED] = "did not clear it, since it",
-                                        [RETEST_CLEARED] = "cleared it. It"};
+    static const char *const outcomes[] = {[RETEST_FOUND] = "found it:",
+                                           [RETEST_NOT_CLEARED] = "did not clear it, because it",
+                                           [RETEST_CLEARED] = "cleared it. It"};
     AUTO_FREE char *part = part_name(repair->node, repair->device);
     page_tags(page, "<div class=\"finding\">");
     page_heading(page, 3, repair->cleared ? STATUS_PASS : repair->status, repair->cleared ? "cleared" : "open",
                  "%s%s%s", repair->cause, *part ? " on " : "", part);
     EACH (event, &repair->events)
-        page_item(page, "Run %" PRId64 " %s %s.", event->run + 1, turns[event->turn], event->detail);
+        page_item(page, "Run %" PRId64 " %s %s.", event->run + 1, outcomes[event->outcome], event->detail);
     for (size_t i = 0; i < MIN(repair->changes.count, MOST_CHANGES); i++) {
         AUTO_FREE char *words = change_words(&repair->changes.at[i]);
-        page_item(page, "In between, %s.", words);
+        page_item(page, "Between the runs, %s.", words);
     }
     page_tags(page, "</div>\n");
 }

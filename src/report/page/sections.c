@@ -1,4 +1,4 @@
-/* The order of a report, and its opening: what to do, the checks and the coverage. */
+/* The order of the sections, and the first three: what to do, the checks and the coverage. */
 #include "report/page/sections.h"
 
 #include "base/hostlist.h"
@@ -6,15 +6,15 @@
 
 enum { MOST_IN_FULL = 20, MOST_IN_BRIEF = 100, MOST_DRAINS = 20, MOST_UNREAD = 12, LONGEST_NAMES = 300 };
 
-static char *where(const struct finding_group *told)
+static char *where(const struct finding_group *group)
 {
-    return part_name(told->nodes, told->finding->device);
+    return part_name(group->nodes, group->finding->device);
 }
 
-static void add_finding(struct page *page, const struct finding_group *told)
+static void add_finding(struct page *page, const struct finding_group *group)
 {
-    const struct finding *finding = told->finding;
-    AUTO_FREE char *part = where(told);
+    const struct finding *finding = group->finding;
+    AUTO_FREE char *part = where(group);
     page_tags(page, "<div class=\"finding\">");
     page_heading(page, 3, finding->status <= STATUS_PASS ? STATUS_SKIP : finding->status, finding_word(finding),
                  "%s%s%s", finding->cause, *part ? " on " : "", part);
@@ -23,20 +23,20 @@ static void add_finding(struct page *page, const struct finding_group *told)
     page_tags(page, "</div>\n");
 }
 
-/* The first of each cause has its fix. Where there are many, the others are a table. */
+/* The first finding of each cause is shown with its fix. If there are many findings, the others go into a table. */
 static void add_findings(struct page *page, const struct result *result)
 {
-    AUTO(finding_groups_free) finding_group_list told = {0};
+    AUTO(finding_groups_free) finding_group_list groups = {0};
     AUTO(list_free) LIST(const struct finding_group *) others = {0};
-    AUTO_JSON *causes = json_object();
-    group_findings(result, &told);
+    AUTO_SET causes = {0};
+    group_findings(result, &groups);
     page_heading(page, 2, 0, NULL, "What to do");
-    if (!told.count || told.at->finding->status <= STATUS_PASS)
-        page_paragraph(page, result->verdict == STATUS_PASS ? "Nothing: no fault is open."
+    if (!groups.count || groups.at->finding->status <= STATUS_PASS)
+        page_paragraph(page, result->verdict == STATUS_PASS ? "Nothing. No fault is open."
                                                             : "Repeat the checks below that did not pass.");
-    EACH (each, &told) {
-        bool first = !json_count_up(causes, each->finding->cause, 1);
-        if (told.count <= 6 || (first && json_object_size(causes) <= MOST_IN_FULL))
+    EACH (each, &groups) {
+        bool first = set_add(&causes, each->finding->cause);
+        if (groups.count <= 6 || (first && causes.count <= MOST_IN_FULL))
             add_finding(page, each);
         else
             *PUSH(&others) = each;
@@ -56,9 +56,9 @@ static void add_findings(struct page *page, const struct result *result)
     page_more(page, others.count, page->html ? MOST_IN_BRIEF : MOST_IN_FULL, "findings");
     if (result->verdict >= STATUS_INCOMPLETE && result->request.command == COMMAND_RUN &&
         !request_only_examines(&result->request))
-        page_labelled(page, "Then:",
-                      "`shakedown run --retest DIR`, with this report's folder, tests what did not pass. "
-                      "`shakedown report RUN RETEST... --out signoff` joins the runs into one verdict.",
+        page_labelled(page, "Next:",
+                      "After the repair, `shakedown run --retest FOLDER` tests what did not pass. FOLDER is the one "
+                      "that holds this report. That run prints the command that joins both runs into one verdict.",
                       true);
 }
 
@@ -103,19 +103,19 @@ static void add_parts(struct page *page, const char *kind, const struct parts *p
 
 static void name_parts(struct page *page, const char *kind, const struct parts *parts)
 {
-    static const char *const standings[] = {"Bad", "Undecided", "Untested"};
+    static const char *const states[] = {"Bad", "Undecided", "Untested"};
     const string_list *lists[] = {&parts->bad, &parts->undecided, &parts->untested};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         AUTO_FREE char *names = hostlist_brief(lists[i], LONGEST_NAMES);
         if (lists[i]->count && (parts->tested || lists[i] != &parts->untested))
-            page_item(page, "%s %s: %s", standings[i], kind, names);
+            page_item(page, "%s %s: %s", states[i], kind, names);
     }
 }
 
 static void add_coverage(struct page *page, const struct coverage *coverage)
 {
     page_heading(page, 2, 0, NULL, "Coverage");
-    page_table(page, "parts|>tested|>there|>good|>bad|>undecided|>untested");
+    page_table(page, "parts|>tested|>total|>good|>bad|>undecided|>untested");
     add_parts(page, "nodes", &coverage->nodes);
     add_parts(page, "GPUs", &coverage->gpus);
     add_parts(page, "NICs", &coverage->nics);
@@ -140,7 +140,7 @@ void page_of_result(struct page *page, const struct result *result)
     add_checks(page, result);
     section_history(page, &result->history);
     if (result->baseline.before) {
-        page_heading(page, 2, 0, NULL, "Against the baseline");
+        page_heading(page, 2, 0, NULL, "Compared with the baseline");
         page_paragraph(page, "Since %s: %s.", result->baseline.before, result->baseline.summary);
         section_comparison(page, &result->baseline);
     }

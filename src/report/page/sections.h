@@ -1,5 +1,5 @@
-/* The parts of report.html and report.md. Each adds nothing where the result has nothing for it, and only HTML gets
- * the charts. */
+/* The sections of report.html and report.md that belong to no check. A section with nothing to show adds nothing, and
+ * only HTML gets the charts. */
 #pragma once
 
 #include "report/page/page.h"

@@ -1,0 +1,56 @@
+#include "report/next_step.h"
+
+#include "base/shell.h"
+
+/* A folder whose name starts with a hyphen would be read as a flag. */
+static void add_folder(struct text *command, const char *folder)
+{
+    AUTO_FREE char *path = xformat("%s%s", *folder == '-' ? "./" : "", folder);
+    shell_add_word(command, path);
+}
+
+static void add_signoff(struct text *command, const string_list *earlier_runs, const char *folder)
+{
+    text_add(command, "shakedown report");
+    EACH (earlier, earlier_runs)
+        add_folder(command, *earlier);
+    add_folder(command, folder);
+    text_add(command, " --out signoff");
+}
+
+static void add_retest(struct text *command, const struct result *result, const char *folder)
+{
+    const struct plan *plan = &result->request.plan;
+    double soak_s = 0;
+    EACH (finding, &result->findings)
+        soak_s = fmax(soak_s, finding->soak_s);
+    text_add(command, "shakedown run --retest");
+    add_folder(command, folder);
+    /* A soak that outlasts the plan's timeout would be refused. */
+    if (soak_s > 0 && !(plan->soak.duration_s >= soak_s) && !(plan->timeout_s <= soak_s))
+        text_add(command, " --soak %s", seconds_label(soak_s).text);
+}
+
+char *next_step(const struct result *result, const struct report_style *style, const char **purpose)
+{
+    const char *folder = style->folder ? style->folder : style->source;
+    bool is_run = result->request.command == COMMAND_RUN && !request_only_examines(&result->request);
+    AUTO_FREE const struct finding **findings = findings_by_severity(result);
+    struct text command = {0};
+    if (folder && style->earlier_runs.count) {
+        *purpose = "For the cluster's verdict, run";
+        add_signoff(&command, &style->earlier_runs, folder);
+    } else if (result->verdict < STATUS_INCOMPLETE) {
+        return NULL;
+    } else if (folder && is_run) {
+        *purpose = result->verdict == STATUS_FAIL ? "After the repair, run" : "To test what is left, run";
+        add_retest(&command, result, folder);
+    } else if (findings[0]) {
+        *purpose = "To learn more, run";
+        text_add(&command, "shakedown explain");
+        shell_add_word(&command, findings[0]->cause);
+    } else {
+        return NULL;
+    }
+    return text_take(&command);
+}
