@@ -211,12 +211,9 @@ static char *value_words(const json_t *value)
 static char *difference_words(const struct difference *difference)
 {
     AUTO_FREE char *then = value_words(difference->earlier), *now = value_words(difference->later);
-    AUTO_FREE char *group = xstrndup(difference->path, strcspn(difference->path, "."));
-    bool of_check = check_named(group) >= 0;
     if (streq(then, now) || fnmatch("*.yaml", difference->path, 0) == 0)
-        return xformat("its %s differs", difference->path);
-    return xformat("its %s differs (%s is %s, and was %s)", of_check ? group : difference->path,
-                   of_check ? difference->key : "it", now, then);
+        return xformat("%s differs", difference->path);
+    return xformat("%s is %s, but was %s", difference->path, now, then);
 }
 
 static void note_difference(const struct difference *difference, void *owner)

@@ -101,7 +101,7 @@ static void tell_result(struct text *story, const struct result *result)
                      finding->device ? finding->device : "", finding->evidence);
     EACH (repair, &result->history.repairs)
         EACH (event, &repair->events)
-            if (event->turn != RETEST_FOUND)
+            if (event->outcome != RETEST_FOUND)
                 text_add(story, "    %s: run %" PRId64 " %s\n", repair->cause, event->run + 1, event->detail);
 }
 

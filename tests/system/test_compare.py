@@ -34,7 +34,7 @@ def test_a_node_that_still_passes_but_got_slower_is_a_regression(compare, shaked
     assert shakedown("report after").code == 0
     assert (outcome.code, shifts(outcome)) == (1, [("gpu001", "all_reduce on 8 ranks", 480, 450, True)])
     text = compare(later, "--format=text").out
-    assert "gpu001: bus bandwidth of all_reduce on 8 ranks went from 480 to 450 GB/s, 6% worse" in text
+    assert "gpu001: bus bandwidth of all_reduce on 8 ranks went from 480 GB/s to 450 GB/s, 6% worse" in text
     assert "| gpu001 | 480 | 450 | 6% | 5% |" in compare(later, "--format=markdown").out
     backwards = shakedown("compare after before")
     assert backwards.code == 0 and "the first of these runs is the later one" in backwards.err
@@ -138,7 +138,7 @@ def test_a_baseline_fails_what_the_model_would_pass(shakedown):
     outcome = analyze(shakedown, "--baseline accepted --json --out o", 460)
     assert (outcome.code, outcome.causes, outcome.json["findings"][0]["node"]) == (1, ["baseline-missed"], "gpu000")
     assert outcome.json["coverage"]["nodes"]["bad"] == ["gpu000"] and not outcome.json["findings"][0]["drainable"]
-    assert "Against the baseline" in (shakedown.folder / "o/report.html").read_text()
+    assert "Compared with the baseline" in (shakedown.folder / "o/report.html").read_text()
 
     shutil.rmtree(shakedown.folder / "accepted")
     (shakedown.folder / "o/result.json").unlink()

@@ -216,7 +216,7 @@ def test_the_markdown_of_a_large_cluster_fits_a_ticket(shakedown):
     assert (
         len(markdown) < 30_000
         and text_of(tree[0]) == "shakedown: FAIL"
-        and re.search(r"And 1\d\d more findings", markdown)
+        and re.search(r"1\d\d more findings are in", markdown)
     )
     assert ["single-node", "all_reduce on 8 ranks", "FAIL", "300", "364", "100", "480", "GB/s"] in [
         [text_of(cell) for cell in row] for row in tree.iter("tr")

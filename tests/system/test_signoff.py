@@ -55,7 +55,7 @@ def test_a_real_fault_its_retests_and_the_sign_off(gpus):
     assert (
         gpus("report signoff --json").json == outcome.json == json.loads(gpus("report signoff/result.json --json").out)
     )
-    assert "wrong-results of " in gpus("report signoff").out
+    assert "wrong-results on " in gpus("report signoff").out
 
 
 @plain_only
@@ -64,9 +64,9 @@ def test_a_gpu_that_fades_under_load_is_not_cleared_by_a_shorter_load(gpus):
     assert gpus("run --only hello,gpu --out first", STANDIN_FAULT="fade:2").code == 1
     brief = gpus.write("brief.yaml", "gpu: {load: 2s}")
     assert gpus(f"run --only hello,gpu --plan {brief} --out brief", STANDIN_FAULT="fade:2").code == 0
-    assert "had other terms: its gpu differs" in gpus("report first brief").out
+    assert "had easier or different settings: gpu.load is" in gpus("report first brief").out
     assert gpus("run --retest first --out blind", STANDIN_FAULT="blind:2").code == 0
-    assert "has no pass for the sensors on" in gpus("report first blind").out
+    assert "did not pass the sensors on" in gpus("report first blind").out
     assert gpus("run --retest first --out mended").code == 0
     outcome = gpus("report first brief mended --json")
     assert (outcome.code, {gpu["status"] for gpu in outcome.json["gpus"]}) == (0, {"pass"})
@@ -97,12 +97,12 @@ def without_a_gpu():
     [
         (lambda: Journal(SOME[:3], day=2).measure(), "did not include gpu005"),
         (lambda: Journal(SOME, day=2, checks=["hello", "multi-node"]).measure(), "did not run single-node"),
-        (lambda: Journal(SOME, day=2).measure(without=["gpu005"]), "has no pass for all_reduce on gpu005"),
-        (lambda: Journal(["gpu005"], day=2).sweep(["gpu005"], 360, "all_gather"), "has no pass for all_reduce"),
+        (lambda: Journal(SOME, day=2).measure(without=["gpu005"]), "did not pass all_reduce on gpu005"),
+        (lambda: Journal(["gpu005"], day=2).sweep(["gpu005"], 360, "all_gather"), "did not pass all_reduce"),
         (lambda: Journal(["gpu005"], day=2).sweep(["gpu005"], 480, complete=False), "found run-truncated"),
-        (lambda: Journal(SOME, day=2, expect={"min_busbw_gbs": 1}).measure(), "its expect.min_busbw_gbs differs"),
-        (lambda: Journal(SOME, day=2, **{"single-node": {"iters": 1}}).measure(), "its single-node differs"),
-        (lambda: Journal(SOME, day=2, backend="host").measure(), "its backend differs"),
+        (lambda: Journal(SOME, day=2, expect={"min_busbw_gbs": 1}).measure(), "expect.min_busbw_gbs is 1, but was not set"),
+        (lambda: Journal(SOME, day=2, **{"single-node": {"iters": 1}}).measure(), "single-node.iters is 1, but was"),
+        (lambda: Journal(SOME, day=2, backend="host").measure(), "backend is host, but was"),
         (without_a_gpu, "saw 7 of the 8 GPUs of gpu005"),
     ],
 )
@@ -207,8 +207,8 @@ def test_runs_that_do_not_belong_together_are_refused(shakedown):
     for call, said in {
         "first first": "are the same run",
         "first other": "no node in common",
-        "first log": "not the result of a `run`",
-        "signoff second": "is a sign-off already",
+        "first log": "not the result of `shakedown run`",
+        "signoff second": "is already a sign-off",
         "first second --out second": "second holds a run",
     }.items():
         outcome = shakedown(f"report {call}")
@@ -226,7 +226,7 @@ def test_a_retest_without_the_order_does_not_clear_the_wrong_model(gpus):
     assert gpus(f"run --only hello --plan {order} --out first").code == 1
     assert gpus("run --only hello --out second").code == 0
     outcome = gpus("report first second --json")
-    assert outcome.code == 1 and "its expect.gpu differs" in story(outcome, "gpu-model-wrong")[1]
+    assert outcome.code == 1 and "settings: expect.gpu is" in story(outcome, "gpu-model-wrong")[1]
 
 
 @plain_only
@@ -310,7 +310,7 @@ def over_ip(journal, mac, launcher):
 @pytest.mark.parametrize(("launcher", "code"), [("ssh", 2), ("slurm", 2), ("kubernetes", 0)])
 def test_other_macs_mean_another_cluster_except_in_pods(join, launcher, code):
     outcome = join(over_ip(one_slow(), "02:aa", launcher), over_ip(Journal(SOME, day=2).measure(), "02:bb", launcher))
-    assert (outcome.code, "another cluster" in outcome.err) == (code, code == 2)
+    assert (outcome.code, "a different cluster" in outcome.err) == (code, code == 2)
 
 
 @pytest.mark.parametrize("launcher", ["ssh", "kubernetes"])
@@ -319,7 +319,7 @@ def test_other_uuids_and_guids_mean_another_cluster(join, launcher):
     retest.request["launcher"] = launcher
     retest.nodes = json.loads(json.dumps(retest.nodes).replace("-guid", "-other").replace("GPU-", "GPU-other"))
     outcome = join(one_slow(), retest)
-    assert outcome.code == 2 and "another cluster" in outcome.err
+    assert outcome.code == 2 and "a different cluster" in outcome.err
 
 
 @plain_only
@@ -338,7 +338,7 @@ def test_a_laxer_catalogue_clears_nothing(gpus, file, change):
     assert gpus("run --only hello,single-node --out first").code == 1
     assert gpus("run --retest first --out lax", SHAKEDOWN_DATA="lax").code == 0
     outcome = gpus("report first lax")
-    assert outcome.code == 1 and f"had other terms: its {file}" in " ".join(outcome.out.split())
+    assert outcome.code == 1 and f"had easier or different settings: {file}" in " ".join(outcome.out.split())
 
 
 def by_path(journal, node, **route):

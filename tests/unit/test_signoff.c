@@ -66,7 +66,7 @@ static void a_slow_uplink_is_cleared_only_under_the_load_of_all_nodes_across_it(
     struct trial first = {32, 2, 4, .uplink = 2};
     assert_joined(first, (struct trial){32, 2, 4}, STATUS_PASS, "passed links");
     assert_joined(first, (struct trial){8, 2, 4}, STATUS_FAIL, "did not include n8");
-    assert_joined(first, (struct trial){32, 2, 4, .no_topology = true}, STATUS_FAIL, "knew fewer of the switches");
+    assert_joined(first, (struct trial){32, 2, 4, .no_topology = true}, STATUS_FAIL, "had a topology with fewer switches");
 }
 
 static void noise_among_thousands_of_nics_is_no_regression_and_a_slow_one_is(void **state)
