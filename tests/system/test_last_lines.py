@@ -34,19 +34,20 @@ def test_a_run_that_passes_names_no_node_and_no_command(shakedown):
 
 @pytest.mark.parametrize("folder", ["first", "it's $(touch x) a run", "-first"])
 def test_the_printed_commands_lead_from_a_failure_to_a_sign_off(gpus, folder):
+    gpus.add_pci_gpus(2)
     machine = {"STANDIN_GPUS": 2, "STANDIN_FAULT": "wrong:1"}
-    first = gpus("run --only hello,single-node", [f"--out={folder}"], **machine)
+    first = gpus("run --only hello,single-node --min-busbw 1e-6", f"--out={folder}", **machine)
     assert first.code == 1 and "\nBad nodes: " in first.out
     retest = last_command(first)
     assert retest[:2] == ["run", "--retest"] and retest[3:] == ["--soak", "1h"]
 
-    still_bad = gpus(retest[:3], "--out second", **machine)
-    signoff = gpus(last_command(still_bad))
+    still_bad = gpus(*retest[:3], "--out=second", **machine)
+    signoff = gpus(*last_command(still_bad))
     assert signoff.code == 1 and last_command(signoff)[:3] == ["run", "--retest", "signoff"]
 
-    repaired = gpus(last_command(signoff)[:3], "--out third", STANDIN_GPUS=2, STANDIN_REPLACED=1)
+    repaired = gpus(*last_command(signoff)[:3], "--out=third", STANDIN_GPUS=2, STANDIN_REPLACED=1)
     assert last_command(repaired) == ["report", retest[2], "second", "third", "--out", "signoff"]
-    assert gpus(last_command(repaired)).code == 0
+    assert gpus(*last_command(repaired)).code == 0
 
 
 def test_a_log_of_a_failed_job_ends_with_its_cause(shakedown):
@@ -58,7 +59,7 @@ def test_a_log_of_a_failed_job_ends_with_its_cause(shakedown):
 @pytest.mark.parametrize(("launcher", "program"), [("ssh", "`ssh "), ("slurm", "`srun "), ("kubernetes", "`kubectl ")])
 def test_a_fix_names_only_the_launcher_that_was_used(shakedown, launcher, program):
     journal = Journal().measure().incident("node-unreachable", "gpu001")
-    journal.records[0]["launcher"] = launcher
+    journal.request["launcher"] = launcher
     journal.save(shakedown, "run")
     (fix,) = [each["fix"] for each in shakedown("report run --json").json["findings"] if each["node"] == "gpu001"]
     assert [name for name in ("`ssh ", "`srun ", "`kubectl ") if name in fix] == [program]
