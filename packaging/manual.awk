@@ -43,6 +43,8 @@ BEGIN {
 
 /^(Commands|Flags):$/ { part = $0; next }
 
+/^[A-Z][A-Za-z ]* flags:$/ { part = "Flags:"; print ".SS " $0; next }
+
 /^Examples:$/ { part = $0; print ".PP\nExamples:\n.PP\n.RS\n.EX"; next }
 
 part == "Commands:" { name = $1; sub(/^ *[^ ]+ +/, ""); item(name, "", $0); next }

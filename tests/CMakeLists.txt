@@ -1,7 +1,7 @@
 # Builds the unit tests, the simulators, and the stand-ins for NVIDIA's libraries.
 set(SHAKEDOWN_HISTORIES 10000 CACHE STRING "The number of random histories that test_histories checks")
 find_library(CMOCKA cmocka REQUIRED)
-add_library(simulator STATIC simulator/world.c simulator/trials.c)
+add_library(simulator STATIC simulator/sim_fabric.c simulator/trials.c)
 target_link_libraries(simulator PUBLIC core)
 add_executable(simulate simulator/main.c)
 target_link_libraries(simulate PRIVATE simulator)
@@ -44,7 +44,7 @@ target_link_libraries(corrupting_cuda PRIVATE standin_cuda)
 set_target_properties(corrupting_cuda PROPERTIES SKIP_BUILD_RPATH ON)
 foreach(version IN ITEMS 22809 21801)
   add_standin(standin_nccl_${version} libnccl.so.2 standin/nccl-${version}
-    standin/comm.c standin/collectives.c standin/paths.c standin/wire.c standin/arithmetic.c)
+    standin/comm.c standin/collectives.c standin/paths.c standin/network.c standin/arithmetic.c)
   target_compile_definitions(standin_nccl_${version} PRIVATE STANDIN_NCCL=${version})
   target_link_libraries(standin_nccl_${version} PRIVATE standin_cuda)
 endforeach()

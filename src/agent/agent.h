@@ -19,7 +19,7 @@ struct lead_ops {
     void (*on_message)(struct lead *lead, const struct message *message);
     void (*on_chunk)(struct lead *lead, const struct message *chunk);
     void (*tick)(struct lead *lead, double step_s);
-    void (*stop)(struct lead *lead, enum ending reason, const char *detail);
+    void (*stop)(struct lead *lead, enum end_reason reason, const char *detail);
 };
 
 struct agent {

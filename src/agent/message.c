@@ -13,7 +13,7 @@ struct message_format {
 #define KEY(key, ...) FIELD_AS(key, struct message, __VA_ARGS__)
 #define KEYS(...) .shape = {.size = sizeof(struct message), .fields = SHAPE_FIELDS(__VA_ARGS__), .quiet = true}
 #define NO_KEYS .shape = {.size = sizeof(struct message), .fields = (const struct field[]){{0}}}
-#define REQUIRED .vital = true
+#define REQUIRED .must_be_known = true
 
 #define TO KEY("to", to, TEXT)
 #define JOB KEY("job", job, INT)
@@ -90,7 +90,7 @@ static const struct message_format formats[MESSAGE_TYPE_COUNT] = {
                                    KEY("host", join.host, TEXT), ADDRS(join.addrs))},
     [MESSAGE_CHUNK_REPLY] = {"chunk_reply", KEYS(KEY("error", error.detail, TEXT))},
     [MESSAGE_LOG] = {"log", KEYS(WORKER, KEY("node", log.node, TEXT), KEY("line", log.line, TEXT, REQUIRED))},
-    [MESSAGE_NCCL_PATHS] = {"nccl_paths", KEYS(WORKER, KEY("paths", nccl_paths, RECORD, .shape = &route_shape))},
+    [MESSAGE_NCCL_PATHS] = {"nccl_paths", KEYS(WORKER, KEY("paths", nccl_paths, RECORD, .shape = &nccl_paths_shape))},
     [MESSAGE_ENDED] = {"ended", KEYS(WORKER)},
 
     /* Its shape is not quiet, because the Python workloads expect every key. */

@@ -167,7 +167,7 @@ struct message {
         struct start_message start;
         struct stop_job_message stop_job;
         struct worker_stop stop;
-        struct route nccl_paths;
+        struct nccl_paths nccl_paths;
         struct cleanup_item cleanup;
         bool fetch_first; /* the lead wants the first chunk, and not the next */
         bool everyone;    /* every process gets the values, and not only the first */

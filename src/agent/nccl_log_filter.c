@@ -23,7 +23,7 @@ struct nccl_log_filter nccl_log_filter_create(const json_t *task, string_list *v
     const char *level = setting(variables, "NCCL_DEBUG"), *subsystems = setting(variables, "NCCL_DEBUG_SUBSYS");
     const char *file = variable_get(variables, "NCCL_DEBUG_FILE");
     bool has_own_file = file && *file;
-    shape_init(&route_shape, &filter.paths);
+    shape_init(&nccl_paths_shape, &filter.paths);
     /* Only a debug file that the plan sets is kept. One from the environment or nccl.conf would hide NCCL's paths from
      * us. It may also be a FIFO whose reader exits after the first worker, so that the next worker hangs. */
     if (!has_own_file && (filter.enabled || getenv("NCCL_DEBUG_FILE")))
@@ -62,5 +62,5 @@ bool nccl_log_filter_has_paths(const struct nccl_log_filter *filter)
 
 void nccl_log_filter_free(struct nccl_log_filter *filter)
 {
-    shape_clear(&route_shape, &filter->paths);
+    shape_clear(&nccl_paths_shape, &filter->paths);
 }

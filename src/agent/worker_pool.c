@@ -203,7 +203,7 @@ static void on_worker_end(void *data, const struct child_end *end)
         report_stop(worker, STOP_UNKILLABLE, NULL, detail.data);
     } else if (!worker->stopped && end->signal == SIGTERM) {
         report_stop(worker, STOP_FAILED, "preempted", "got SIGTERM while it was starting");
-    } else if (!worker->stopped && end->signal == SIGKILL && machine_memory_kills() > worker->memory_kills) {
+    } else if (!worker->stopped && end->signal == SIGKILL && machine_oom_kills() > worker->memory_kills) {
         text_add(&detail, "was killed by the OOM killer while %s: the node ran out of memory", worker->doing);
         report_stop(worker, STOP_FAILED, "out-of-memory", detail.data);
     } else if (!worker->stopped && (end->signal || end->status || !worker->finished)) {
@@ -243,7 +243,7 @@ static void start_worker(struct worker_pool *pool, const struct message *job,
                               .log_filter = *log_filter,
                               .job = job->job,
                               .process = assignment->process,
-                              .memory_kills = machine_memory_kills(),
+                              .memory_kills = machine_oom_kills(),
                               .doing = xstrdup(job->start.doing),
                               .within_s = job->start.within_s};
     uv_timer_init(pool->loop, &worker->timer);

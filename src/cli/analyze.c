@@ -108,9 +108,9 @@ static void record_node(struct session *session, const char *name)
 static void record_logs(struct session *session, struct logs *logs, const string_list *skipped)
 {
     AUTO(incidents_free) incident_list incidents = {0};
-    AUTO(routes_free) route_list routes = {0};
+    AUTO(nccl_paths_list_free) nccl_paths_list routes = {0};
     logs_conclude(logs, &incidents);
-    node_routes_close(&logs->loose_routes, &routes);
+    nccl_paths_by_node_finish(&logs->loose_routes, &routes);
     EACH (sweep, &logs->sweeps) {
         EACH (device, &sweep->devices)
             record_node(session, device->node);
@@ -123,7 +123,7 @@ static void record_logs(struct session *session, struct logs *logs, const string
     EACH (path, skipped)
         json_array_append_new(unread, json_text(*path));
     session_record(
-        session, fact_create(FACT_LOGS, json_pack("{so so}", "routes", routes_write(&routes), "passed_over", unread)));
+        session, fact_create(FACT_LOGS, json_pack("{so so}", "routes", nccl_paths_list_write(&routes), "passed_over", unread)));
     EACH (incident, &incidents) {
         record_node(session, incident->node);
         session_record(session, fact_create(FACT_INCIDENT, shape_write(&incident_shape, incident)));

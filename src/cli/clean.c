@@ -20,11 +20,11 @@ int command_clean(int argc, char **argv)
 {
     struct error err;
     AUTO_ARGUMENTS arguments = {0};
-    int code = terminal_read_call(&arguments, FOR_CLEAN, argc, argv, about, examples);
+    int code = terminal_parse_arguments(&arguments, FOR_CLEAN, argc, argv, about, examples);
     if (code >= 0)
         return code;
     for (const struct launcher *const *launcher = launchers; *launcher; launcher++)
         if ((*launcher)->clean && !(*launcher)->clean(&arguments.request.plan, &arguments.operands, print_line, &err))
-            return terminal_refuse(err.message);
+            return terminal_error(err.message);
     return EXIT_PASS;
 }

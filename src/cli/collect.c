@@ -1,5 +1,5 @@
 /* `shakedown status`, `collect` and `cancel`: the commands for a detached run. */
-#include "agent/protocol.h"
+#include "agent/message.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "cli/commands.h"
@@ -17,11 +17,11 @@ static int read_arguments(struct arguments *arguments, int command, int argc, ch
                           const char *examples)
 {
     struct error err;
-    int code = terminal_read_call(arguments, command, argc, argv, about, examples);
+    int code = terminal_parse_arguments(arguments, command, argc, argv, about, examples);
     if (code >= 0 || arguments->operands.count == 1)
         return code;
     error_set(&err, NULL, "%s needs the folder of one run", argv[0]);
-    return terminal_refuse(err.message);
+    return terminal_error(err.message);
 }
 
 static bool wait_for_end(const struct detached_handle *handle, double timeout_s, struct detached_status *status,
@@ -47,12 +47,14 @@ static void import_messages(struct session *session, const struct detached_handl
 {
     int64_t records = handle->records;
     for (size_t i = 0; i < json_array_size(messages); i++) {
-        const json_t *message = json_array_get(messages, i);
-        const char *node = json_get_text(message, "node"), *line = json_get_text(message, "line");
-        if (message_is(message, "fact") && records++ >= session->facts.records)
-            session_record(session, json_incref(json_object_get(message, "record")));
-        else if (message_is(message, "log") && node && line && records >= session->facts.records)
-            session_log(session, node, line);
+        AUTO_MESSAGE message;
+        struct error ignored;
+        if (!message_decode(&message, json_array_get(messages, i), &ignored))
+            continue;
+        if (message.type == MESSAGE_FACT && records++ >= session->facts.records)
+            session_record(session, json_incref(message.payload));
+        else if (message.type == MESSAGE_LOG && message.log.node && records >= session->facts.records)
+            session_log(session, message.log.node, message.log.line);
     }
 }
 
@@ -63,27 +65,27 @@ static int finish(const struct arguments *arguments, const struct detached_handl
     struct error err;
     AUTO_SESSION session = {0};
     if (status->lost_node && !detached_cancel(handle, false, &err))
-        return terminal_refuse(err.message);
+        return terminal_error(err.message);
     if (handle->job && !folder_has(folder, "journal.jsonl")) {
         bool failed = status->reason == END_LEAD_LOST;
         error_set(&err, NULL, "%s, and wrote no journal in %s%s", status->summary, folder,
                   !failed                           ? ""
                   : folder_has(folder, "slurm.log") ? ". See slurm.log in that folder"
                                                     : ". That folder must be on a file system that the nodes share");
-        terminal_refuse(err.message);
-        return detached_remove(handle, folder, &err) ? EXIT_INCOMPLETE : terminal_refuse(err.message);
+        terminal_error(err.message);
+        return detached_remove(handle, folder, &err) ? EXIT_INCOMPLETE : terminal_error(err.message);
     }
     if (!folder_has(folder, "journal.jsonl")) {
         error_set(&err, NULL,
                   "%s has lost its journal.jsonl. Without that file, the run's records in %s on %s cannot be judged",
                   folder, handle->spool, handle->node);
-        return terminal_refuse(err.message);
+        return terminal_error(err.message);
     }
     if (!session_resume(&session, arguments, folder, &err))
-        return terminal_refuse(err.message);
+        return terminal_error(err.message);
     if (handle->started && !streq(handle->started, session.facts.request.started))
-        return terminal_refuse("the folder's journal.jsonl and detached.json belong to different runs");
-    session.of_batch_job = handle->job;
+        return terminal_error("the folder's journal.jsonl and detached.json belong to different runs");
+    session.is_batch_job = handle->job;
     session.kubernetes = &handle->kubernetes;
     import_messages(&session, handle, status->messages);
     if (session.facts.end.reason == UNKNOWN && status->lost_node)
@@ -91,8 +93,8 @@ static int finish(const struct arguments *arguments, const struct detached_handl
     if (session.facts.end.reason == UNKNOWN)
         session_record(&session, fact_end(status->reason, status->summary, NAN));
     int code = session_finish(&session, stdout);
-    if (!*session.trouble.message && !detached_remove(handle, folder, &err))
-        terminal_refuse(err.message);
+    if (!*session.save_error.message && !detached_remove(handle, folder, &err))
+        terminal_error(err.message);
     return code;
 }
 
@@ -107,7 +109,7 @@ static int collect(const struct arguments *arguments, const struct detached_hand
         return finish(arguments, handle, &status);
     if (known)
         error_set(&err, NULL, "the run has not ended: %s. To wait for it, add --wait", status.summary);
-    terminal_refuse(err.message);
+    terminal_error(err.message);
     return EXIT_INCOMPLETE;
 }
 
@@ -128,7 +130,7 @@ int command_collect(int argc, char **argv)
         return report_saved_run(&arguments);
     return detached_handle_read(&handle, arguments.operands.at[0], &err)
                ? collect(&arguments, &handle, arguments.wait ? INFINITY : 0, &ended)
-               : terminal_refuse(err.message);
+               : terminal_error(err.message);
 }
 
 int command_cancel(int argc, char **argv)
@@ -146,13 +148,13 @@ int command_cancel(int argc, char **argv)
     const char *folder = arguments.operands.at[0];
     if (!(detached_handle_exists(folder) || FAIL(&err, "%s has no detached run to cancel", folder)) ||
         !detached_handle_read(&handle, folder, &err) || !detached_cancel(&handle, false, &err))
-        return terminal_refuse(err.message);
+        return terminal_error(err.message);
     AUTO_DETACHED_STATUS status = {0};
     if (!handle.job && wait_for_end(&handle, handle.timeout_s, &status, &err) && status.running &&
         !detached_cancel(&handle, true, &err))
-        return terminal_refuse(err.message);
+        return terminal_error(err.message);
     code = collect(&arguments, &handle, handle.job ? JOB_CANCEL_TIMEOUT_S : handle.timeout_s, &ended);
-    return ended && code != EXIT_WRONG_CALL ? EXIT_PASS : code;
+    return ended && code != EXIT_USAGE ? EXIT_PASS : code;
 }
 
 static char *latest_progress(const char *folder, const struct detached_status *status)
@@ -164,8 +166,8 @@ static char *latest_progress(const char *folder, const struct detached_status *s
     if (!facts_read_journal(&facts, journal, &ignored))
         return NULL;
     for (size_t i = 0; i < json_array_size(status->messages); i++)
-        if (message_is(json_array_get(status->messages, i), "fact"))
-            facts_apply(&facts, json_object_get(json_array_get(status->messages, i), "record"), &ignored);
+        if (message_record(json_array_get(status->messages, i)))
+            facts_apply(&facts, message_record(json_array_get(status->messages, i)), &ignored);
     return progress_so_far(&facts);
 }
 
@@ -193,7 +195,7 @@ int command_status(int argc, char **argv)
     if (code >= 0)
         return code;
     if (!get_folder_status(arguments.operands.at[0], &status, &err))
-        return terminal_refuse(err.message);
+        return terminal_error(err.message);
     AUTO_FREE char *progress = latest_progress(arguments.operands.at[0], &status);
     const char *state = status.running ? "running" : "ended";
     AUTO_JSON *answer =

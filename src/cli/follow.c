@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/saved.h"
+#include "cli/saved_run.h"
 #include "cli/terminal.h"
 #include "launch/drain.h"
 #include "launch/mpi/rendezvous.h"
@@ -25,7 +25,7 @@ static void on_time_limit(uv_timer_t *timer)
 {
     struct launch *launch = timer->data;
     launch_stop(launch, END_TIME_LIMIT, "the run reached its time limit of %g s%s", launch->request->plan.timeout_s,
-                launch->seats.count ? "" : " before it got its nodes");
+                launch->agents.count ? "" : " before it got its nodes");
 }
 
 static void watch_signals_and_time(struct follower *follower)
@@ -47,8 +47,8 @@ static void watch_signals_and_time(struct follower *follower)
 
 static void stop_if_output_failed(struct follower *follower)
 {
-    if (*follower->session->trouble.message)
-        launch_stop(&follower->launch, END_INTERRUPTED, "%s", follower->session->trouble.message);
+    if (*follower->session->save_error.message)
+        launch_stop(&follower->launch, END_INTERRUPTED, "%s", follower->session->save_error.message);
     else if (ferror(stdout))
         launch_stop(&follower->launch, END_INTERRUPTED, "the run was stopped because its output could not be written");
 }
@@ -112,17 +112,17 @@ static bool prepare_suite(struct request *request, const struct launcher *launch
         return false;
     if (!request->plan.topology && launcher->read_topology &&
         choices_have(&request->plan.checks, check_with(CHECK_EACH_RAIL)))
-        launcher->read_topology(&request->plugs);
+        launcher->read_topology(&request->switch_ports);
     return launcher_read_topology_file(request, err);
 }
 
 /* Does all the work of a rank other than 0, and returns its exit code. */
-static int serve_as_rank(const struct launcher *launcher, const struct world *env, const struct request *request)
+static int serve_as_rank(const struct launcher *launcher, const struct mpi_env *env, const struct request *request)
 {
     struct error err;
     if (rank_serve(env, request, &err))
         return EXIT_PASS;
-    terminal_refuse(err.message);
+    terminal_error(err.message);
     return launcher->join_failure_exit ? launcher->join_failure_exit : EXIT_INCOMPLETE;
 }
 
@@ -132,7 +132,7 @@ int follow_prepare(struct follower *follower, struct arguments *arguments)
                                                 show_progress,   show_waiting,   show_note};
     struct request *request = &arguments->request;
     struct error err;
-    struct world env;
+    struct mpi_env env;
     AUTO_FREE char *why = NULL;
     const struct launcher *launcher = launcher_choose(request, &why, &err);
     follower->launch = (struct launch){.launcher = launcher,
@@ -143,20 +143,20 @@ int follow_prepare(struct follower *follower, struct arguments *arguments)
                                        .owner = follower};
     if (!launcher || !check_detach(arguments, launcher, &err) ||
         (launcher->discover && !launcher->discover(&follower->launch, &err)))
-        return terminal_refuse(err.message);
+        return terminal_error(err.message);
     if (launcher->find_rank && launcher->find_rank(&env) && env.rank)
         return serve_as_rank(launcher, &env, request);
     if (launcher->is_spare_task && launcher->is_spare_task())
         return EXIT_PASS;
     request->launcher = xstrdup(launcher->name);
-    if (!prepare_suite(request, launcher, &err) || !saved_take_baseline(&request->plan, &err))
-        return terminal_refuse(err.message);
+    if (!prepare_suite(request, launcher, &err) || !saved_run_load_baseline(&request->plan, &err))
+        return terminal_error(err.message);
     if (request->plan.libs && !library_files_list(&follower->libraries, request->plan.libs, &err)) {
         error_prefix(&err, "--libs");
-        return terminal_refuse(err.message);
+        return terminal_error(err.message);
     }
     AUTO_FREE char *choice = xformat("on %s, because %s", launcher->name, why);
-    if ((request->command == COMMAND_RUN && !request_only_examines(request)) || !launcher->is_local)
+    if ((request->command == COMMAND_RUN && !request_is_read_only(request)) || !launcher->is_local)
         terminal_note(choice);
     return -1;
 }
@@ -165,12 +165,12 @@ void follow_run(struct follower *follower, struct session *session)
 {
     struct launch *launch = &follower->launch;
     follower->session = session;
-    launch->catalog = &session->catalog;
+    launch->catalog = session->catalog;
     launch->facts = &session->facts;
     follower->opened = launch_open(launch, &launch->detail);
     if (follower->opened) {
         watch_signals_and_time(follower);
-        launch_conduct(launch);
+        launch_run(launch);
     } else {
         launch->reason = END_REFUSED;
         session_begin(session);

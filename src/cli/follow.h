@@ -22,5 +22,3 @@ int follow_prepare(struct follower *follower, struct arguments *arguments);
 void follow_run(struct follower *follower, struct session *session);
 /* Cleans up the nodes. That can be slow, so call it after the verdict is printed and before the session is closed. */
 void follow_close(struct follower *follower);
-/* If the plan names a topology file, adds its switches to the request. */
-bool follow_read_topology(struct request *request, struct error *err);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "agent/agent.h"
+#include "lead/lead.h"
 #include "agent/worker.h"
 #include "base/file.h"
 #include "base/suggest.h"
@@ -18,7 +19,7 @@
 static int command_agent(int argc, char **argv)
 {
     struct error err;
-    return agent_run(argc == 3 ? argv[1] : NULL, argc == 3 ? argv[2] : NULL, &err) ? EXIT_PASS
+    return agent_run(&lead_ops, argc == 3 ? argv[1] : NULL, argc == 3 ? argv[2] : NULL, &err) ? EXIT_PASS
                                                                                    : terminal_error(err.message);
 }
 
@@ -85,7 +86,7 @@ static const struct command_row {
     {"agent", command_agent, NULL},
     {"place", command_place, NULL},
     {"prepare", command_prepare_job, NULL},
-    {"janitor", command_cleanup, NULL},
+    {"cleanup-helper", command_cleanup, NULL},
     {"tether", command_die_with_parent, NULL},
     {"worker", command_worker, NULL},
 };

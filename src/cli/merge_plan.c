@@ -85,7 +85,7 @@ bool merge_plan(struct arguments *arguments, const given_flag_list *given, struc
     drop_skipped_checks(plan);
     if (request->retest)
         retest_warn_about_soak(request, &earlier);
-    if (plan_check(plan, &key, err))
+    if (plan_validate(plan, &key, err))
         return true;
     AUTO_FREE char *path = xformat("request.plan.%s", key ? key : "");
     EACH (item, given)

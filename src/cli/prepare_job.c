@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "cli/commands.h"
-#include "cli/saved.h"
+#include "cli/saved_run.h"
 #include "cli/terminal.h"
 #include "report/run_folder.h"
 
@@ -12,7 +12,7 @@ static bool failed_before_requeue(const char *path)
 {
     AUTO_RESULT earlier = {0};
     struct error ignored; /* it may have been requeued before it wrote anything */
-    return getenv("SLURM_RESTART_COUNT") && saved_read(path, &earlier, &ignored) && earlier.verdict == STATUS_FAIL;
+    return getenv("SLURM_RESTART_COUNT") && saved_run_read(path, &earlier, &ignored) && earlier.verdict == STATUS_FAIL;
 }
 
 int command_prepare_job(int argc, char **argv)
@@ -24,8 +24,8 @@ int command_prepare_job(int argc, char **argv)
                   "this job had found a fault when it was requeued, so it will not run again. "
                   "To see the fault, run: shakedown report %s",
                   argv[1]);
-        terminal_refuse(err.message);
+        terminal_error(err.message);
         return EXIT_FAIL;
     }
-    return argc == 2 && folder_claim(&folder, argv[1], &err) ? EXIT_PASS : terminal_refuse(err.message);
+    return argc == 2 && folder_claim(&folder, argv[1], &err) ? EXIT_PASS : terminal_error(err.message);
 }

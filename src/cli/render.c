@@ -1,6 +1,6 @@
 /* `shakedown render`: prints a batch script or Kubernetes objects that run without this command. */
 #include "cli/commands.h"
-#include "cli/saved.h"
+#include "cli/saved_run.h"
 #include "cli/terminal.h"
 #include "launch/launcher.h"
 
@@ -20,24 +20,24 @@ int command_render(int argc, char **argv)
 {
     struct error err;
     AUTO_ARGUMENTS arguments = {0};
-    int code = terminal_read_call(&arguments, FOR_RENDER, argc, argv, about, examples);
+    int code = terminal_parse_arguments(&arguments, FOR_RENDER, argc, argv, about, examples);
     if (code >= 0)
         return code;
     if (arguments.operands.count) {
         error_set(&err, NULL, "render takes only flags, not '%s'. To give a plan, use --plan FILE",
                   arguments.operands.at[0]);
-        return terminal_refuse(err.message);
+        return terminal_error(err.message);
     }
-    if (!saved_take_baseline(&arguments.request.plan, &err))
-        return terminal_refuse(err.message);
+    if (!saved_run_load_baseline(&arguments.request.plan, &err))
+        return terminal_error(err.message);
     const struct launcher *launcher = launcher_choose_to_render(&arguments.request.plan, arguments.offline, &err);
     if (!launcher)
-        return terminal_refuse(err.message);
+        return terminal_error(err.message);
     AUTO_FREE char *program = own_program();
     AUTO(strings_free) string_list notes = {0};
     struct render_options options = {.program = program, .out = arguments.out, .offline = arguments.offline};
     AUTO_FREE char *text = launcher->render(&arguments.request, &options, &notes, &err);
     EACH (note, &notes)
         terminal_note(*note);
-    return text ? terminal_print(text) : terminal_refuse(err.message);
+    return text ? terminal_print(text) : terminal_error(err.message);
 }

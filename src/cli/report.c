@@ -28,12 +28,12 @@ static bool load_result(const string_list *operands, struct catalog *catalog, st
         if (!saved_run_read_with(*folder, catalog, &run->result, err))
             return false;
     }
-    return catalog_load_once(catalog, err) && join_runs(&runs, catalog, result, err);
+    return catalog_load_once(catalog, err) && signoff_join_runs(&runs, catalog, result, err);
 }
 
 static bool save(struct folder *folder, const char *out, const struct result *result, struct error *err)
 {
-    return folder_check_ticket(out, err) &&
+    return folder_check_not_detached(out, err) &&
            (!folder_has(out, JOURNAL_NAME) ||
             FAIL(err, "%s already holds a run; give --out a different folder", out)) &&
            folder_claim(folder, out, err) && folder_write_reports(folder, result, err);

@@ -92,14 +92,14 @@ void retest_limit_request(struct request *request, const struct result *earlier)
     restore_variables(request, &earlier->request);
     strings_free(&plan->slurm.unavailable);
     strings_free(&plan->suspects);
-    obstacles_clear(&plan->kubernetes);
+    kubernetes_plan_clear_problems(&plan->kubernetes);
     move_strings(&plan->links.parts, &retest.nics);
     list_free(&plan->checks);
     EACH (check, &retest.checks)
         choices_add(&plan->checks, *check);
     if (!plan->on)
         plan->on = xstrdup(earlier->request.launcher);
-    AUTO_FREE char *hosts = streq(earlier->request.launcher, "local") ? NULL : host_list(plan, &retest.nodes);
+    AUTO_FREE char *hosts = launcher_is_local(earlier->request.launcher) ? NULL : host_list(plan, &retest.nodes);
     if (!hosts)
         return;
     move_strings(&plan->suspects, &retest.suspects);

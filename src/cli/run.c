@@ -41,11 +41,11 @@ static int print_detached(const struct arguments *arguments, const char *folder,
 static int submit(const struct arguments *arguments)
 {
     struct error err;
-    AUTO_TICKET ticket = {0};
+    AUTO_DETACHED_HANDLE handle = {0};
     AUTO_FOLDER folder = {0};
     return folder_claim(&folder, arguments->out, &err) &&
-                   detached_submit(&arguments->request, folder.path, &ticket, &err)
-               ? print_detached(arguments, folder.path, ticket.job)
+                   detached_submit(&arguments->request, folder.path, &handle, &err)
+               ? print_detached(arguments, folder.path, handle.job)
                : terminal_error(err.message);
 }
 
@@ -97,9 +97,9 @@ int command_run(int argc, char **argv)
     code = follow_prepare(&follower, &arguments);
     if (code >= 0)
         return code;
-    if (arguments.detach && follower.launch.launcher == &slurm_launcher && request->plan.nodes)
+    if (arguments.detach && detached_is_batch_job(&follower.launch))
         return submit(&arguments);
-    if (follower.launch.launcher == &local_launcher)
+    if (follower.launch.launcher->is_local)
         fit_suite_to_one_node(request);
     if (!session_open(&session, &arguments, !request->dry_run, &err))
         return terminal_error(err.message);
@@ -107,7 +107,7 @@ int command_run(int argc, char **argv)
     terminal_progress(NULL);
     if (!follower.launch.detached)
         return request->dry_run ? finish_dry_run(&session) : session_finish(&session, stdout);
-    return detached_leave(&follower.launch, session.folder.path, session.facts.records, &err)
+    return detached_save_lead(&follower.launch, session.folder.path, session.facts.records, &err)
                ? print_detached(&arguments, session.folder.path, NULL)
                : terminal_error(err.message);
 }

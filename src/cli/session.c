@@ -81,9 +81,7 @@ static void apply_drains(struct session *session)
 {
     struct result *result = &session->result;
     const struct request *request = &result->request;
-    bool on_kubernetes = streq(request->launcher, "kubernetes");
-    if (request->command != COMMAND_RUN ||
-        !(request->plan.slurm.drain || on_kubernetes || streq(request->launcher, "slurm")))
+    if (!drain_applies(request))
         return;
     AUTO_RESULT stored = {0};
     AUTO_FREE char *path = xformat("%s/%s", session->folder.path, report_file_name(FORMAT_JSON));
@@ -93,7 +91,7 @@ static void apply_drains(struct session *session)
             *PUSH(&result->drains) = *drain;
         stored.drains.count = 0;
     } else {
-        drain_faulty_nodes(result, on_kubernetes ? session->kubernetes : NULL,
+        drain_faulty_nodes(result, session->kubernetes,
                            request->plan.slurm.drain && !session->is_batch_job);
     }
 }

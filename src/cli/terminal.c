@@ -56,7 +56,7 @@ struct report_style terminal_style(FILE *stream, const char *folder)
 {
     const char *no_colour = getenv("NO_COLOR");
     int width = terminal_width(stream);
-    return (struct report_style){width && !(no_colour && *no_colour), width < 50 ? 0 : MIN(width, 120), folder};
+    return (struct report_style){width && !(no_colour && *no_colour), width < 50 ? 0 : MIN(width, 120), .folder = folder};
 }
 
 int terminal_report(FILE *stream, enum format format, const struct result *result, const char *folder)

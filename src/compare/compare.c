@@ -6,7 +6,7 @@
 
 #include "base/stats.h"
 #include "base/text.h"
-#include "base/tree.h"
+#include "base/json_tree.h"
 #include "base/units.h"
 #include "compare/metrics.h"
 #include "compare/versions.h"
@@ -235,7 +235,7 @@ static void sum_up(const struct result *after, struct comparison *comparison)
     int64_t worse = 0, failures = (int64_t)comparison->failures.count, changes = (int64_t)comparison->changes.count;
     EACH (shift, &comparison->shifts)
         worse += shift->worse;
-    bool needs_metrics = !request_only_examines(&after->request);
+    bool needs_metrics = !request_is_read_only(&after->request);
     comparison->verdict = worse || failures                       ? STATUS_FAIL
                           : !comparison->figures && needs_metrics ? STATUS_INCOMPLETE
                                                                   : STATUS_PASS;

@@ -6,7 +6,7 @@
 #include "compare/compare.h"
 #include "judge/findings.h"
 
-enum { MOST_CHANGES_TOLD = 10 };
+enum { MOST_CHANGES_SHOWN = 10 };
 
 /* Finds the checks whose metrics in the baseline have no match in this run, as when the nodes or sizes differ. */
 static void judge_unmatched_checks(struct judge *judge, const struct baseline *baseline)
@@ -64,12 +64,12 @@ void judge_baseline(struct judge *judge)
         judge->check = NULL;
     }
     AUTO_TEXT changes = {0};
-    for (size_t i = 0; i < MIN(comparison->changes.count, MOST_CHANGES_TOLD); i++) {
+    for (size_t i = 0; i < MIN(comparison->changes.count, MOST_CHANGES_SHOWN); i++) {
         const struct change *change = &comparison->changes.at[i];
         AUTO_FREE char *words = change_words(change), *nodes = hostlist_brief(&change->nodes, 60);
         text_add_item(&changes, "; ", "%s%s%s", words, *nodes ? " on " : "", nodes);
     }
     if (changes.length)
         finding_add(judge, "baseline-changed", NULL, NULL, "since %s, %s%s", baseline->folder, changes.data,
-                    comparison->changes.count > MOST_CHANGES_TOLD ? "; and more" : "");
+                    comparison->changes.count > MOST_CHANGES_SHOWN ? "; and more" : "");
 }

@@ -48,7 +48,7 @@ static struct machine with_expected(struct machine machine, const struct machine
     return machine;
 }
 
-void ordered_machines(const struct facts *facts, const struct catalog *catalog, const char *gpu, machine_list *machines)
+void expected_machines(const struct facts *facts, const struct catalog *catalog, const char *gpu, machine_list *machines)
 {
     const struct machine *expected = &facts->request.plan.expect.machine;
     gpu = gpu ? gpu : expected->gpu;
@@ -83,7 +83,7 @@ static void filter_by_node(const struct platform *platform, const struct invento
 void node_machines(const struct facts *facts, const struct catalog *catalog, const struct inventory *node,
                    machine_list *machines)
 {
-    ordered_machines(facts, catalog, node->gpus.count ? node->gpus.at->model : NULL, machines);
+    expected_machines(facts, catalog, node->gpus.count ? node->gpus.at->model : NULL, machines);
     filter_by_node(&facts->request.platform, node, machines);
 }
 
@@ -98,10 +98,10 @@ static struct machine least_of(const machine_list *machines)
     return least;
 }
 
-struct machine least_ordered_machine(const struct facts *facts, const struct catalog *catalog, const char *gpu)
+struct machine least_expected_machine(const struct facts *facts, const struct catalog *catalog, const char *gpu)
 {
     AUTO(list_free) machine_list machines = {0};
-    ordered_machines(facts, catalog, gpu, &machines);
+    expected_machines(facts, catalog, gpu, &machines);
     return least_of(&machines);
 }
 
@@ -112,7 +112,7 @@ struct machine node_machine(const struct facts *facts, const struct catalog *cat
     return least_of(&machines);
 }
 
-char *gpu_ordered_instead(const struct facts *facts, const struct catalog *catalog, const char *gpu)
+char *gpu_expected_instead(const struct facts *facts, const struct catalog *catalog, const char *gpu)
 {
     const char *ordered = facts->request.plan.expect.machine.gpu;
     if (!gpu || ordered || facts->request.plan.platform_detected)

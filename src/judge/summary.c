@@ -170,7 +170,7 @@ static char *verdict_line(const struct judge *judge, const struct run_scope *sco
 {
     const struct result *result = judge->result;
     struct text line = {0};
-    if (request_only_examines(&result->request))
+    if (request_is_read_only(&result->request))
         summarize_inspection(&line, result);
     else if (result->request.command == COMMAND_ANALYZE)
         summarize_logs(&line, judge, scope);

@@ -21,7 +21,7 @@ struct test {
     bool between_nodes;
     bool optional; /* a retest need not repeat it */
 
-    bool has_line;           /* a plan or the catalogue can make it easier, even if `threshold` is not known */
+    bool has_threshold;           /* a plan or the catalogue can make it easier, even if `threshold` is not known */
     double value, threshold; /* the value has to reach the threshold. Either may be NaN */
     double expected;         /* what the threshold was derived from. Format 1 stored only this */
     bool lower_is_better;
@@ -117,7 +117,7 @@ void table_enter(struct table *table, const char *node, enum part_kind kind, con
 struct test *table_add_inspection(struct table *table, const char *node, const struct check *check, const char *name,
                                   bool finished);
 /* Notes which slower paths NCCL took. Set the test's `between_nodes` first. */
-void test_set_path(struct test *test, const route_list *routes, bool through_nccl, bool complete);
+void test_set_path(struct test *test, const nccl_paths_list *routes, bool through_nccl, bool complete);
 
 /* The outcome of a test that several nodes took together. */
 struct joint_outcome {

@@ -29,11 +29,11 @@ struct test *table_add_inspection(struct table *table, const char *node, const s
     struct test *test = table_add_test(table, check_id(check), name);
     /* What went wrong is in a finding, which may be only a note. */
     table_enter(table, node, PART_NODE, NULL, (struct entry){test, .status = finished ? STATUS_PASS : STATUS_SKIP});
-    test->has_line = true;
+    test->has_threshold = true;
     return test;
 }
 
-void test_set_path(struct test *test, const route_list *routes, bool through_nccl, bool complete)
+void test_set_path(struct test *test, const nccl_paths_list *routes, bool through_nccl, bool complete)
 {
     test->path_known = complete && routes->count;
     test->detours = through_nccl && test->between_nodes && !routes->count ? DETOUR_UNKNOWN : 0;

@@ -82,7 +82,7 @@ bool judge_unmeasured(struct judge *judge, const struct table *table)
                     "the logs show no failure, but they have no nccl-tests table either");
     judge_expected_counts(judge);
     /* If something already keeps the run from passing, the findings below would only repeat it. */
-    if (judge_worst_since(judge, 0) >= STATUS_INCOMPLETE || request->dry_run || request_only_examines(request))
+    if (judge_worst_since(judge, 0) >= STATUS_INCOMPLETE || request->dry_run || request_is_read_only(request))
         return false;
     EACH (node, &result->nodes)
         if (request->command != COMMAND_ANALYZE && !node->probed)

@@ -54,8 +54,8 @@ static const struct launcher *detect(struct request *request, char **why, struct
     /* Kubernetes takes --gpus-per-node too, but it always needs an image. */
     bool wants_slurm = has_slurm_options(&plan->slurm) || (plan->slurm.gpus > 0 && !plan->image),
          wants_nodes = plan->nodes || wants_slurm;
-    struct world env;
-    if (world_find(&env) && env.size > 1 && !(is_run && env.under_srun)) {
+    struct mpi_env env;
+    if (mpi_env_read(&env) && env.size > 1 && !(is_run && env.under_srun)) {
         *why = xformat("%s started %" PRId64 " ranks", env.starter, env.size);
         return &mpi_launcher;
     }
@@ -90,7 +90,7 @@ const struct launcher *launcher_choose(struct request *request, char **why, stru
     if (!request->plan.on)
         return detect(request, why, err);
     const struct launcher *named = launcher_find(request->plan.on);
-    struct world env;
+    struct mpi_env env;
     if (named && named->when_rendered && named->when_rendered->find_rank(&env))
         return choose(named->when_rendered, why, "this is the first pod of a rendered run");
     if (named)

@@ -118,7 +118,7 @@ void connection_start_local(struct launch *launch, struct remote_agent *agent)
 {
     AUTO(strings_free) string_list words = {0};
     agent_words(agent->tag, launch->params.silence_s, &words);
-    connection_start(launch, agent, 1, &words, UNTETHERED)->accepts_messages = true;
+    connection_start(launch, agent, 1, &words, OUTLIVES_PARENT)->accepts_messages = true;
 }
 
 static void on_rank_message(void *connection, struct control_conn *conn, json_t *json)

@@ -21,12 +21,12 @@ static const struct shape handle_shape = {
 
 static char *handle_path(const char *folder)
 {
-    return xformat("%s/%s", folder, TICKET_NAME);
+    return xformat("%s/%s", folder, DETACHED_FILE_NAME);
 }
 
 bool detached_handle_exists(const char *folder)
 {
-    return folder_has(folder, TICKET_NAME);
+    return folder_has(folder, DETACHED_FILE_NAME);
 }
 
 const struct detach_ops *detached_ops(const struct detached_handle *handle)
@@ -109,10 +109,10 @@ bool detached_save_lead(const struct launch *launch, const char *folder, int64_t
                                      .node = launch->lead->node,
                                      .host = launch->lead->host,
                                      .ssh_command = launch->request->plan.ssh_command,
-                                     .spool = (char *)json_get_text(launch->detached, "folder"),
-                                     .pid = json_get_int(launch->detached, "pid"),
+                                     .spool = (char *)launch->detached->detached.folder,
+                                     .pid = launch->detached->detached.pid,
                                      .records = records,
-                                     .timeout_s = launch->terms.silence_s};
+                                     .timeout_s = launch->params.silence_s};
     shape_init(&kubernetes_plan_shape, &handle.kubernetes);
     if (ops->fill_handle)
         ops->fill_handle(launch, &handle);

@@ -26,7 +26,7 @@ struct detached_status {
     char *summary;    /* one statement for the operator */
     json_t *messages; /* all that the lead has written since it detached */
     /* These two are for a run that has ended without an end record. */
-    enum ending reason;
+    enum end_reason reason;
     char *lost_node; /* the node that ran the batch script, if the run ended because that node was lost */
 };
 

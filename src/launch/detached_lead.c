@@ -4,7 +4,7 @@
 
 #include "base/program.h"
 #include "base/shell.h"
-#include "base/tree.h"
+#include "base/json_tree.h"
 
 /* A little more than the three seconds that `ask_lead` can take. */
 static const double SCRIPT_TIME_S = 4;
@@ -79,7 +79,7 @@ static bool has_end_record(const json_t *messages)
 {
     json_t *message;
     EACH_JSON (message, messages)
-        if (fact_kind(json_object_get(message, "record")) == FACT_END)
+        if (fact_kind(message_record(message)) == FACT_END)
             return true;
     return false;
 }

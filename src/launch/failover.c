@@ -89,7 +89,7 @@ static void on_lead_message(struct launch *launch, const struct message *message
 static bool awaits_launcher(const struct launch *launch, const struct message *message)
 {
     const json_t *record = message->type == MESSAGE_FACT ? message->payload : NULL;
-    if (!launch->launcher->excuse || launch->stopping || !streq(json_get_text(record, "cause"), "node-lost"))
+    if (!launch->launcher->reclassify_loss || launch->stopping || !streq(json_get_text(record, "cause"), "node-lost"))
         return false;
     EACH (agent, &launch->agents)
         if (streq(agent->node, json_get_text(record, "node")) && agent->state != AGENT_LOST && agent->connection->open)

@@ -45,7 +45,7 @@ bool launch_job_has_ended(struct launch *launch)
     return launch->launcher->has_ended && launch->launcher->has_ended(launch);
 }
 
-void launch_stop(struct launch *launch, enum ending reason, const char *format, ...)
+void launch_stop(struct launch *launch, enum end_reason reason, const char *format, ...)
 {
     if (launch->stopping)
         return;
@@ -102,19 +102,19 @@ void launch_announce_nodes(struct launch *launch)
     launch->events->on_nodes(launch->owner);
     EACH (node, &launch->request->nodes)
         launch->events->on_record(launch->owner, fact_of_node(*node));
-    EACH (obstacle, &launch->request->plan.kubernetes.obstacles) {
-        if (obstacle->node)
-            launch_record(launch, fact_of_node(obstacle->node));
+    EACH (problem, &launch->request->plan.kubernetes.known_problems) {
+        if (problem->node)
+            launch_record(launch, fact_of_node(problem->node));
         launch_record(launch,
-                      fact_incident(check_with(CHECK_RUNS_FIRST), obstacle->cause, obstacle->node, obstacle->detail));
+                      fact_incident(check_with(CHECK_RUNS_FIRST), problem->cause, problem->node, problem->detail));
     }
 }
 
 void launch_record(struct launch *launch, json_t *record)
 {
-    if (launch->launcher->excuse && fact_kind(record) == FACT_INCIDENT &&
+    if (launch->launcher->reclassify_loss && fact_kind(record) == FACT_INCIDENT &&
         streq(json_get_text(record, "cause"), "node-lost"))
-        launch->launcher->excuse(launch, record);
+        launch->launcher->reclassify_loss(launch, record);
     launch->events->on_record(launch->owner, record);
 }
 
@@ -165,7 +165,7 @@ static void close_connections(struct launch *launch)
         /* A detached lead must stay alive, and the child may be that agent itself. A child such as ssh ends with us
          * anyway, by its parent death signal. */
         if (launch->detached && (*connection)->child)
-            child_let_go((*connection)->child);
+            child_detach((*connection)->child);
         else
             connection_close_input(*connection);
     }

@@ -101,7 +101,7 @@ struct launch {
 
     bool stopping;
     bool hurried; /* stop without waiting for the agents */
-    enum ending reason;
+    enum end_reason reason;
     struct error detail;
 };
 
@@ -111,7 +111,7 @@ bool launch_open(struct launch *launch, struct error *err);
  */
 void launch_run(struct launch *launch);
 /* Only the first call has an effect. */
-void launch_stop(struct launch *launch, enum ending reason, const char *format, ...)
+void launch_stop(struct launch *launch, enum end_reason reason, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 /* Returns when the agents have exited, or the wait for them has timed out. Only the owner's handles stay in the loop.
  */

@@ -9,7 +9,7 @@
 
 struct detach_ops;
 struct drain_ops;
-struct world;
+struct mpi_env;
 
 /* The exit code of a pod that never reached the first pod. Its Job must not mistake that for a verdict. */
 enum { EXIT_NOT_JOINED = 4 };
@@ -54,7 +54,7 @@ struct launcher {
 
     /* For a launcher whose command is one rank of a job that another program started. */
     /* False unless this process is such a rank. */
-    bool (*find_rank)(struct world *env);
+    bool (*find_rank)(struct mpi_env *env);
     int join_failure_exit; /* of a rank that cannot reach rank 0; 0 for the exit code of an incomplete run */
 
     /* `shakedown render`: a script or manifests that run by themselves. The caller frees it. NULL with an error. */

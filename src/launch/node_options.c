@@ -6,6 +6,7 @@
 #include "base/limits.h"
 #include "launch/launcher.h"
 #include "parse/topology.h"
+#include "base/hostfile.h"
 
 bool launcher_named_hosts(const struct plan *plan, string_list *hosts, struct error *err)
 {
@@ -39,6 +40,6 @@ bool launcher_read_topology_file(struct request *request, struct error *err)
     AUTO_LINES lines = {0};
     return !request->plan.topology ||
            (lines_open_whole(&lines, request->plan.topology, MOST_TOPOLOGY_BYTES, err) &&
-            topology_read(&lines, &request->plugs, err)) ||
+            topology_read(&lines, &request->switch_ports, err)) ||
            FAIL_IN(err, "--topology");
 }

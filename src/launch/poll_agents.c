@@ -87,7 +87,7 @@ static void stop_without_replies(struct launch *launch)
         launch_stop(launch, END_PREEMPTED, "the agents got SIGTERM, probably from the scheduler or a shutdown");
     else if (!last)
         launch_stop(launch, END_FINISHED, "no node could be started");
-    else if (launch->launcher == &local_launcher && !last->connection->open)
+    else if (launch->launcher->is_local && !last->connection->open)
         launch_stop(launch, END_LEAD_LOST, "the lead agent ended before the run did, with %s",
                     child_end_label(&last->connection->end).text);
     else
@@ -123,7 +123,7 @@ static bool locks_nodes(const struct launch *launch)
 {
     const struct request *request = launch->request;
     return !request->dry_run &&
-           (request->command == COMMAND_RUN || !(launch->ranked || launch->launcher == &local_launcher));
+           (request->command == COMMAND_RUN || !(launch->ranked || launch->launcher->is_local));
 }
 
 /* Stops the launch if two host names lead to one machine. */

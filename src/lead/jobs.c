@@ -258,7 +258,7 @@ static void record_stop(struct lead *lead, struct job *job, const struct process
     } else {
         const struct sweep *sweep = &lead->facts.sweeps.at[job->sweep];
         const struct device *device = sweep_device(sweep, stop.process);
-        if (!stop.device && device && !sweep->external && sweep->options.threads * sweep->options.gpus == 1)
+        if (!stop.device && device && !sweep->by_nccl_tests && sweep->options.threads * sweep->options.gpus == 1)
             stop.device = xstrdup(device->name);
         lead_record(lead, fact_of_sweep(FACT_STOP, job->sweep, shape_write(&stop_shape, &stop)));
     }
@@ -312,7 +312,7 @@ void jobs_on_message(struct lead *lead, const struct member *member, const struc
         break;
     case MESSAGE_NCCL_PATHS:
         if (job->reports)
-            add_report(job, process, json_pack("{so}", "route", shape_write(&route_shape, &message->nccl_paths)));
+            add_report(job, process, json_pack("{so}", "route", shape_write(&nccl_paths_shape, &message->nccl_paths)));
         else if (job->sweep != UNKNOWN)
             sweep_output_add_paths(&job->sweep_output, member->node, &message->nccl_paths);
         break;

@@ -14,7 +14,7 @@
 
 #define SPOOL_MIN_FREE_BYTES (32 * MIB)
 
-void lead_stop(struct lead *lead, enum ending reason, const char *detail)
+void lead_stop(struct lead *lead, enum end_reason reason, const char *detail)
 {
     if (lead->stopping)
         return;

@@ -10,4 +10,4 @@ extern const struct lead_ops lead_ops;
 
 /* Ends all jobs, and makes the lead return. In a detached run the reason goes into the end record. In any other run the
  * command writes that record. */
-void lead_stop(struct lead *lead, enum ending reason, const char *detail);
+void lead_stop(struct lead *lead, enum end_reason reason, const char *detail);

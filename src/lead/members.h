@@ -55,7 +55,7 @@ struct lead {
     struct message *chunk; /* the chunk of --libs that the command has just sent, or NULL */
     char *spool_folder;    /* set once the run is detached */
     bool stopping, resigned, lost_contact;
-    enum ending stop_reason;
+    enum end_reason stop_reason;
     struct error stop_detail;
     struct error refusal; /* why the plan cannot be run */
 };

@@ -16,9 +16,9 @@ void sweep_output_add_line(struct sweep_output *output, const char *node, const 
     }
 }
 
-void sweep_output_add_paths(struct sweep_output *output, const char *node, const struct route *paths)
+void sweep_output_add_paths(struct sweep_output *output, const char *node, const struct nccl_paths *paths)
 {
-    route_merge(node_routes_get(&output->routes, node), paths);
+    nccl_paths_merge(nccl_paths_of_node(&output->routes, node), paths);
 }
 
 static bool has_cause(const struct sweep *sweep, const char *cause)
@@ -38,8 +38,8 @@ static void record_causes(const struct sweep_output *output, struct lead *lead, 
     /* The output of the user's nccl-tests all comes through one node, and each line names its own host. */
     for (size_t i = 0; i < output->warnings.count; i++)
         diagnosis_read(&diagnosis, &(struct log_line){.text = output->warnings.at[i],
-                                                      .host = sweep->external ? NULL : output->warning_nodes.at[i]});
-    diagnosis_conclude(&diagnosis, (struct conclusion){.live = true}, &causes);
+                                                      .host = sweep->by_nccl_tests ? NULL : output->warning_nodes.at[i]});
+    diagnosis_conclude(&diagnosis, (struct diagnosis_options){.live = true}, &causes);
     /* If a rank died or was lost, that explains the errors of the ranks that were connected to it. */
     bool is_explained = sweep_has_stop(sweep, STOP_CRASHED) || sweep_has_stop(sweep, STOP_LOST);
     EACH (cause, &causes) {
@@ -55,10 +55,10 @@ static void record_causes(const struct sweep_output *output, struct lead *lead, 
 
 void sweep_output_finish(struct sweep_output *output, struct lead *lead, int64_t sweep_id)
 {
-    AUTO(routes_free) route_list routes = {0};
-    node_routes_close(&output->routes, &routes);
+    AUTO(nccl_paths_list_free) nccl_paths_list routes = {0};
+    nccl_paths_by_node_finish(&output->routes, &routes);
     if (routes.count)
-        lead_record(lead, fact_of_sweep(FACT_SWEEP, sweep_id, json_pack("{so}", "routes", routes_write(&routes))));
+        lead_record(lead, fact_of_sweep(FACT_SWEEP, sweep_id, json_pack("{so}", "routes", nccl_paths_list_write(&routes))));
     if (output->warnings.count && !lead->facts.sweeps.at[sweep_id].complete && !lead->stopping)
         record_causes(output, lead, sweep_id);
     strings_free(&output->warnings);

@@ -10,8 +10,9 @@
 #include "base/file.h"
 #include "base/regex.h"
 #include "base/text.h"
-#include "base/tree.h"
+#include "base/json_tree.h"
 #include "model/embedded_files.h"
+#include "base/suggest.h"
 
 #define MODEL(...) FIELD(struct gpu_model, __VA_ARGS__)
 static const struct shape gpu_model_shape = {
@@ -294,7 +295,7 @@ char *catalog_spelling(const char *folder, const char *typed)
     if (typed)
         catalog_names(folder, &names);
     EACH (name, &names)
-        if (loosely_same(*name, typed) && !strings_have(&names, typed))
+        if (names_match(*name, typed) && !strings_have(&names, typed))
             return xstrdup(*name);
     return xstrdup(typed);
 }

@@ -49,13 +49,13 @@ struct cause {
  */
 enum role {
     ROLE_CAUSE,
-    ROLE_SEQUEL,
+    ROLE_SECONDARY,
     ROLE_SYMPTOM,
     ROLE_HINT, /* harmless by itself, and the true cause where `explains` is found */
-    ROLE_ECHO,
+    ROLE_REPEAT,
     ROLE_HARMLESS,
     ROLE_ERROR, /* an error with no known cause */
-    ROLE_DEATH, /* no rule has this role: it is a launcher's message that a rank ended */
+    ROLE_EXIT, /* no rule has this role: it is a launcher's message that a rank ended */
 };
 
 struct log_rule {

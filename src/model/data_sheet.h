@@ -5,9 +5,9 @@
 
 struct data_sheet {
     char *name, *match;
-    struct figures peak;     /* the peak TFLOPS without sparsity, and the peak memory bandwidth */
+    struct gpu_rates peak;     /* the peak TFLOPS without sparsity, and the peak memory bandwidth */
     double host_gbs;         /* the raw rate to the host, in one direction */
-    struct figures measured; /* what healthy GPUs of this model were measured at */
+    struct gpu_rates measured; /* what healthy GPUs of this model were measured at */
     double share;            /* the measured share of the peak TFLOPS. It makes all figures count as measured */
     double estimated_share;  /* an estimate of that share, for a model that nobody has measured */
     char *source;
@@ -16,6 +16,6 @@ struct data_sheet {
 extern const struct shape data_sheet_shape;
 
 /* The figure that a healthy GPU reaches, or NaN if the data sheet has none. */
-double data_sheet_expected(const struct data_sheet *sheet, enum figure figure);
+double data_sheet_expected(const struct data_sheet *sheet, enum gpu_rate rate);
 /* Whether the expected figure was measured. If not, it is derived from the peak. */
-bool data_sheet_is_measured(const struct data_sheet *sheet, enum figure figure);
+bool data_sheet_is_measured(const struct data_sheet *sheet, enum gpu_rate rate);

@@ -31,14 +31,14 @@ const struct shape incident_shape = {
 
 static const struct shape log_facts_shape = {
     .size = sizeof(struct log_facts),
-    .fields = SHAPE_FIELDS(FIELD(struct log_facts, routes, RECORD, .list = true, .shape = &route_shape),
+    .fields = SHAPE_FIELDS(FIELD(struct log_facts, routes, RECORD, .list = true, .shape = &nccl_paths_shape),
                            FIELD(struct log_facts, passed_over, TEXT, .list = true)),
 };
 
 static const struct shape check_end_shape = {
     .size = sizeof(struct check_end),
     .quiet = true,
-    .fields = SHAPE_FIELDS(FIELD(struct check_end, check, CHOICE, .choices = check_names, .vital = true),
+    .fields = SHAPE_FIELDS(FIELD(struct check_end, check, CHOICE, .choices = check_names, .must_be_known = true),
                            FIELD(struct check_end, skipped, TEXT)),
 };
 
@@ -62,15 +62,13 @@ void facts_init(struct facts *facts)
 {
     shape_init(&facts_shape, facts);
     facts->node_indexes = (struct map){0};
-    facts->soak_indexes = json_object();
 }
 
 void facts_free(struct facts *facts)
 {
     shape_clear(&facts_shape, facts);
     map_free(&facts->node_indexes);
-    json_decref(facts->soak_indexes);
-    facts->soak_indexes = NULL;
+    map_free(&facts->soak_indexes);
 }
 
 json_t *fact_create(enum fact_kind kind, json_t *fields)
@@ -248,7 +246,7 @@ bool facts_apply(struct facts *facts, const json_t *record, struct error *err)
     case FACT_GPU:
         return gpu_tests_add(&facts->gpus, record, err);
     case FACT_SOAK:
-        return soak_add(&facts->soak, facts->soak_indexes, record, err);
+        return soak_add(&facts->soak, &facts->soak_indexes, record, err);
     case FACT_PORTS:
         return links_add_ports(&facts->links, record, err);
     case FACT_LINK:
@@ -289,14 +287,14 @@ bool facts_read_journal(struct facts *facts, const char *path, struct error *err
         AUTO_JSON *record = json_loads(lines.line.data, 0, &reason);
         int64_t number = lines.number;
         if (!record && lines_next(&lines))
-            return FAIL(err, "%s:%" PRId64 ": %s", path, number, json_refusal(&reason).text);
+            return FAIL(err, "%s:%" PRId64 ": %s", path, number, json_describe_error(&reason).text);
         if (record && !facts_apply(facts, record, err))
             return FAIL_IN(err, "%s:%" PRId64, path, number);
         /* Only the soak's rounds on CPUs have no name, and the lead does not write those to the journal. */
         if (facts->gpus.count && !facts->gpus.at[facts->gpus.count - 1].name)
             return FAIL(err, "%s:%" PRId64 ": a GPU's test has no name", path, number);
     }
-    return lines_ended_well(&lines, err) &&
+    return lines_check(&lines, err) &&
            (facts->request.command != UNKNOWN || FAIL(err, "%s contains no plan", path));
 }
 

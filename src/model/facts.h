@@ -40,7 +40,7 @@ extern const struct shape incident_shape;
 
 /* What logs show besides their tables and errors. */
 struct log_facts {
-    route_list routes;
+    nccl_paths_list routes;
     string_list passed_over; /* files in a folder that are not logs */
 };
 
@@ -64,7 +64,7 @@ struct facts {
     LIST(struct check_end) check_ends;
     struct end end;
     struct map node_indexes; /* from a node's name to its index in `nodes` */
-    json_t *soak_indexes;
+    struct map soak_indexes;
     int64_t records;
 };
 

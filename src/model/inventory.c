@@ -8,7 +8,7 @@
 static const struct shape gpu_shape = {
     .size = sizeof(struct gpu),
     .fields = SHAPE_FIELDS(
-        FIELD(struct gpu, name, TEXT, .vital = true), FIELD(struct gpu, model, TEXT), FIELD(struct gpu, pci, TEXT),
+        FIELD(struct gpu, name, TEXT, .must_be_known = true), FIELD(struct gpu, model, TEXT), FIELD(struct gpu, pci, TEXT),
         FIELD(struct gpu, memory_bytes, BYTES), FIELD(struct gpu, capability, INT),
         FIELD(struct gpu, uuid, TEXT, .quiet = true), FIELD(struct gpu, pci_path, TEXT, .quiet = true),
         FIELD(struct gpu, link_gbs, REAL, .quiet = true), FIELD(struct gpu, host_link_gbs, REAL, .quiet = true),
@@ -18,8 +18,8 @@ static const struct shape gpu_shape = {
 
 static const struct shape accelerator_shape = {
     .size = sizeof(struct accelerator),
-    .fields = SHAPE_FIELDS(FIELD(struct accelerator, pci, TEXT, .vital = true),
-                           FIELD(struct accelerator, id, TEXT, .vital = true)),
+    .fields = SHAPE_FIELDS(FIELD(struct accelerator, pci, TEXT, .must_be_known = true),
+                           FIELD(struct accelerator, id, TEXT, .must_be_known = true)),
 };
 
 #define GPU_LINK(...) FIELD(struct gpu_link, __VA_ARGS__)
@@ -41,14 +41,14 @@ const char *const nic_role_names[] = {"compute", "storage", "management", "nvswi
 static const struct shape gid_shape = {
     .size = sizeof(struct gid),
     .quiet = true,
-    .fields = SHAPE_FIELDS(GID(index, INT, .vital = true), GID(address, TEXT), GID(type, TEXT), GID(interface, TEXT))};
+    .fields = SHAPE_FIELDS(GID(index, INT, .must_be_known = true), GID(address, TEXT), GID(type, TEXT), GID(interface, TEXT))};
 
 #define NIC(...) FIELD(struct nic, __VA_ARGS__)
 #define NIC_LABEL(member) NIC(member, TEXT, .quiet = true)
 const struct shape nic_shape = {
     .size = sizeof(struct nic),
     .fields = SHAPE_FIELDS(
-        NIC(name, TEXT, .vital = true), NIC(kind, CHOICE, .choices = nic_kind_names, .vital = true), NIC(model, TEXT),
+        NIC(name, TEXT, .must_be_known = true), NIC(kind, CHOICE, .choices = nic_kind_names, .must_be_known = true), NIC(model, TEXT),
         NIC(gbit, REAL), NIC(up, BOOL), NIC(mtu, INT, .quiet = true), NIC_LABEL(guid), NIC_LABEL(pci),
         NIC_LABEL(pci_path), NIC_LABEL(interface), NIC_LABEL(subnet), NIC_LABEL(cable), NIC_LABEL(state),
         NIC_LABEL(physical_state), NIC_LABEL(firmware), NIC_LABEL(board), NIC(bond_members, INT, .quiet = true),
@@ -67,7 +67,7 @@ static const struct shape peer_shape = {.size = sizeof(struct peer_test),
 #define CONTAINER(...) FIELD(struct container_test, __VA_ARGS__)
 static const struct shape container_shape = {
     .size = sizeof(struct container_test),
-    .fields = SHAPE_FIELDS(CONTAINER(runtime, TEXT, .vital = true), CONTAINER(gpus, INT),
+    .fields = SHAPE_FIELDS(CONTAINER(runtime, TEXT, .must_be_known = true), CONTAINER(gpus, INT),
                            CONTAINER(problem, RECORD, .shape = &problem_shape, .quiet = true)),
 };
 
@@ -75,7 +75,7 @@ static const struct shape container_shape = {
 const struct shape inventory_shape = {
     .size = sizeof(struct inventory),
     .fields = SHAPE_FIELDS(
-        NODE(name, TEXT, .vital = true), NODE(probed, BOOL), NODE(cpus, INT), NODE(free_memory_bytes, BYTES),
+        NODE(name, TEXT, .must_be_known = true), NODE(probed, BOOL), NODE(cpus, INT), NODE(free_memory_bytes, BYTES),
         NODE(pci_gpus, TEXT, .list = true), NODE(pci_gpu_paths, TEXT, .list = true, .quiet = true),
         NODE(other_accelerators, RECORD, .list = true, .shape = &accelerator_shape, .quiet = true),
         NODE(mig_gpus, TEXT, .list = true, .quiet = true), NODE(gpu_files, INT, .quiet = true),

@@ -35,7 +35,7 @@ static const struct shape expect_shape = {
         MACHINE(nics, INT, .least = 1, .most = 4096), MACHINE(nic_gbit, REAL, .least = 1e-6),
         MACHINE(nvlink_domain, INT, .least = 2), FIELD(struct expect, driver, TEXT),
         FIELD(struct expect, firmware, TEXT), FIELD(struct expect, interfaces, TEXT, .list = true),
-        FIELD(struct expect, each_gpu, RECORD, .shape = &minimums_shape),
+        FIELD(struct expect, each_gpu, RECORD, .shape = &gpu_minimums_shape),
         FIELD(struct expect, oversubscription, REAL, .least = 1, .most = 1000), LIMITS(struct expect, any.),
         FIELD_AS("min_rdma_busbw_gbs", struct expect, rdma_busbw_gbs, REAL, .least = 1e-6),
         FIELD_AS("min_sockets_busbw_gbs", struct expect, sockets_busbw_gbs, REAL, .least = 1e-6),

@@ -27,7 +27,7 @@ struct expect {
     struct limits any;
     struct check_limits single_node, multi_node;
     struct training_limits training;
-    struct figures each_gpu; /* minimums */
+    struct gpu_rates each_gpu; /* minimums */
     char *driver, *firmware;
     string_list interfaces;
     double oversubscription;                  /* of the leaves' uplinks; 1 is non-blocking */

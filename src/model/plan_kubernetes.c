@@ -4,7 +4,7 @@
 
 #include "base/regex.h"
 #include "base/shell.h"
-#include "base/tree.h"
+#include "base/json_tree.h"
 #include "base/units.h"
 
 /* Training images are tens of gigabytes. */
@@ -17,7 +17,7 @@ static const struct shape known_problem_shape = {
     .size = sizeof(struct known_problem),
     .quiet = true,
     .fields =
-        SHAPE_FIELDS(PROBLEM(cause, TEXT, .vital = true), PROBLEM(node, TEXT), PROBLEM(detail, TEXT, .vital = true)),
+        SHAPE_FIELDS(PROBLEM(cause, TEXT, .must_be_known = true), PROBLEM(node, TEXT), PROBLEM(detail, TEXT, .must_be_known = true)),
 };
 
 #define KEY(...) FIELD(struct kubernetes_plan, __VA_ARGS__)

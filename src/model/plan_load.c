@@ -47,7 +47,7 @@ static bool read_environment(struct plan *plan, const struct document *file, str
 bool plan_load(struct plan *plan, const char *suite, const char *path, bool *names_checks, struct error *err)
 {
     AUTO_DOCUMENT file = {0};
-    if (path && !(document_load(&file, path, NULL, err) && shape_respell(&plan_shape, &file, err)))
+    if (path && !(document_load(&file, path, NULL, err) && shape_normalize_keys(&plan_shape, &file, err)))
         return false;
     /* An empty plan is more likely a failed download or a wrong redirection than a wish to expect nothing. */
     if (json_is_object(file.root) && !json_object_size(file.root))

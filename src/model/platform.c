@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "base/tree.h"
+#include "base/json_tree.h"
 #include "model/catalog.h"
 #include "model/plan_kubernetes.h"
 

@@ -11,17 +11,17 @@ static const char *const severity_names[] = {"info", "warn", "fail", NULL};
 const struct shape finding_shape = {
     .size = sizeof(struct finding),
     .fields = SHAPE_FIELDS(
-        FINDING(cause, TEXT, .vital = true), FINDING(severity, CHOICE, .vital = true, .choices = severity_names),
-        FINDING(status, CHOICE, .vital = true, .choices = status_names), FINDING(check, TEXT), FINDING(node, TEXT),
-        FINDING(device, TEXT), FINDING(evidence, TEXT, .vital = true), FINDING(fix, TEXT, .vital = true),
+        FINDING(cause, TEXT, .must_be_known = true), FINDING(severity, CHOICE, .must_be_known = true, .choices = severity_names),
+        FINDING(status, CHOICE, .must_be_known = true, .choices = status_names), FINDING(check, TEXT), FINDING(node, TEXT),
+        FINDING(device, TEXT), FINDING(evidence, TEXT, .must_be_known = true), FINDING(fix, TEXT, .must_be_known = true),
         FINDING(drainable, BOOL), FINDING(soak_s, SECONDS, .quiet = true)),
 };
 
 static const struct shape check_shape = {
     .size = sizeof(struct check_result),
-    .fields = SHAPE_FIELDS(FIELD(struct check_result, name, TEXT, .vital = true),
-                           FIELD(struct check_result, status, CHOICE, .vital = true, .choices = status_names),
-                           FIELD(struct check_result, summary, TEXT, .vital = true)),
+    .fields = SHAPE_FIELDS(FIELD(struct check_result, name, TEXT, .must_be_known = true),
+                           FIELD(struct check_result, status, CHOICE, .must_be_known = true, .choices = status_names),
+                           FIELD(struct check_result, summary, TEXT, .must_be_known = true)),
 };
 
 #define NAMES(member) FIELD(struct parts, member, TEXT, .list = true)
@@ -63,8 +63,8 @@ static const struct shape drain_shape = {
 const struct shape result_shape = {
     .size = sizeof(struct result),
     .fields = SHAPE_FIELDS(
-        RESULT(format, INT), RESULT(verdict, CHOICE, .vital = true, .choices = status_names),
-        RESULT(summary, TEXT, .vital = true), RESULT(subject, TEXT, .vital = true), RESULT(duration_s, SECONDS),
+        RESULT(format, INT), RESULT(verdict, CHOICE, .must_be_known = true, .choices = status_names),
+        RESULT(summary, TEXT, .must_be_known = true), RESULT(subject, TEXT, .must_be_known = true), RESULT(duration_s, SECONDS),
         RESULT(checks, RECORD, .list = true, .shape = &check_shape),
         RESULT(findings, RECORD, .list = true, .shape = &finding_shape),
         RESULT(coverage, RECORD, .shape = &coverage_shape), RESULT(request, RECORD, .shape = &request_shape),
@@ -73,7 +73,7 @@ const struct shape result_shape = {
         RESULT(trainings, RECORD, .list = true, .shape = &training_shape),
         RESULT(links, RECORD, .list = true, .shape = &link_shape), RESULT(fabric, RECORD, .shape = &fabric_shape),
         RESULT(gpus, RECORD, .list = true, .shape = &gpu_test_shape), RESULT(soak, RECORD, .shape = &soak_shape),
-        RESULT(routes, RECORD, .list = true, .shape = &route_shape),
+        RESULT(routes, RECORD, .list = true, .shape = &nccl_paths_shape),
         RESULT(drains, RECORD, .list = true, .shape = &drain_shape),
         RESULT(baseline, RECORD, .shape = &comparison_shape), RESULT(history, RECORD, .shape = &signoff_history_shape),
         RESULT(user_data, RECORD, .shape = &user_data_shape, .quiet = true)),
@@ -88,7 +88,7 @@ static bool is_whole(const struct result *result)
 {
     bool whole = (!result->baseline.before || result->baseline.summary) && history_is_whole(&result->history);
     EACH (training, &result->trainings)
-        whole = whole && training_is_whole(training) && training->status != UNKNOWN && training->summary;
+        whole = whole && training_is_valid(training) && training->status != UNKNOWN && training->summary;
     EACH (drain, &result->drains)
         whole = whole && drain->node && drain->outcome != UNKNOWN;
     EACH (port, &result->fabric.ports)
@@ -170,7 +170,7 @@ bool result_has_sweep(const struct result *result, bool single, int collective)
 {
     EACH (sweep, &result->benchmarks) {
         bool placed = sweep->node_count == UNKNOWN || single == (sweep->node_count == 1);
-        if (sweep_counts(sweep) && sweep_takes_limits(sweep) && placed &&
+        if (sweep_counts(sweep) && sweep_has_plan_limits(sweep) && placed &&
             (collective == UNKNOWN || sweep->collective == collective || choices_have(&sweep->candidates, collective)))
             return true;
     }

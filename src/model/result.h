@@ -84,7 +84,7 @@ struct result {
     struct fabric fabric;
     gpu_test_list gpus;
     struct soak soak;
-    route_list routes; /* the paths that logs show outside their tables */
+    nccl_paths_list routes; /* the paths that logs show outside their tables */
     LIST(struct drain) drains;
     struct comparison baseline;
     struct signoff_history history;

@@ -6,7 +6,7 @@
 
 #include "base/regex.h"
 #include "base/secret_names.h"
-#include "base/tree.h"
+#include "base/json_tree.h"
 
 enum { SHORTEST_RANDOM_VALUE = 16 };
 

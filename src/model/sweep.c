@@ -50,7 +50,7 @@ const char *const transport_names[] = {"nvlink", "rdma", "sockets", NULL};
 #define STOP(...) FIELD(struct worker_stop, __VA_ARGS__)
 const struct shape stop_shape = {
     .size = sizeof(struct worker_stop),
-    .fields = SHAPE_FIELDS(STOP(kind, CHOICE, .choices = stop_names, .vital = true), STOP(process, INT),
+    .fields = SHAPE_FIELDS(STOP(kind, CHOICE, .choices = stop_names, .must_be_known = true), STOP(process, INT),
                            STOP(node, TEXT), STOP(device, TEXT), STOP(cause, TEXT), STOP(detail, TEXT)),
 };
 

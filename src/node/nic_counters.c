@@ -63,7 +63,7 @@ static void read_pauses(const char *interface, json_t *values)
 {
     AUTO_FREE struct ethtool_sset_info *sets = xcalloc(1, sizeof *sets + sizeof *sets->data);
     *sets = (struct ethtool_sset_info){.cmd = ETHTOOL_GSSET_INFO, .sset_mask = 1U << ETH_SS_STATS};
-    if (!network_ask_driver(interface, sets) || !sets->sset_mask || sets->data[0] > MOST_DRIVER_COUNTERS)
+    if (!network_ethtool_request(interface, sets) || !sets->sset_mask || sets->data[0] > MOST_DRIVER_COUNTERS)
         return;
     /* The kernel writes as many counters as it has at that time, whatever size we give it. */
     size_t room = 2 * (size_t)sets->data[0] + 1024;
@@ -71,7 +71,7 @@ static void read_pauses(const char *interface, json_t *values)
     AUTO_FREE struct ethtool_stats *stats = xcalloc(1, sizeof *stats + room * sizeof *stats->data);
     *names = (struct ethtool_gstrings){.cmd = ETHTOOL_GSTRINGS, .string_set = ETH_SS_STATS, .len = sets->data[0]};
     *stats = (struct ethtool_stats){.cmd = ETHTOOL_GSTATS, .n_stats = sets->data[0]};
-    if (!network_ask_driver(interface, names) || !network_ask_driver(interface, stats))
+    if (!network_ethtool_request(interface, names) || !network_ethtool_request(interface, stats))
         return;
     int64_t pauses = UNKNOWN;
     for (size_t i = 0; i < MIN(names->len, stats->n_stats); i++) {
@@ -123,6 +123,6 @@ void counters_compare(const json_t *before, const json_t *after, struct counter_
             continue;
         *sum = MAX(*sum, 0) + MIN(last - first, INT64_MAX / 64) * counter->unit;
         if (last > first && !is_of_bytes(counter))
-            strings_add(&deltas->risen, counter->name);
+            strings_add(&deltas->increased, counter->name);
     }
 }

@@ -33,7 +33,7 @@ char *probe_cable(const char *interface)
     enum { PAGE_BYTES = 256 };
     AUTO_FREE struct ethtool_eeprom *request = xcalloc(1, sizeof *request + PAGE_BYTES);
     *request = (struct ethtool_eeprom){.cmd = ETHTOOL_GMODULEEEPROM, .len = PAGE_BYTES};
-    return interface && network_ask_driver(interface, request)
+    return interface && network_ethtool_request(interface, request)
                ? probe_cable_label(request->data, MIN(request->len, PAGE_BYTES))
                : NULL;
 }

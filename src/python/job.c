@@ -23,19 +23,19 @@ struct job *python_job_add(struct lead *lead, json_t *task, json_t *reports)
     return job;
 }
 
-static const char *cause_of(struct signs *signs, const char *error)
+static const char *cause_of(struct log_matcher *signs, const char *error)
 {
     const struct regex *match;
-    const struct log_rule *rule = signs_find(signs, error, &match);
+    const struct log_rule *rule = log_matcher_find(signs, error, &match);
     if (rule && rule->role == ROLE_CAUSE)
         return rule->cause;
     /* Gloo reports an error at the healthy end of a connection too. */
-    return (rule && rule->role <= ROLE_ECHO) || strstr(error, "gloo/") ? "peer-lost" : NULL;
+    return (rule && rule->role <= ROLE_REPEAT) || strstr(error, "gloo/") ? "peer-lost" : NULL;
 }
 
 const char *python_error_cause(const struct lead *lead, const char *error)
 {
-    AUTO_SIGNS signs = signs_of(&lead->catalog);
+    AUTO_LOG_MATCHER signs = log_matcher_for(&lead->catalog);
     const char *cause = cause_of(&signs, error);
     return streq(cause, "peer-lost") ? NULL : cause;
 }
@@ -59,7 +59,7 @@ static void merged_reports_free(merged_reports *merged)
     list_free(merged);
 }
 
-static void add_stop(struct signs *signs, const json_t *reported, const json_t *fields, stop_list *stops)
+static void add_stop(struct log_matcher *signs, const json_t *reported, const json_t *fields, stop_list *stops)
 {
     struct worker_stop *stop = PUSH(stops);
     struct error ignored; /* the lead wrote it */
@@ -112,7 +112,7 @@ void python_job_stops(const struct lead *lead, const json_t *reports, stop_list 
         if (!json_object_get(report, "stop"))
             continue;
         refused = refused == UNKNOWN && json_get_bool(reported, "refused") ? (int64_t)stops->count : refused;
-        add_stop(&diagnosis.signs, reported, json_object_get(report, "stop"), stops);
+        add_stop(&diagnosis.matcher, reported, json_object_get(report, "stop"), stops);
     }
     if (!stops->count)
         return;
@@ -120,7 +120,7 @@ void python_job_stops(const struct lead *lead, const json_t *reports, stop_list 
         if (json_get_text(report, "line"))
             diagnosis_read(&diagnosis, &(struct log_line){.text = json_get_text(report, "line"),
                                                           .host = json_get_text(report, "node")});
-    diagnosis_conclude(&diagnosis, (struct conclusion){.live = true}, &causes);
+    diagnosis_conclude(&diagnosis, (struct diagnosis_options){.live = true}, &causes);
     EACH (cause, &causes)
         if (cause->status >= STATUS_INCOMPLETE && !has_cause(stops, cause->cause))
             *PUSH(stops) = (struct worker_stop){.kind = STOP_FAILED,

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "judge/expected_hardware.h"
+#include "gpu/gpu.h"
 
 void dry_run_add_step(struct dry_run *dry_run, double seconds, const char *what)
 {
@@ -32,7 +33,7 @@ static json_t *steps_of(const struct facts *facts, const struct catalog *catalog
             cluster.gpu_bytes = MAX(cluster.gpu_bytes, gpu->memory_bytes);
     }
     cluster.gpu = catalog_gpu(catalog, model);
-    cluster.machine = least_ordered_machine(facts, catalog, model);
+    cluster.machine = least_expected_machine(facts, catalog, model);
     for (cluster.check = 0; cluster.check < check_count; cluster.check++)
         if (choices_have(&plan->checks, cluster.check) && checks[cluster.check]->estimate)
             checks[cluster.check]->estimate(&cluster);
@@ -43,9 +44,9 @@ static json_t *missing_libraries(const struct inventory *node, bool host)
 {
     json_t *missing = json_array();
     if (!host && streq(node->cuda_problem.cause, "driver-missing"))
-        json_array_append_new(missing, json_string("libcuda.so.1"));
+        json_array_append_new(missing, json_string(gpu_vendor()->runtime->library));
     if (!host && streq(node->nccl_problem.cause, "nccl-missing"))
-        json_array_append_new(missing, json_string("libnccl.so.2"));
+        json_array_append_new(missing, json_string(gpu_vendor()->ccl_library));
     if (host && node->fabric_problem.cause)
         json_array_append_new(missing, json_string("libfabric.so.1"));
     return missing;

@@ -34,7 +34,7 @@ static void add_retest(struct text *command, const struct result *result, const 
 char *next_step(const struct result *result, const struct report_style *style, const char **purpose)
 {
     const char *folder = style->folder ? style->folder : style->source;
-    bool is_run = result->request.command == COMMAND_RUN && !request_only_examines(&result->request);
+    bool is_run = result->request.command == COMMAND_RUN && !request_is_read_only(&result->request);
     AUTO_FREE const struct finding **findings = findings_by_severity(result);
     struct text command = {0};
     if (folder && style->earlier_runs.count) {

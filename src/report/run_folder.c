@@ -84,12 +84,12 @@ bool folder_claim(struct folder *folder, const char *path, struct error *err)
     /* The earlier run's journal stays locked until it has been moved. The second pass makes and locks our own. */
     for (bool has_run = true; has_run;) {
         folder_close(folder);
-        if (!folder_check_ticket(chosen, err) || (folder->journal = folder_lock(chosen, O_CREAT, err)) < 0)
+        if (!folder_check_not_detached(chosen, err) || (folder->journal = folder_lock(chosen, O_CREAT, err)) < 0)
             return false;
         folder->path = xstrdup(chosen);
         has_run = !is_empty(folder->journal);
         /* Check again, because a run may have detached while we waited for its lock. */
-        if (!folder_check_ticket(chosen, err) || !set_earlier_run_aside(chosen, has_run, err)) {
+        if (!folder_check_not_detached(chosen, err) || !set_earlier_run_aside(chosen, has_run, err)) {
             folder_close(folder);
             return false;
         }
@@ -115,9 +115,9 @@ bool folder_check_file(const char *path, struct error *err)
     AUTO(list_free) name_list names = {0};
     list_reports(&names);
     *PUSH(&names) = JOURNAL_NAME;
-    *PUSH(&names) = TICKET_NAME;
+    *PUSH(&names) = DETACHED_FILE_NAME;
     EACH (name, &names)
-        if (streq(*name, file) && (folder_has(folder, JOURNAL_NAME) || folder_has(folder, TICKET_NAME)))
+        if (streq(*name, file) && (folder_has(folder, JOURNAL_NAME) || folder_has(folder, DETACHED_FILE_NAME)))
             return FAIL(err, "%s is one of a run's own files; choose another name", path);
     return true;
 }

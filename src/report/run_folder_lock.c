@@ -64,15 +64,15 @@ bool folder_is_in_use(const char *path)
 /* NULL if there is none, or it is another user's. */
 static json_t *read_detached_file(const char *path)
 {
-    AUTO_FREE char *file_path = xformat("%s/" TICKET_NAME, path);
+    AUTO_FREE char *file_path = xformat("%s/" DETACHED_FILE_NAME, path);
     struct error ignored;
     return lines_read_json(file_path, &ignored);
 }
 
-bool folder_check_ticket(const char *path, struct error *err)
+bool folder_check_not_detached(const char *path, struct error *err)
 {
     AUTO_JSON *detached = read_detached_file(path);
-    return !folder_has(path, TICKET_NAME) || streq(json_get_text(detached, "job"), getenv("SLURM_JOB_ID")) ||
+    return !folder_has(path, DETACHED_FILE_NAME) || streq(json_get_text(detached, "job"), getenv("SLURM_JOB_ID")) ||
            FAIL(err, "%s has a detached run that was not collected yet. Collect or cancel it, or choose another --out",
                 path);
 }

@@ -29,7 +29,7 @@ static void add_bases(const struct screen *screen, const struct result *result, 
 {
     AUTO(strings_free) string_list said = {0};
     EACH (sweep, &result->benchmarks) {
-        if (sweep->status != STATUS_PASS || !sweep->expected.basis || sweep_is_of_latency(sweep) ||
+        if (sweep->status != STATUS_PASS || !sweep->expected.basis || sweep_measures_latency(sweep) ||
             (check && !streq(check, sweep->check)) || said.count >= 8 || strings_have(&said, sweep->expected.basis))
             continue;
         strings_add(&said, sweep->expected.basis);
@@ -101,7 +101,7 @@ static void add_repairs(const struct screen *screen, const struct signoff_histor
     size_t count = 0;
     EACH (repair, &history->repairs) {
         const struct event *last = repair->events.count ? &repair->events.at[repair->events.count - 1] : NULL;
-        if (!last || last->outcome == RETEST_FOUND || !repair_is_told(repair) || count++ >= MOST_LISTED)
+        if (!last || last->outcome == RETEST_FOUND || !repair_is_shown(repair) || count++ >= MOST_LISTED)
             continue;
         AUTO_FREE char *part = part_name(repair->node, repair->device),
                        *line = xformat("%s%s%s is %s: %s %s", repair->cause, *part ? " on " : "", part,
@@ -151,7 +151,7 @@ void report_text(const struct result *result, const struct report_style *style, 
 
     screen_paragraph(&screen, result->subject, 0, 0);
     text_add(out, "\n");
-    if (request_only_examines(&result->request) && result->nodes.count == 1 && result->nodes.at->health.examined) {
+    if (request_is_read_only(&result->request) && result->nodes.count == 1 && result->nodes.at->health.examined) {
         report_inventory(result->nodes.at, style->width, out);
         text_add(out, "\n");
     }

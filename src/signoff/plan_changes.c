@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "base/tree.h"
+#include "base/json_tree.h"
 #include "judge/findings.h"
 #include "model/nccl_settings.h"
 
@@ -125,7 +125,7 @@ json_t *run_settings(const struct result *result)
     /* These variables keep a path from being tested or logged. The table shows the paths that other variables choose.
      */
     set_if(settings, settings_ask_for_tcp(env), "env.NCCL_IB_DISABLE or NCCL_NET", json_true());
-    set_if(settings, setting_against_p2p(env), "env.NCCL_P2P_DISABLE or NCCL_P2P_LEVEL", json_true());
+    set_if(settings, setting_that_disables_p2p(env), "env.NCCL_P2P_DISABLE or NCCL_P2P_LEVEL", json_true());
     set_if(settings, variable_get(env, "NCCL_DEBUG_FILE"), "env.NCCL_DEBUG_FILE", json_true());
     return settings;
 }

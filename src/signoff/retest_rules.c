@@ -80,7 +80,7 @@ void run_open(struct run *run, const char *folder, const struct result *result)
     EACH (finding, &result->findings)
         note_finding(run, finding);
     for (size_t i = 0; i < run->table.tests.count; i++)
-        if (run->table.tests.at[i]->has_line)
+        if (run->table.tests.at[i]->has_threshold)
             note_test(run, run->table.tests.at[i]);
 }
 
@@ -261,7 +261,7 @@ static char *laxer_threshold(const struct rerun *rerun, const struct test *then,
     unsigned lacking = rerun->earlier->lacking_thresholds &
                        (check_is(now->check, CHECK_LONG_RUNNING) ? ~checks_with(CHECK_EACH_RAIL) : 1U << now->check);
     bool may_be_stated = lacking && (undecided || !then);
-    if (!now->has_line || may_be_stated)
+    if (!now->has_threshold || may_be_stated)
         return NULL;
     bool by_thresholds = then && !isnan(then->threshold), alike = is_alike(rerun, then, now);
     if (by_thresholds ? reaches(now, now->threshold, then->threshold)

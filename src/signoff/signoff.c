@@ -203,7 +203,7 @@ static void sign_off(struct signoff *signoff, struct facts *facts)
     summarize(signoff);
 }
 
-bool join_runs(saved_run_list *saved, const struct catalog *catalog, struct result *joined, struct error *err)
+bool signoff_join_runs(saved_run_list *saved, const struct catalog *catalog, struct result *joined, struct error *err)
 {
     if (!sort_runs(saved, err))
         return false;

@@ -12,4 +12,4 @@ typedef LIST(struct saved_run) saved_run_list;
 
 void saved_runs_free(saved_run_list *runs);
 /* Sorts the runs by their start, and overwrites `joined`. It fails for runs that don't belong together. */
-bool join_runs(saved_run_list *saved, const struct catalog *catalog, struct result *joined, struct error *err);
+bool signoff_join_runs(saved_run_list *saved, const struct catalog *catalog, struct result *joined, struct error *err);

@@ -25,7 +25,7 @@ const struct target targets[] = {
     {"result", fuzz_result, 100, 2},
     {"capture", fuzz_capture, 80},
     {"ticket", fuzz_ticket, 400},
-    {"wire", fuzz_wire, 1000},
+    {"control", fuzz_control, 1000},
     {"messages", fuzz_messages, 80},
     {"kubernetes", fuzz_kubernetes, 150, 1},
     {0},

@@ -68,5 +68,5 @@ bool fuzz_result(const struct text *input);
 bool fuzz_capture(const struct text *input);
 bool fuzz_ticket(const struct text *input);
 /* control.c */
-bool fuzz_wire(const struct text *input);
+bool fuzz_control(const struct text *input);
 bool fuzz_messages(const struct text *input);

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "checks/doctor/check.h"
 #include "fuzz.h"
-#include "launch/kubernetes/kube.h"
+#include "launch/kubernetes/kubernetes.h"
 #include "launch/slurm/slurm.h"
 #include "node/health.h"
 #include "node/probe.h"
@@ -44,7 +44,7 @@ bool fuzz_logs(const struct text *input)
 {
     static struct log_matcher compiled; /* once, for speed */
     AUTO(incidents_free) incident_list incidents = {0};
-    AUTO(routes_free) route_list routes = {0};
+    AUTO(nccl_paths_list_free) nccl_paths_list routes = {0};
     AUTO_LINES lines = {0};
     AUTO_LOGS logs;
     struct error err;
@@ -67,8 +67,8 @@ bool fuzz_logs(const struct text *input)
                 record(&facts, fact_of_node(device->node));
         record(&facts, fact_of_sweep(FACT_SWEEP, sweep - logs.sweeps.at, shape_write(&sweep_shape, sweep)));
     }
-    node_routes_close(&logs.loose_routes, &routes);
-    record(&facts, fact_create(FACT_LOGS, json_pack("{so}", "routes", routes_write(&routes))));
+    nccl_paths_by_node_finish(&logs.loose_routes, &routes);
+    record(&facts, fact_create(FACT_LOGS, json_pack("{so}", "routes", nccl_paths_list_write(&routes))));
     EACH (incident, &incidents)
         record(&facts, fact_create(FACT_INCIDENT, shape_write(&incident_shape, incident)));
     record(&facts, fact_end(END_FINISHED, NULL, NAN));
@@ -95,11 +95,15 @@ bool fuzz_slurm(const struct text *input)
     struct slurm_job job;
     bool read = slurm_job_read("7", &job, &err);
     if (read) {
-        free(slurm_job_words("7", &job));
+        free(slurm_job_describe("7", &job));
         slurm_job_ending("7", &job, &err);
     }
-    json_decref(slurm_job_gres("7", &err));
-    free(slurm_node_trouble("gpu02"));
+    struct slurm_gres gres = {0};
+    slurm_gres_read(&gres, "7", &err);
+    slurm_gres_free(&gres);
+    AUTO_SLURM_NODES nodes = {0};
+    if (slurm_nodes_read(&nodes, &err) && slurm_node_is_down(&nodes, "gpu02"))
+        free(slurm_node_describe(slurm_nodes_find(&nodes, "gpu02")));
     for (int reserved = 0; reserved < 2; reserved++) {
         struct plan plan;
         shape_init(&plan_shape, &plan);
@@ -123,9 +127,8 @@ static bool render_for_cluster(const char *platform)
     if (platform && platform_load(&request.platform, platform, &err))
         request.plan.platform = xstrdup(platform);
     request.plan.kubernetes.kubectl = xstrdup("true");
-    struct kube kube = {.request = &request, .rendered = true};
-    AUTO_FREE char *manifests = kube_survey(&kube, &err) ? kube_render(&kube, &err) : NULL;
-    kube_free(&kube);
+    AUTO(strings_free) string_list notes = {0};
+    AUTO_FREE char *manifests = kube_render(&request, &(struct render_options){0}, &notes, &err);
     shape_clear(&request_shape, &request);
     return manifests;
 }
@@ -136,13 +139,13 @@ bool fuzz_kubernetes(const struct text *input)
 {
     AUTO_JSON *answer = json_loads(input->data, 0, NULL);
     const json_t *items = json_object_get(answer, "items");
-    refusal_trouble(input->data);
-    creation_trouble("run", items);
+    pod_error_from_refusal(input->data);
+    pod_creation_error("run", items);
     for (size_t i = 0; i < json_array_size(items); i++) {
         const json_t *pod = json_array_get(items, i);
         REQUIRE(pod_is_ready(pod) || pod_stage(pod));
-        pod_trouble(pod, items);
-        pod_excuse(pod);
+        pod_start_error(pod, items);
+        pod_stop_reason(pod);
     }
     return render_for_cluster(json_get_text(answer, "platform"));
 }

@@ -67,7 +67,7 @@ static void compare_and_join(const struct result *result)
         replace_string(&run->result.request.started,
                        day == 1 ? "2026-01-01T00:00:00+0000" : "2026-01-02T00:00:00+0000");
     }
-    if (!join_runs(&runs, &fuzz_catalog, &joined, &err))
+    if (!signoff_join_runs(&runs, &fuzz_catalog, &joined, &err))
         return;
     free(report_render(FORMAT_TEXT, &joined, &(struct report_style){0}));
     free(report_render(FORMAT_MARKDOWN, &joined, &(struct report_style){0}));
@@ -111,11 +111,11 @@ bool fuzz_capture(const struct text *input)
 /* The first line is detached.json, and the rest is the answer of the lead or of Slurm. */
 bool fuzz_ticket(const struct text *input)
 {
-    AUTO_TICKET ticket = {0};
-    AUTO_SIGHTING sighting = {0};
+    AUTO_DETACHED_HANDLE ticket = {0};
+    AUTO_DETACHED_STATUS sighting = {0};
     struct error err;
     size_t length = strcspn(input->data, "\n");
     fuzz_write("detached.json", input->data, length);
     fuzz_program_output = input->data + length;
-    return ticket_read(&ticket, ".", &err) && detached_look(&ticket, &sighting, &err);
+    return detached_handle_read(&ticket, ".", &err) && detached_get_status(&ticket, &sighting, &err);
 }

@@ -35,7 +35,7 @@ FAULTS = {
     "memlock": (
         f"prlimit --pid {SSHD} --memlock=8388608:",
         f"prlimit --pid {SSHD} --memlock=unlimited:",
-        *("memlock-low", None, "may lock 8M"),
+        *("memlock-low", None, "memlock limit is only 8M"),
     ),
 }
 
@@ -90,7 +90,7 @@ def test_a_fault_is_named_without_doctor_too(cluster, guests, fault, check):
 def test_a_gid_index_must_be_that_of_the_routable_address(cluster):
     outcome = run(cluster, "--only", "doctor", env={"NCCL_IB_GID_INDEX": "0"})
     assert set(outcome.causes) == {"gid-index-wrong"}
-    assert "is link-local, which no router passes. Its routable RoCE v2 GID is 1" in outcome.evidence
+    assert "is link-local, so it cannot cross a router. The port's routable RoCE v2 GID is 1" in outcome.evidence
     assert set(run(cluster, "--only", "doctor", env={"NCCL_IB_GID_INDEX": "7"}).causes) == {"gid-index-wrong"}
     assert_found(run(cluster, "--only", "doctor", env={"NCCL_IB_GID_INDEX": "1"}))
 

@@ -41,7 +41,8 @@ def test_a_slow_nic(cluster, guests):
     guests.network.shape("node02", "rail1", RATE_MBIT / 2)
     outcome = quick(cluster)
     assert_found(outcome, ("link-slow", "node02", "rxe1"))
-    assert outcome.evidence.startswith("sends 0.0002") and "The other direction is healthy" in outcome.evidence
+    assert outcome.evidence.startswith(tuple(f"sends {tenths / 10}" for tenths in range(16, 24)))
+    assert " Mb/s, " in outcome.evidence and "The other direction is healthy" in outcome.evidence
 
 
 def test_a_dead_link(cluster, guests):

@@ -104,7 +104,7 @@ static void add_devices(struct measuring *it, struct inventory *node)
 static void add_node(struct measuring *it, const char *name)
 {
     struct facts *facts = &it->facts;
-    json_object_set_new(facts->node_indexes, name, json_integer((json_int_t)facts->nodes.count));
+    map_put(&facts->node_indexes, name, (int64_t)facts->nodes.count);
     struct inventory *node = PUSH(&facts->nodes);
     shape_init(&inventory_shape, node);
     node->name = xstrdup(name);
@@ -146,8 +146,8 @@ static void test_gpu(struct measuring *it, const struct inventory *node, const s
     test->name = xstrdup(gpu->name);
     test->model = xstrdup(MODEL);
     test->complete = true;
-    test->measured.of[FIGURE_SUSTAINED] = TFLOPS * (shows(it, thing, GPU_SLOW) ? 0.4 : 1);
-    test->measured.of[FIGURE_MEMORY] = MEMORY_GBS;
+    test->measured.of[GPU_RATE_SUSTAINED] = TFLOPS * (shows(it, thing, GPU_SLOW) ? 0.4 : 1);
+    test->measured.of[GPU_RATE_MEMORY] = MEMORY_GBS;
     test->load = (struct load_test){it->plan->gpu.load_s, 100, 0, NAN, TFLOPS, TFLOPS};
     if (it->plan->gpu.load_s >= FIRST_LOAD_S && shows(it, thing, GPU_FADES))
         test->load.late_tflops = 0.7 * TFLOPS;
@@ -175,8 +175,8 @@ static void test_gpus(struct measuring *it)
 static void add_route(struct measuring *it, struct sweep *sweep, const struct inventory *node, double *share)
 {
     struct thing *self = &machine_of(it, node->name)->self;
-    struct route *route = PUSH(&sweep->routes);
-    shape_init(&route_shape, route);
+    struct nccl_paths *route = PUSH(&sweep->routes);
+    shape_init(&nccl_paths_shape, route);
     strings_add(&route->nodes, node->name);
     bool over_shm = count_ranks(it, node) > 1 && shows(it, self, NODE_WITHOUT_P2P);
     strings_add(&route->channels, over_shm ? "SHM" : "P2P");
@@ -311,7 +311,7 @@ static void add_reading(struct measuring *it, const struct pairing *pair, int64_
     reading->round = round;
     reading->purpose = again ? pair->again : (int)pair->purpose;
     reading->outcome = OUTCOME_MEASURED;
-    reading->back = back;
+    reading->reverse = back;
     reading->longer = pair->longer;
     reading->gbs = NIC_GBS * share;
     reading->latency_us = 2;
@@ -331,7 +331,7 @@ static void test_links(struct measuring *it)
         add_ports(it, nodes[i]);
     for (int64_t number = 1; it->facts.links.ports.count; number++) {
         AUTO(list_free) pairing_list round = {0};
-        rounds_plan(&it->facts, it->catalog, &round);
+        links_plan_round(&it->facts, it->catalog, &round);
         if (!round.count)
             break;
         for (int pass = 0; pass < 4; pass++)

@@ -280,7 +280,7 @@ static void retest(struct trial *trial, enum slip slip, bool soaks)
     truth_run(truth, &request, &slips, &catalog, slip == LAX_CATALOGUE ? &lax_catalog : &catalog, &run->result);
     shape_clear(&request_shape, &request);
     struct result joined = {0};
-    bool accepted = join_runs(&trial->runs, &catalog, &joined, &err);
+    bool accepted = signoff_join_runs(&trial->runs, &catalog, &joined, &err);
     if (slip == OTHER_CLUSTER && !accepted) {
         tally.refused++;
         result_free(&trial->runs.at[--trial->runs.count].result);
@@ -371,7 +371,7 @@ static void a_sign_off_passes_what_was_repaired_and_tested_and_nothing_else(void
 static void make_lax(struct catalog *lax)
 {
     EACH (sheet, &lax->data_sheets)
-        for (int figure = 0; figure < FIGURE_COUNT; figure++)
+        for (int figure = 0; figure < GPU_RATE_COUNT; figure++)
             sheet->measured.of[figure] /= 10;
     EACH (gpu, &lax->gpus)
         gpu->ring_busbw_gbs /= 10;

@@ -170,7 +170,7 @@ static bool run(struct crowd *crowd, const char *program)
     AUTO(strings_free) string_list words = {0};
     AUTO_FREE char *silence = xformat("%g", crowd->params.silence_s);
     words_add(&words, program, "agent", LEAD_TAG, silence, NULL);
-    crowd->lead = child_start(&crowd->loop, &words, &(string_list){0}, UNTETHERED, &events, crowd, &crowd->err);
+    crowd->lead = child_start(&crowd->loop, &words, &(string_list){0}, OUTLIVES_PARENT, &events, crowd, &crowd->err);
     if (!crowd->lead)
         return false;
     struct secret_text secret = conn_params_secret(&crowd->params);

@@ -99,8 +99,8 @@ static void send_nccl_paths(const struct worker *worker)
                   "spans_nodes", across, "used_nics", across << worker->gpu, "direct_nics", across << worker->gpu);
     AUTO_MESSAGE message = {.type = MESSAGE_NCCL_PATHS};
     struct error ignored;
-    shape_init(&route_shape, &message.nccl_paths);
-    shape_read(&route_shape, &message.nccl_paths, fields, &ignored);
+    shape_init(&nccl_paths_shape, &message.nccl_paths);
+    shape_read(&nccl_paths_shape, &message.nccl_paths, fields, &ignored);
     send_to_lead(worker, &message);
 }
 

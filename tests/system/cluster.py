@@ -5,7 +5,7 @@ import json
 import shutil
 from pathlib import Path
 
-from harness import BINARY, REPO, Machine, comes_to, wait_until
+from harness import BINARY, REPO, Machine, wait_for_value, wait_until
 
 # Small sweeps, and short waits for what is broken on purpose.
 BRISK = {
@@ -82,7 +82,7 @@ class Cluster(Machine):
         return lines
 
     def assert_clean(self):
-        comes_to(self.leftovers, [], seconds=40)
+        wait_for_value(self.leftovers, [], seconds=40)
         for log in self.folder.glob("**/logs/*.log"):
             assert "Sanitizer" not in log.read_text() and "runtime error" not in log.read_text(), log.read_text()
 

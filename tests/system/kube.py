@@ -14,7 +14,7 @@ HAS_KUBERNETES = pytest.mark.skipif(
     not kubernetes_available(), reason="scripts/install-kubernetes has not installed Kubernetes"
 )
 NEEDS_KUBERNETES = [pytest.mark.plain_only, HAS_KUBERNETES]
-NEEDS_CRDS = pytest.mark.skipif(not (SHARED / "corpus/crds").is_dir(), reason="the operators' CRDs are not available")
+NEEDS_CRDS = pytest.mark.skipif(not (SHARED / "corpus/crds").is_dir(), reason="needs ../shared, for the CRDs")
 
 WORKLOADS = ["job", "mpijob", "trainjob", "statefulset"]
 EVERYTHING = "pods,jobs,statefulsets,services,configmaps,secrets,persistentvolumeclaims"

@@ -206,6 +206,7 @@ def ring_with_latency(nodes, peak=370):
     return lambda size: peak / (1 + latency_us * peak * 1e3 / (size * (ranks - 1) / ranks))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("collective", ["all_gather", "reduce_scatter"])
 @pytest.mark.parametrize("nodes", [128, 256, 1024])
 def test_a_ring_on_thousands_of_ranks_is_allowed_its_latency(shakedown, collective, nodes):

@@ -148,6 +148,7 @@ def test_a_character_or_a_line_end_may_span_two_blocks(shakedown):
         assert read(shakedown, text.encode()).sweep["source"] == f"stdin:{text.index('#') + 1}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "prefix, intrusion",
     [
@@ -262,6 +263,7 @@ def test_several_runs_and_files_are_judged_apart(shakedown):
     ]
 
 
+@pytest.mark.slow
 def test_a_log_cut_at_any_byte_never_passes_before_its_footer(shakedown):
     log = make_log(gpus=2, busbw=370, first=2 * G)
     names = [shakedown.write(f"{cut}.log", log[:cut]) for cut in range(log.index("\n"), log.index("0 OK") + 3)]
@@ -300,6 +302,7 @@ def test_nothing_to_read_is_an_error_even_beside_a_good_log(shakedown, content, 
     assert said in outcome.err
 
 
+@pytest.mark.slow
 def test_damaged_logs_never_crash_it(shakedown):
     chance = random.Random(7)
     pieces = [

@@ -6,6 +6,8 @@ import re
 import pytest
 from harness import BINARY, COLLECTIVES
 
+pytestmark = pytest.mark.slow
+
 # Written out from the format strings of nccl-tests 2.19.6.
 TITLES = [
     "#" + " " * 62 + "out-of-place" + " " * 23 + "in-place" + " " * 10,

@@ -42,7 +42,7 @@ def test_every_check_passes_on_healthy_nodes(nodes):
         ("all_reduce", 4, "nccl"),
         *((collective, 6, "nccl") for collective in collectives),
     ]
-    assert "all_reduce on 2 nodes" in summary(outcome, "multi-node")
+    assert "all_reduce on 3 nodes reached" in summary(outcome, "multi-node")
     assert [
         (sweep["transport"], sweep["nodes"], sweep["routes"][0]["channels"]) for sweep in sweeps(outcome, "transports")
     ] == [
@@ -76,8 +76,8 @@ def test_a_node_with_a_faulty_gpu_is_named_and_left_out(nodes, fault, blamed):
 @pytest.mark.parametrize(
     "fault, device, how",
     [
-        ("freeze", "gpu1", "the others waited for it"),
-        ("hangnet", None, "hung with each of 2 partners"),
+        ("freeze", "gpu1", "the other processes waited for it"),
+        ("hangnet", None, "hung with 2 different partners"),
     ],
 )
 def test_in_a_hung_collective_those_that_wait_are_not_named(nodes, fault, device, how):
@@ -90,7 +90,7 @@ def test_in_a_hung_collective_those_that_wait_are_not_named(nodes, fault, device
 def test_a_hang_between_two_nodes_names_neither(nodes):
     outcome = nodes.run("--only multi-node", fault="hangnet:1@node02", nodes=2, hang_timeout="1500ms")
     assert (outcome.code, named(outcome)) == (1, [("rank-hung", "")])
-    assert "| node01 | " in outcome.report and "did not single out one" in outcome.evidence
+    assert "| node01 | " in outcome.report and "did not find a faulty node" in outcome.evidence
 
 
 # Each GPU by itself, and the soak
@@ -229,7 +229,9 @@ def test_latency_between_nodes_has_its_own_threshold(nodes, backend, key):
     assert [(sweep["backend"], sweep["status"]) for sweep in sweeps(outcome, "latency")] == [
         (backend, status) for status in ("pass", "pass", "fail")
     ]
-    assert "median" in summary(outcome, "latency") and "p99" in summary(outcome, "latency")
+    assert "median" in summary(outcome, "latency") and all(
+        "p99" in sweep["summary"] for sweep in sweeps(outcome, "latency")
+    )
 
 
 # NICs
@@ -306,7 +308,7 @@ def test_nccl_tests_run_beside_bench_and_every_table_names_its_program(nodes):
     assert (outcome.code, named(outcome)) == (0, [])
     theirs = [(sweep["program"] == program, sweep["ranks"]) for sweep in outcome.json["benchmarks"]]
     assert theirs == [(False, 2), (False, 2), (True, 2), (True, 2), (False, 4), (True, 4)]
-    assert all(f"all_reduce by {program}" in summary(outcome, check) for check in ("single-node", "multi-node"))
+    assert all(sweeps(outcome, check)[-1]["program"] == program for check in ("single-node", "multi-node"))
     report = outcome.report.replace("\\_", "_")  # the lab's folder has a random name
     assert report.count("Measured by shakedown ") == report.count(f"Measured by {program} ") == 3
 
@@ -340,7 +342,7 @@ def test_nccl_tests_that_hang_under_srun_are_not_taken_for_an_interruption(nodes
     plan = {"nccl_tests": {"folder": nccl_tests(nodes), "instead": True}, "hang_timeout": "1500ms"}
     outcome = nodes.run("--only multi-node", where="--on slurm --nodes 2", fault="hang:1@node02", **plan)
     assert (outcome.code, named(outcome)) == (1, [("rank-hung", "node02")])
-    assert "so did this node's GPUs by themselves" in outcome.evidence
+    assert "also hung on this node alone" in outcome.evidence
 
 
 @plain_only
@@ -362,7 +364,7 @@ def test_nccl_tests_alone_cannot_meet_a_limit_on_the_tail(nodes):
 def test_every_run_reads_its_path_and_tcp_beside_rdma_fails_unless_it_was_asked_for(nodes):
     nodes.add_rdma()
     outcome = nodes.run("--only multi-node", nodes=2)
-    assert outcome.code == 0 and "over NVLink and InfiniBand (GPUDirect RDMA on)" in summary(outcome, "multi-node")
+    assert outcome.code == 0 and "NCCL used NVLink and InfiniBand (GPUDirect RDMA on)" in outcome.report
     assert not list(nodes.cluster.folder.glob("out/logs/node*"))
 
     outcome = nodes.run("--only multi-node", "nordma:0,nordma:1", nodes=2)
@@ -395,4 +397,4 @@ def test_doctor_compares_the_nodes_and_a_node_with_another_nccl_is_left_out(node
     own.unlink()
     assert named(outcome) == [("nccl-version-mismatch", "node02")]
     assert nodes_of(outcome, "multi-node") == [WITHOUT_SECOND]
-    assert nodes.cluster("doctor --on ssh --hosts node01,node02").out.count("2 nodes examined, whose") == 1
+    assert nodes.cluster("doctor --on ssh --hosts node01,node02").out.count("2 nodes checked, ") == 1

@@ -37,7 +37,7 @@ def test_a_node_that_still_passes_but_got_slower_is_a_regression(compare, shaked
     assert "gpu001: bus bandwidth of all_reduce on 8 ranks went from 480 GB/s to 450 GB/s, 6% worse" in text
     assert "| gpu001 | 480 | 450 | 6% | 5% |" in compare(later, "--format=markdown").out
     backwards = shakedown("compare after before")
-    assert backwards.code == 0 and "the first of these runs is the later one" in backwards.err
+    assert backwards.code == 0 and "the first run is newer than the second" in backwards.err
 
 
 def test_what_befalls_every_node_is_told_once_and_what_is_better_passes(compare):
@@ -111,11 +111,11 @@ def test_what_was_not_measured_is_no_pass(compare, shakedown):
 @pytest.mark.parametrize(
     ("call", "said"),
     [
-        ("compare before", "needs two runs' folders"),
+        ("compare before", "needs the folders of two runs"),
         ("compare before nowhere", "nowhere is not a run's folder"),
         ("compare before before --format csv", "only text, json or markdown"),
         ("run --baseline nowhere", "--baseline: nowhere is not a run's folder"),
-        ("render --offline --platform tcp --image x --nodes 2 --baseline failed", "would make its faults the standard"),
+        ("render --offline --platform tcp --image x --nodes 2 --baseline failed", "can't be a baseline"),
     ],
 )
 @plain_only
@@ -158,6 +158,7 @@ def speed_up(path, factor):
     path.write_text(json.dumps(result))
 
 
+@pytest.mark.slow
 @plain_only
 def test_a_live_run_and_its_retest_are_held_against_it(gpus):
     run = "run --only hello,single-node --min-busbw 1e-6 --json"

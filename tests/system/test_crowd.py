@@ -2,7 +2,10 @@
 
 import subprocess
 
+import pytest
 from harness import BINARY
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_lead_takes_two_hundred_agents_through_the_checks(shakedown):

@@ -11,6 +11,8 @@ from harness import wait_until
 from logs import make_log
 from yaml import safe_dump
 
+pytestmark = pytest.mark.slow
+
 # The programs that a run may use in an image that has only sh and coreutils.
 BARE = ["sh", "cat", "rm", "rmdir", "sleep", "readlink", "uname", "sha256sum", "mktemp", "chmod", "head"]
 FOR_EVER = safe_dump({**BRISK, "single-node": {**BRISK["single-node"], **ENDLESS}})

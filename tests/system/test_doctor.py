@@ -418,8 +418,8 @@ def test_a_node_that_differs_is_named_only_if_the_others_are_a_majority(shakedow
     ("content", "words"),
     [
         ("[1,\n", "in.json:2: this is not JSON"),
-        ("{}", "is not what `doctor --capture` saves"),
-        ('{"format": 2}', "of a later release"),
+        ("{}", "is not a file from `doctor --capture`"),
+        ('{"format": 2}', "saved by a later release"),
         ('{"nodes": [{"name": "a", "nics": [{}]}]}', "in.json: node 1: this entry has no 'name'"),
     ],
 )
@@ -453,6 +453,7 @@ def test_a_power_cap_and_old_corrected_errors_are_no_fault(shakedown):
     assert shakedown("doctor --json --root here.json").json["nodes"] == outcome.json["nodes"]
 
 
+@pytest.mark.slow
 def test_a_driver_that_hangs_is_a_finding_and_the_rest_is_still_judged(shakedown):
     shakedown.with_standin().add_pci_gpus(8)
     outcome = shakedown(

@@ -128,6 +128,7 @@ def test_a_slow_gpu_and_a_wrong_one_both_fail_also_if_it_is_the_same_gpu(gpus, w
         assert {finding["status"] for finding in outcome.json["findings"]} == {"fail"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "root_port, flags, verdict",
     [
@@ -156,6 +157,7 @@ def test_host_copies_at_half_fail_where_every_link_could_carry_the_full_rate(gpu
     assert run(gpus, count=2).json["verdict"] == "pass"
 
 
+@pytest.mark.slow
 @pytest.mark.plain_only
 def test_a_gpu_that_hangs_is_named_and_the_others_finish(gpus):
     outcome = run(gpus, fault="stall:1", plan={"hang_timeout": "4s"})

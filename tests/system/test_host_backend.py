@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from harness import BUILD, COLLECTIVES, OPS, TYPES
 
+pytestmark = pytest.mark.slow
+
 
 def assert_right(outcome, rows=None):
     assert outcome.code == 0, outcome.err

@@ -270,7 +270,7 @@ def test_a_secret_variable_comes_from_a_secret_that_the_user_creates(render):
         ("--pod-patch nameless.yaml", "spec.containers must be a list, and each of its items must have a name"),
         ("--platform ./count.yaml", "count.yaml: the device 'rdma/ib=all' must be written as"),
         ("--platform ./bare.yaml", "bare.yaml: a pod patch may have only"),
-        ("--platform ./empty.yaml", "empty.yaml: it is empty"),
+        ("--platform ./empty.yaml", "empty.yaml: the file is empty"),
         ("--name 8nodes", "must start with a letter"),
         ("--pod-patch absent.yaml", "absent.yaml"),
         ("--nodes all", "--nodes"),

@@ -51,7 +51,9 @@ def test_the_printed_commands_lead_from_a_failure_to_a_sign_off(gpus, folder):
 
 
 def test_a_log_of_a_failed_job_ends_with_its_cause(shakedown):
-    outcome = shakedown("analyze -", stdin="gpu38:1:1 [3] init.cc:1 NCCL WARN Cuda failure 'uncorrectable ECC error encountered'\n")
+    outcome = shakedown(
+        "analyze -", stdin="gpu38:1:1 [3] init.cc:1 NCCL WARN Cuda failure 'uncorrectable ECC error encountered'\n"
+    )
     assert "\nFAIL: uncorrectable ECC error on gpu38" in outcome.out
     assert last_command(outcome) == ["explain", "gpu-memory-errors"]
 

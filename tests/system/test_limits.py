@@ -57,6 +57,7 @@ def test_too_much_is_refused(shakedown, case):
     assert_refused(shakedown(call), said)
 
 
+@pytest.mark.slow
 @pytest.mark.plain_only
 def test_too_many_links_are_refused(shakedown):
     shakedown.write("in", "SwitchName=s Nodes=n[1-100000]\n" * 5000)

@@ -50,6 +50,7 @@ def test_a_healthy_machine_gives_no_warning_and_its_fabric_is_found(shakedown, r
     assert with_role(outcome, "compute") == sorted(machine.compute)
 
 
+@pytest.mark.slow
 @pytest.mark.plain_only
 @pytest.mark.parametrize("lay_out, platform", CASES)
 def test_any_one_compute_port_that_is_down_fails_with_that_port(shakedown, root, lay_out, platform):

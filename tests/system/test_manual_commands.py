@@ -9,11 +9,11 @@ import shutil
 
 import pytest
 from harness import BINARY, BUILD, REPO, wait_until
-from kube import NEEDS_KUBERNETES
+from kube import HAS_KUBERNETES
 from logs import make_log
 from manual import DOCS, commands, shrink_suites, type_in
 
-pytestmark = pytest.mark.plain_only
+pytestmark = [pytest.mark.plain_only, pytest.mark.slow]
 
 LAB = {"nodes": 3, "rails": 1, "slurm": True, "kubernetes": True}
 
@@ -97,7 +97,7 @@ def test_on_one_machine(gpus, page):
 
 
 @pytest.mark.parametrize("page", pages(in_the_lab=True))
-@NEEDS_KUBERNETES[1]
+@HAS_KUBERNETES
 def test_on_a_cluster(cluster, lab, page):
     addresses = [lab.address(name, "mgmt0") for name in lab.names]
     shrink_suites(cluster)

@@ -6,6 +6,8 @@ import shutil
 import pytest
 from harness import BUILD, COLLECTIVES, OPS, TYPES
 
+pytestmark = pytest.mark.slow
+
 OLD_NCCL = BUILD / "standin/nccl-21801/libnccl.so.2"
 
 

@@ -129,6 +129,7 @@ def test_a_full_dev_shm_is_a_finding(shakedown, with_gpus, options, filling, cau
     assert outcome.causes == causes and ("free of its" in outcome.evidence) == bool(causes)
 
 
+@pytest.mark.slow
 @pytest.mark.plain_only
 def test_no_random_cluster_passes_with_fewer_rdma_ports_up_than_expected(shakedown):
     draw = random.Random(13)

@@ -7,7 +7,7 @@ import pytest
 from gpu_nodes import checks
 from training import PYTHON, PYTHON_ENV, PYTHON_WITH_GPUS
 
-pytestmark = pytest.mark.plain_only
+pytestmark = [pytest.mark.plain_only, pytest.mark.needs("pytorch")]
 
 
 @pytest.fixture

@@ -36,7 +36,7 @@ def test_a_profiles_libraries_are_searched(gpus):
 
 
 @pytest.mark.parametrize(
-    ("script", "words"), [(None, "it has no"), ("exit 0", "ended its shell"), ("exit 7", "failed")]
+    ("script", "words"), [(None, "the node has no"), ("exit 0", "the script exited"), ("exit 7", "failed")]
 )
 def test_a_script_that_is_missing_or_fails_is_named(gpus, script, words):
     if script:

@@ -58,6 +58,7 @@ def is_within_a_healthy_result(row, size, busbw):
     return any(busbw > 0.85 * bandwidths(other).get(size, float("inf")) for other in alike)
 
 
+@pytest.mark.slow
 @plain_only
 @rows("healthy")
 def test_a_healthy_result_passes_at_each_size_and_70_percent_of_it_does_not(shakedown, row):

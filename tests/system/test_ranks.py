@@ -5,8 +5,9 @@ import signal
 
 import pytest
 from cluster import ENDLESS, named, sweeps
+from training import PYTHON, PYTHON_FOLDERS
 
-LAB = {"nodes": 4, "rails": 1, "slurm": True}
+LAB = {"nodes": 4, "rails": 1, "slurm": True, "folders": PYTHON_FOLDERS}
 NODES = ["node01", "node02", "node03", "node04"]
 
 
@@ -66,7 +67,7 @@ def test_under_plain_srun_every_rank_has_the_variables_of_its_own_command_line(c
     [
         ([], "run --on mpi", "--on mpi works only when mpirun starts"),
         (mpirun(1), "run --hosts node01", "mpirun has chosen the nodes"),
-        (mpirun(1), "run --detach", "--detach can't outlive the job"),
+        (mpirun(1), "run --detach", "--detach does not work inside a job"),
         (mpirun(1), "bench all_reduce --ranks 2", "mpirun has started the ranks"),
         (mpirun(1, "-x", "SHAKEDOWN_LIBPMIX=/nowhere"), "bench all_reduce", "set MASTER_ADDR"),
         (["env", "RANK=0", "WORLD_SIZE=2", "MASTER_ADDR=node01"], "run", "SHAKEDOWN_SECRET"),
@@ -112,9 +113,10 @@ def test_ending_mpirun_blames_no_node_and_leaves_nothing(cluster, number):
     assert saved.code == 3 and not any(node for _, node in named(saved))
 
 
+@pytest.mark.needs("pytorch")
 def test_bench_is_a_rank_under_torchrun(cluster):
     # torchrun 1.13 does not start on Python 3.11 without --redirects and --tee.
-    script = "exec /usr/bin/python3 -m torch.distributed.run --nnodes=2 --nproc_per_node=2 --node_rank=$SLURM_NODEID"
+    script = f"exec {PYTHON} -m torch.distributed.run --nnodes=2 --nproc_per_node=2 --node_rank=$SLURM_NODEID"
     script += ' --master_addr=node01 --redirects=2 --tee=2 --log_dir=logs --no_python "$@"'
     outcome = cluster(
         "bench all_reduce -b 4K -e 4K --min-busbw 0.000001 --json",

@@ -85,6 +85,7 @@ def scrape(folder, exposition):
 # HTML
 
 
+@pytest.mark.needs("browser")
 @plain_only
 def test_the_page_opens_with_the_verdict_and_draws_the_figures_where_they_belong(shakedown):
     shakedown("report --out o", cluster().save(shakedown, "run"))
@@ -112,7 +113,7 @@ def test_the_page_opens_with_the_verdict_and_draws_the_figures_where_they_belong
     assert [chart["title"] for chart in seen["charts"]] == [
         "all_reduce on 8 ranks",
         "all_reduce on 120 ranks over 15 nodes",
-        "Scaling of all_reduce, 8 ranks a node",
+        "Scaling of all_reduce, 8 ranks on each node",
     ]
     ticks, tops = seen["charts"][0]["ticks"], seen["charts"][0]["tops"]
     read_off = {line: 400 * (ticks["0"] - top) / (ticks["0"] - ticks["400"]) for line, top in tops.items()}
@@ -124,6 +125,7 @@ def test_the_page_opens_with_the_verdict_and_draws_the_figures_where_they_belong
     assert all(words in "".join(pages) for words in ("Scaling of all_reduce", "gpu005-guid7", "again.yaml"))
 
 
+@pytest.mark.needs("browser")
 @plain_only
 def test_the_heat_map_of_4096_nodes_shows_single_nics_and_prints_on_a_few_pages(tmp_path):
     faults = ["7:3:25", "700:0:0", "701:5:80", "4095:7:60"]
@@ -178,6 +180,7 @@ def test_the_plan_in_the_report_repeats_the_run(gpus):
     assert all(again["request"][key] == first["request"][key] for key in ("plan", "min_busbw_gbs"))
 
 
+@pytest.mark.needs("browser")
 @plain_only
 def test_a_gpu_outlier_is_drawn_at_its_share_and_the_soak_over_time(gpus):
     gpus.env["STANDIN_GPUS"] = "4"
@@ -253,6 +256,7 @@ def test_the_csv_has_every_figure_row_finding_and_serial_number(shakedown):
     assert sum(row["name"] == "GUID" for row in records(outcome.out, "inventory")) == 16 * 8
 
 
+@pytest.mark.needs("prometheus-node-exporter")
 @plain_only
 def test_node_exporter_serves_the_metrics_in_base_units(shakedown):
     twice = cluster().sweep(["gpu001"], 479).save(shakedown, "run")
@@ -271,6 +275,7 @@ def test_node_exporter_serves_the_metrics_in_base_units(shakedown):
     assert value("shakedown_start_time_seconds") == 1767258000
 
 
+@pytest.mark.needs("prometheus-node-exporter")
 def test_text_from_nodes_and_logs_stays_text_in_every_format(shakedown):
     journal = Journal([*HOSTILE, "plain"], env={"NCCL_X": "```\n# x"})
     for name in HOSTILE:

@@ -10,6 +10,8 @@ import socket
 import pytest
 from harness import wait_until
 
+pytestmark = pytest.mark.slow
+
 SMALL = "single-node: {host_max_bytes: 1M, iters: 2}\n"
 ENDLESS = "single-node: {min_bytes: 8, host_max_bytes: 64M, step_factor: 2, iters: 2000}\n"
 NODE = socket.gethostname().split(".")[0]
@@ -40,7 +42,7 @@ def test_without_gpus_it_passes_and_says_so_everywhere(shakedown):
         True,
     )
     assert (sweep["rows"][0]["bytes"], sweep["rows"][-1]["bytes"]) == (8 << 10, 128 << 20)
-    assert sweep["expected"]["busbw_gbs"] is None and "claims no bandwidth" in sweep["expected"]["basis"]
+    assert sweep["expected"]["busbw_gbs"] is None and "no bandwidth threshold" in sweep["expected"]["basis"]
     journal = shakedown.journal(folder)
     assert (journal[0]["fact"], journal[-1]["fact"], journal[-1]["reason"]) == ("plan", "end", "finished")
     assert "\033" not in outcome.out + outcome.err and "\r" not in outcome.err
@@ -361,10 +363,10 @@ def test_what_one_node_can_not_measure_does_not_pass(shakedown, words, plan, cau
         ("--hosts a --on local", "--on local tests only this machine"),
         ("--hosts a --ssh-command no-such-ssh", "cannot run no-such-ssh"),
         ("--nodes gpu1", "--nodes: 'gpu1' is neither a number of nodes nor 'all'"),
-        ("--nodes 2", "name the nodes for SSH with --hosts"),
+        ("--nodes 2", "To use SSH, name the nodes with --hosts"),
         ("--ports 9-8", "--ports: "),
         ("--libs .", "--libs: . holds no shared library"),
-        ("--detach --dry-run", "contradict"),
+        ("--detach --dry-run", "cannot be used together"),
     ],
 )
 def test_a_usage_error_starts_nothing(shakedown, words, message):

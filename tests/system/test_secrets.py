@@ -125,6 +125,7 @@ def test_a_stored_run_that_holds_a_secret_is_printed_without_it(shakedown, secre
     assert secret.leaks(shakedown, "o", *outcomes) == []
 
 
+@pytest.mark.slow
 @pytest.mark.plain_only
 def test_nothing_is_redacted_from_real_logs(shakedown, shared):
     folders = "corpus/healthy", "corpus/nccl-tests", "corpus/training", "cases/field", "cases/logs"
@@ -145,6 +146,7 @@ def plan_in_report(shakedown):
     return "".join(plan.itertext())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "flag, value",
     [

@@ -58,6 +58,7 @@ def test_a_real_fault_its_retests_and_the_sign_off(gpus):
     assert "wrong-results on " in gpus("report signoff").out
 
 
+@pytest.mark.slow
 @plain_only
 def test_a_gpu_that_fades_under_load_is_not_cleared_by_a_shorter_load(gpus):
     gpus.env["STANDIN_GPUS"] = "4"
@@ -100,7 +101,10 @@ def without_a_gpu():
         (lambda: Journal(SOME, day=2).measure(without=["gpu005"]), "did not pass all_reduce on gpu005"),
         (lambda: Journal(["gpu005"], day=2).sweep(["gpu005"], 360, "all_gather"), "did not pass all_reduce"),
         (lambda: Journal(["gpu005"], day=2).sweep(["gpu005"], 480, complete=False), "found run-truncated"),
-        (lambda: Journal(SOME, day=2, expect={"min_busbw_gbs": 1}).measure(), "expect.min_busbw_gbs is 1, but was not set"),
+        (
+            lambda: Journal(SOME, day=2, expect={"min_busbw_gbs": 1}).measure(),
+            "expect.min_busbw_gbs is 1, but was not set",
+        ),
         (lambda: Journal(SOME, day=2, **{"single-node": {"iters": 1}}).measure(), "single-node.iters is 1, but was"),
         (lambda: Journal(SOME, day=2, backend="host").measure(), "backend is host, but was"),
         (without_a_gpu, "saw 7 of the 8 GPUs of gpu005"),
@@ -209,7 +213,7 @@ def test_runs_that_do_not_belong_together_are_refused(shakedown):
         "first other": "no node in common",
         "first log": "not the result of `shakedown run`",
         "signoff second": "is already a sign-off",
-        "first second --out second": "second holds a run",
+        "first second --out second": "second already holds a run",
     }.items():
         outcome = shakedown(f"report {call}")
         assert outcome.code == 2 and said in outcome.err, call
@@ -229,6 +233,7 @@ def test_a_retest_without_the_order_does_not_clear_the_wrong_model(gpus):
     assert outcome.code == 1 and "settings: expect.gpu is" in story(outcome, "gpu-model-wrong")[1]
 
 
+@pytest.mark.slow
 @plain_only
 def test_a_short_quiet_retest_does_not_clear_corruption_and_a_new_gpu_does(gpus):
     gpus.env["STANDIN_GPUS"] = "2"
@@ -322,6 +327,7 @@ def test_other_uuids_and_guids_mean_another_cluster(join, launcher):
     assert outcome.code == 2 and "a different cluster" in outcome.err
 
 
+@pytest.mark.slow
 @plain_only
 @pytest.mark.parametrize(
     ("file", "change"),
@@ -416,6 +422,7 @@ def test_a_healthy_node_that_missed_a_check_keeps_the_run_from_passing(shakedown
     assert (outcome.code, findings(outcome)) == (3, [("coverage-short", "gpu003")])
 
 
+@pytest.mark.slow
 @plain_only
 @pytest.mark.parametrize(
     ("gpu_count", "expect", "flags"),
@@ -434,6 +441,7 @@ def test_a_retest_does_not_clear_what_the_order_asks_for_and_no_run_measured(gpu
     assert outcome.code == 3 and not any(repairs(outcome).values())
 
 
+@pytest.mark.slow
 @plain_only
 def test_a_check_that_was_skipped_for_a_missing_gpu_is_owed_once_it_is_back(gpus):
     gpus.env["STANDIN_GPUS"] = "2"

@@ -249,7 +249,7 @@ def test_a_second_job_that_cannot_run_does_not_show_the_first_jobs_pass(cluster)
     assert cluster("report o").code == 0
     slurm(cluster, "sbatch", "--output=second.log", "job.sh")
     await_job_end(cluster)
-    assert "API_TOKEN must come from the environment" in (cluster.folder / "second.log").read_text()
+    assert "needs the variable API_TOKEN from its environment" in (cluster.folder / "second.log").read_text()
     (earlier,) = (cluster.folder / "o").iterdir()
     assert (cluster("report o").code, cluster("report", earlier).code) == (2, 0)
 
@@ -395,7 +395,7 @@ def test_a_step_that_is_cancelled_blames_no_hardware(cluster, action):
 def test_a_job_that_is_suspended_for_a_while_blames_no_node(cluster):
     process = start(cluster, multi_node=SLOWER)
     slurm(cluster, "scontrol", "suspend", job(cluster))
-    assert any(b"calling the roll" in line for line in process.stderr)
+    assert any(b"checking which nodes still answer" in line for line in process.stderr)
     slurm(cluster, "scontrol", "resume", job(cluster))
     outcome = cluster.finish(process)
     assert outcome.json["coverage"]["nodes"]["bad"] == [] and sweeps(outcome, "multi-node")[-1]["nodes"] == NODES

@@ -56,3 +56,13 @@ def test_the_engine_names_no_check():
     naming = rf'#include "checks/|\b({names})_check\b|check_named\("|check(, | = )"({names})"'
     engine = [path for path in SOURCES if path.parts[0] not in ("checks", "cli")]
     assert [path for path in engine if re.search(naming, SOURCES[path])] == []
+
+
+def test_only_the_list_of_vendors_and_a_vendor_itself_include_its_folder():
+    users = {
+        str(path)
+        for path, included in INCLUDES.items()
+        for header in included
+        if header.parts[0] == "gpu" and len(header.parts) > 2 and path.parent != header.parent
+    }
+    assert users == {"gpu/vendors.c"}

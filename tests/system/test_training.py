@@ -11,6 +11,8 @@ import pytest
 from harness import REPO, wait_until
 from training import PYTHON, PYTHON_ENV, PYTHON_WITH_GPUS, SHORT, together, train, write_large_images
 
+pytestmark = pytest.mark.needs("pytorch")
+
 plain_only = pytest.mark.plain_only
 thorough = pytest.mark.thorough
 
@@ -69,7 +71,7 @@ def test_each_rank_has_its_own_gpu_and_a_replica_that_diverges_is_named(two_gpus
         ({}, 0, [], ""),
         ({"STANDIN_CAPABILITY": "70"}, 0, [], ""),
         ({"STANDIN_TORCH_FAULT": "crash:1"}, 1, [("rank-crashed", "gpu1")], "while taking step 4"),
-        ({"STANDIN_TORCH_FAULT": "hang:1"}, 1, [("rank-hung", "gpu1")], "the others waited for it"),
+        ({"STANDIN_TORCH_FAULT": "hang:1"}, 1, [("rank-hung", "gpu1")], "the other processes waited for it"),
         ({"STANDIN_TORCH_FAULT": "full:1"}, 3, [("out-of-memory", "gpu1")], "Tried to allocate"),
         ({"STANDIN_TORCH_FAULT": "nan:1"}, 1, [("training-diverged", None)], "not a number"),
         ({"STANDIN_TORCH_FAULT": "slow:0"}, 1, [("rank-straggling", "gpu0")], "then waited for it"),

@@ -19,7 +19,7 @@ from training import (
     write_large_images,
 )
 
-pytestmark = pytest.mark.plain_only
+pytestmark = [pytest.mark.plain_only, pytest.mark.needs("pytorch")]
 thorough = pytest.mark.thorough
 
 LAB = {"nodes": 4, "rails": 1, "rate_mbit": 100, "slurm": True, "folders": PYTHON_FOLDERS}

@@ -175,6 +175,7 @@ def test_a_straggler_is_the_infrastructures_fault_only_where_its_own_node_is_thr
     assert (outcome.code, together(outcome)[0]["bottleneck"]) == (1, bottleneck), outcome.evidence
 
 
+@pytest.mark.slow
 @pytest.mark.plain_only
 def test_among_thousands_of_nodes_the_one_straggler_is_named(shakedown):
     nodes = [f"n{number}" for number in range(4000)]

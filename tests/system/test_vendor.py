@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from harness import REPO
 
-pytestmark = pytest.mark.plain_only
+pytestmark = [pytest.mark.plain_only, pytest.mark.needs("nvidia-headers")]
 
 PACKAGES = Path(sysconfig.get_paths()["purelib"]) / "nvidia"
 # SHAKEDOWN_TEST_NCCL names further releases to check, as folders with include/ and lib/, between colons.
@@ -23,7 +23,9 @@ PREFIXES = [
 
 def installed(*patterns):
     found = [path for prefix in PREFIXES for pattern in patterns for path in prefix.glob(pattern)]
-    return found or [pytest.param(None, marks=pytest.mark.skip(reason=f"{patterns[0]} is not installed"))]
+    # `make test` installs the other headers, so in CI they must not be missing.
+    owner = "NVIDIA's " if re.search("nccl|cublas|libcuda", patterns[0]) else ""
+    return found or [pytest.param(None, marks=pytest.mark.skip(reason=f"needs {owner}{patterns[0]}"))]
 
 
 CHECKS = """
@@ -111,7 +113,7 @@ def test_cublas(header, tmp_path):
 @pytest.mark.parametrize("header", installed("include/nccl.h"), ids=str)
 def test_nccl(header, tmp_path):
     if not any((prefix / "include/crt").exists() for prefix in PREFIXES):
-        pytest.skip("nccl.h needs the CUDA toolkit's headers")
+        pytest.skip("needs NVIDIA's CUDA toolkit, whose headers nccl.h includes")
     types = "Int8 Uint8 Int32 Uint32 Int64 Uint64 Half Float Double Bfloat16".split()
     enums = [f"SAME_VALUE(TYPE_{name.upper()}, nccl{name}, 0)" for name in types]
     enums += [f"SAME_VALUE(OP_{name.upper()}, nccl{name}, 0)" for name in ("Sum", "Prod", "Max", "Min", "Avg")]

@@ -1,5 +1,7 @@
 """The quick suite on 8 nodes with shaped links through every launcher, and hello on 128. bench/cluster times them."""
 
+import statistics
+
 import pytest
 from cluster import Cluster, named, sweeps
 
@@ -24,9 +26,8 @@ def test_the_quick_suite_passes_and_measures_what_tcp_allows(cluster):
     assert (outcome.code, named(outcome)) == (0, [])
     again = ("run --on ssh --only multi-node --json --hosts", cluster.hosts, cluster.plan(PLAN))
     runs = [bandwidths(outcome), bandwidths(cluster(*again)), bandwidths(cluster(*again))]
-    # A pause of the machine can only lower a rate, so the highest of a fixed number of runs estimates the true one.
-    # An error in the measurement would show in all of them.
-    assert {name: max(run[name] for run in runs) for name in runs[0]} == dict.fromkeys(
+    # Every run counts. The median is not moved by one pause of the machine.
+    assert {name: statistics.median(run[name] for run in runs) for name in runs[0]} == dict.fromkeys(
         ("all_reduce", "all_gather", "reduce_scatter", "alltoall"), pytest.approx(PAYLOAD_GBS, rel=0.05)
     )
 

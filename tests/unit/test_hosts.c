@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "agent/protocol.h"
+#include "agent/framing.h"
 #include "base/hostfile.h"
 #include "base/hostlist.h"
 #include "base/network.h"
@@ -179,7 +179,7 @@ static void a_long_message_is_split_into_lines_that_srun_does_not_break(void **s
         assert_true(strlen(*line) < 1024 && frame_read(*line, &frame));
         assert_string_equal(frame.tag, "gpu01");
         assert_int_equal(frame.last, line == &lines.at[lines.count - 1]);
-        text_add(&whole, "%s", frame.piece);
+        text_add(&whole, "%s", frame.text);
     }
     AUTO_JSON *read = json_loads(text_string(&whole), 0, NULL);
     assert_true(json_equal(read, message));

@@ -96,8 +96,8 @@ static bool allows_task(const char *text)
 
 static void a_weak_secret_allows_only_what_bench_needs(void **state)
 {
-    static const char *const others[] = {"profile",  "doctor", "burn",       "link",
-                                         "external", "python", "containers", "new"};
+    static const char *const others[] = {"profile",  "doctor", "burn_in",       "link",
+                                         "nccl_tests", "python", "containers", "new"};
     assert_true(allows_task("{\"probe\": {}}") && allows_task("{\"sweep\": {}}"));
     for (size_t i = 0; i < COUNT_OF(others); i++) {
         AUTO_FREE char *alone = xformat("{\"%s\": {}}", others[i]),

@@ -4,11 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "checks/links/worker_pair.h"
+#include "checks/links/worker_p2p.h"
 #include "model/rails.h"
 #include "node/nic_counters.h"
 #include "node/probe.h"
 #include "parse/topology.h"
+#include "base/map.h"
 
 static void assert_rails(struct nic *first, size_t first_count, struct nic *second, size_t second_count,
                          const char *wanted)
@@ -62,13 +63,13 @@ static void a_nic_serves_the_gpu_on_its_own_pci_switch(void **state)
 
 static void late_arrivals_do_not_change_a_rate_and_a_stall_does(void **state)
 {
-    double arrivals_us[DUET_SLICES];
-    for (size_t i = 0; i < DUET_SLICES; i++)
+    double arrivals_us[P2P_SLICES];
+    for (size_t i = 0; i < P2P_SLICES; i++)
         arrivals_us[i] = 100.0 * (double)(i < 4 ? 4 : i > 20 ? 30 : i);
-    assert_near(duet_slice_us(arrivals_us), 100, 1e-9);
-    for (size_t i = 0; i < DUET_SLICES; i++)
+    assert_near(p2p_slice_us(arrivals_us), 100, 1e-9);
+    for (size_t i = 0; i < P2P_SLICES; i++)
         arrivals_us[i] = 100.0 * (double)i + (i > 12 ? 2200 : 0);
-    assert_true(duet_slice_us(arrivals_us) >= 200);
+    assert_true(p2p_slice_us(arrivals_us) >= 200);
 }
 
 static void counters_are_summed_by_kind_and_a_reset_one_is_ignored(void **state)
@@ -82,7 +83,7 @@ static void counters_are_summed_by_kind_and_a_reset_one_is_ignored(void **state)
     counters_compare(before, after, &gain);
     assert_int_equal(gain.sent_bytes, 400);
     assert_int_equal(gain.errors, 3);
-    assert_int_equal(gain.risen.count, 2);
+    assert_int_equal(gain.increased.count, 2);
     assert_true(gain.received_bytes == UNKNOWN && gain.downs == UNKNOWN);
     shape_clear(&counter_deltas_shape, &gain);
 }
@@ -115,8 +116,8 @@ static void assert_switch_port(const char *content, const char *node, const stru
         assert_string_equal(err.message, wanted);
         return;
     }
-    AUTO_JSON *index = topology_index(&ports);
-    const struct switch_port *found_port = topology_find(&ports, index, (const char *[]){node, NULL}, nic);
+    AUTO_MAP index = topology_index(&ports);
+    const struct switch_port *found_port = topology_find(&ports, &index, (const char *[]){node, NULL}, nic);
     AUTO_FREE char *found = found_port ? xformat("%s%s%s", found_port->leaf, found_port->port ? " " : "",
                                                  found_port->port ? found_port->port : "")
                                        : xstrdup("none");
@@ -174,7 +175,7 @@ static void an_invalid_topology_is_refused_with_its_line(void **state)
         {"SwitchName=a Nodes=n[1-\n", "file:1: "},
         {"SwitchName=a Nodes=n1, n2\n", "file:1: 'n2' is not KEY=VALUE"},
         {"Include other.conf\n", "file:1: 'Include' is not KEY=VALUE; give the output of `scontrol show topology`"},
-        {"SwitchName=top Switches=a\n", "file puts no node or NIC on a switch"},
+        {"SwitchName=top Switches=a\n", "file does not list any node or NIC on a switch"},
         {"Ca 1 \"H-1\" # \"n1 mlx5_0\"\n[1](1) \"S-\n", "file:2: an adapter's port should read"},
         {"\n{\"items\": [\n}", "file:3: this is not JSON"},
         {"{\"items\": [{\"metadata\": {\"name\": \"n1\"}}]}", "file: no node under 'items' has a label"},

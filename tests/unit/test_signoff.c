@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "../simulator/world.h"
+#include "../simulator/sim_fabric.h"
 #include "base/text.h"
 #include "compare/compare.h"
 #include "signoff/signoff.h"
@@ -19,19 +19,19 @@ struct trial {
 
 static void add_run(saved_run_list *runs, struct trial trial)
 {
-    AUTO(world_free) struct world world;
-    world_init(&world, trial.nodes, trial.rails, MAX(trial.leaves, 1), runs->count + 1);
-    world.facts.request.started = xformat("2026-01-%02zuT10:00:00+0000", runs->count + 1);
-    world.from_gpus = !trial.from_host;
-    world.leaves_known &= !trial.no_topology;
-    world.noise = trial.noise > 0 ? trial.noise : world.noise;
-    world.uplinks[0] = trial.uplink > 0 ? trial.uplink : INFINITY;
+    AUTO(sim_free) struct sim_fabric sim;
+    sim_init(&sim, trial.nodes, trial.rails, MAX(trial.leaves, 1), runs->count + 1);
+    sim.facts.request.started = xformat("2026-01-%02zuT10:00:00+0000", runs->count + 1);
+    sim.from_gpus = !trial.from_host;
+    sim.leaves_known &= !trial.no_topology;
+    sim.noise = trial.noise > 0 ? trial.noise : sim.noise;
+    sim.uplinks[0] = trial.uplink > 0 ? trial.uplink : INFINITY;
     if (trial.share > 0)
-        world_nic(&world, trial.node, trial.rail)->sends = world_nic(&world, trial.node, trial.rail)->receives =
+        sim_nic(&sim, trial.node, trial.rail)->sends = sim_nic(&sim, trial.node, trial.rail)->receives =
             trial.share;
-    world_run(&world, &catalog);
-    *PUSH(runs) = (struct saved_run){"run", world.result};
-    world.result = (struct result){0};
+    sim_run(&sim, &catalog);
+    *PUSH(runs) = (struct saved_run){"run", sim.result};
+    sim.result = (struct result){0};
 }
 
 /* `said` is in the last event of the first fault. */
@@ -43,7 +43,7 @@ static void assert_joined(struct trial first, struct trial retest, int verdict, 
     add_run(&runs, first);
     add_run(&runs, retest);
     assert_int_equal(runs.at[0].result.verdict, STATUS_FAIL);
-    assert_true(join_runs(&runs, &catalog, &joined, &err));
+    assert_true(signoff_join_runs(&runs, &catalog, &joined, &err));
     const struct repair *repair = joined.history.repairs.at;
     if (!strstr(repair->events.at[repair->events.count - 1].detail, said))
         fail_msg("'%s' lacks '%s'", repair->events.at[repair->events.count - 1].detail, said);
@@ -58,7 +58,7 @@ static void a_slow_nic_is_cleared_only_by_its_own_link_from_its_gpu(void **state
     assert_joined(first, (struct trial){4, 3}, STATUS_FAIL, "saw 3 of the 4 GPUs of n2");
     assert_joined(first, (struct trial){4, 4, .from_host = true}, STATUS_FAIL, "saw 0 of the 4 GPUs of n2");
     assert_joined(first, (struct trial){2, 4}, STATUS_FAIL, "did not include n2");
-    assert_joined(first, (struct trial){4, 4, .node = 2, .rail = 3, .share = 0.7}, STATUS_FAIL, "sends 3");
+    assert_joined(first, (struct trial){4, 4, .node = 2, .rail = 3, .share = 0.7}, STATUS_FAIL, "sends 2");
 }
 
 static void a_slow_uplink_is_cleared_only_under_the_load_of_all_nodes_across_it(void **state)

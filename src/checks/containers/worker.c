@@ -10,6 +10,7 @@
 #include "agent/guarded_command.h"
 #include "base/shell.h"
 #include "model/container_image.h"
+#include "gpu/gpu.h"
 
 #define TASK(...) FIELD(struct containers_task, __VA_ARGS__)
 const struct shape containers_task_shape = {
@@ -113,7 +114,7 @@ static const char *cause_of_failure(const struct attempt *attempt)
 
 static const char *command_of(const struct attempt *attempt)
 {
-    return attempt->task->gpus ? "nvidia-smi" : "true";
+    return attempt->task->gpus ? gpu_vendor()->smi_program : "true";
 }
 
 static const char *with_gpus(const struct attempt *attempt, const char *word)
@@ -151,8 +152,9 @@ static bool start_docker(struct attempt *attempt, struct error *err)
 static bool start_podman(struct attempt *attempt, struct error *err)
 {
     /* `ps` opens Podman's image store, so that a failure to open it is not reported as a missing image. */
+    AUTO_FREE char *gpu_flag = xformat("--device=%s", gpu_vendor()->cdi_all_gpus);
     return run(attempt, 1, err, "ps", "--quiet", NULL) &&
-           start_from_store(attempt, "--device=nvidia.com/gpu=all", "--security-opt=label=disable", err);
+           start_from_store(attempt, gpu_flag, "--security-opt=label=disable", err);
 }
 
 static bool start_enroot(struct attempt *attempt, struct error *err)
@@ -161,7 +163,7 @@ static bool start_enroot(struct attempt *attempt, struct error *err)
     AUTO_FREE char *file = source ? xformat("%s/image.sqsh", attempt->command.folder) : xstrdup(attempt->image);
     variable_set(&attempt->variables, "TMPDIR", attempt->command.folder);
     /* enroot's hook adds no GPU without this variable, and prefers our environment's value to the image's. */
-    variable_set(&attempt->variables, "NVIDIA_VISIBLE_DEVICES", attempt->task->gpus ? "all" : "void");
+    variable_set(&attempt->variables, gpu_vendor()->container_devices_variable, attempt->task->gpus ? "all" : "void");
     if (source && !run(attempt, FETCH_TIMEOUT_FACTOR, err, "import", "--output", file, source, NULL))
         return fail_to_fetch(err);
     /* Unpack the image first, as pyxis does. Starting the file itself needs FUSE, which many sites lack. */

@@ -14,11 +14,11 @@
 static void judge_kernel_log(struct judge *judge, const struct inventory *node, struct diagnosis *diagnosis)
 {
     AUTO(incidents_free) incident_list causes = {0};
-    diagnosis_forget(diagnosis);
+    diagnosis_reset(diagnosis);
     EACH (line, &node->health.kernel_lines)
         diagnosis_read(diagnosis, &(struct log_line){.text = *line, .host = node->name});
-    diagnosis_settle(diagnosis, true);
-    diagnosis_conclude(diagnosis, (struct conclusion){0}, &causes);
+    diagnosis_note_outcome(diagnosis, true);
+    diagnosis_conclude(diagnosis, (struct diagnosis_options){0}, &causes);
     EACH (cause, &causes) {
         const struct gpu *gpu = inventory_gpu_at(node, cause->device);
         finding_add(judge, cause->cause, node->name, gpu ? gpu->name : cause->device, "the kernel log shows %s",

@@ -7,6 +7,7 @@
 #include "base/network.h"
 #include "checks/doctor/judge.h"
 #include "model/nccl_device_list.h"
+#include "base/suggest.h"
 
 /* The name that was probably meant: in capitals, and without `export` or spaces. The caller frees it. */
 static char *tidy_name(const char *name)

@@ -9,7 +9,7 @@ bool doctor_run(struct lead *lead)
     const struct plan *plan = &lead->facts.request.plan;
     EACH (member, &lead->members) {
         const struct inventory *node = facts_node(&lead->facts, member->node);
-        if (member->presence != MEMBER_PRESENT || member->local || member->retired || !node)
+        if (member->presence != MEMBER_PRESENT || member->local || member->excluded || !node)
             continue;
         /* A driver that has hung once is not asked again. */
         struct doctor_task task = {.gpus = plan->backend != BACKEND_HOST && !node->probe_problem.cause,

@@ -54,11 +54,11 @@ static enum status status_of_xid(struct diagnosis *diagnosis, int64_t xid)
 {
     AUTO(incidents_free) incident_list causes = {0};
     AUTO_FREE char *line = xformat("NVRM: Xid (PCI:0000:00:00): %" PRId64, xid);
-    diagnosis_forget(diagnosis);
+    diagnosis_reset(diagnosis);
     if (!diagnosis_read(diagnosis, &(struct log_line){.text = line, .host = "node"}))
         return STATUS_PASS;
-    diagnosis_settle(diagnosis, true);
-    diagnosis_conclude(diagnosis, (struct conclusion){0}, &causes);
+    diagnosis_note_outcome(diagnosis, true);
+    diagnosis_conclude(diagnosis, (struct diagnosis_options){0}, &causes);
     EACH (cause, &causes)
         if (streq(cause->cause, "gpu-xid"))
             return (enum status)cause->status;

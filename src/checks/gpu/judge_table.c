@@ -14,9 +14,9 @@ static void add_gpu_test(struct table *table, const struct gpu_test *gpu)
         if (isnan(gpu->measured.of[rate]))
             continue;
         struct test *test = table_add_test(table, check_id(&gpu_check), gpu_rate_traits[rate].title);
-        test->has_line = true;
-        test->figure = gpu->measured.of[rate];
-        test->line = gpu->thresholds.of[rate];
+        test->has_threshold = true;
+        test->value = gpu->measured.of[rate];
+        test->threshold = gpu->thresholds.of[rate];
         test->expected = gpu->expected.of[rate];
         test->unit = gpu_rate_traits[rate].unit;
         table_enter(table, gpu->node, PART_GPU, gpu->name, (struct entry){test, .status = status});

@@ -24,11 +24,11 @@ static void add_node(struct lead *lead, size_t member, struct burn_in_task task,
     AUTO_JSON *description = json_pack("{so}", "burn_in", shape_write(&burn_in_task_shape, &task));
     list_free(&task.node_gpus);
     for (size_t ordinal = 0; ordinal < (lead->backend == BACKEND_HOST ? 1 : gpus); ordinal++) {
-        if (task.only_load && lead->members.at[member].barred & exclusion_gpu_bit(ordinal))
+        if (task.only_load && lead->members.at[member].excluded_work & exclusion_gpu_bit(ordinal))
             continue;
         struct job *job = jobs_add(lead, json_incref(description), "starting", START_S);
         job->reports = json_array();
-        job->in_step = lead->backend == BACKEND_NCCL;
+        job->synchronized = lead->backend == BACKEND_NCCL;
         *PUSH(&job->processes) = (struct process){.member = member, .first_gpu = (int64_t)ordinal};
         *PUSH(gpu_jobs) = (struct gpu_job){node, ordinal, job->reports};
     }

@@ -143,7 +143,7 @@ static void judge_gpu_models(struct judge *judge, const struct inventory *node)
     size_t wrong = 0;
     const struct gpu *example = NULL;
     EACH (gpu, &node->gpus) {
-        AUTO_FREE char *instead = gpu->model ? gpu_ordered_instead(judge->facts, judge->catalog, gpu->model) : NULL;
+        AUTO_FREE char *instead = gpu->model ? gpu_expected_instead(judge->facts, judge->catalog, gpu->model) : NULL;
         if (instead) {
             replace_string(&expected, instead);
             example = gpu;

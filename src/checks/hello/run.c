@@ -14,8 +14,8 @@ static void choose_peers(const struct lead *lead, const int_list *present, size_
     for (size_t step = 1; step <= PEERS && step < present->count; step++) {
         const struct member *peer = &lead->members.at[present->at[(position + step) % present->count]];
         *PUSH(peers) = (struct probe_peer){.node = peer->node,
-                                           .host = (char *)json_get_text(peer->join, "host"),
-                                           .listener = json_object_get(peer->join, "place")};
+                                           .host = peer->host,
+                                           .listener = peer->addrs};
     }
 }
 
@@ -24,7 +24,7 @@ static bool resolve_profile(struct lead *lead, const int_list *present)
 {
     const struct request *request = &lead->facts.request;
     const struct platform *platform = &request->platform;
-    if (lead->agent->guarded ||
+    if (lead->agent->weak_secret ||
         !(platform->env.count || platform->scripts.count || platform->libraries.count || platform->net_plugin.name))
         return true;
     struct profile_task task = {.platform = platform_write_for_nodes(platform),
@@ -46,12 +46,12 @@ bool hello_run(struct lead *lead)
     bool tests_peers = request->command == COMMAND_RUN && !facts_check_end(&lead->facts, check_id(&hello_check));
     AUTO(list_free) int_list present = {0};
     EACH (member, &lead->members)
-        if (member->presence == MEMBER_PRESENT && !member->local && !member->retired)
+        if (member->presence == MEMBER_PRESENT && !member->local && !member->excluded)
             *PUSH(&present) = member - lead->members.at;
     if (!resolve_profile(lead, &present))
         return false;
     for (size_t i = 0; i < present.count; i++) {
-        if (lead->members.at[present.at[i]].presence == MEMBER_OUT)
+        if (lead->members.at[present.at[i]].presence == MEMBER_LOST)
             continue;
         /* A run that was asked to leave the GPUs alone must not hang on their driver. */
         struct probe_task task = {.gpus = plan->backend != BACKEND_HOST,
@@ -60,9 +60,11 @@ bool hello_run(struct lead *lead)
                                   .timeout_s = plan->hang_timeout_s};
         if (tests_peers)
             choose_peers(lead, &present, i, &task.peers);
+        struct secret_text secret = conn_params_secret(&lead->agent->params);
+        task.secret = secret.hex;
+        task.silence_s = lead->agent->params.silence_s;
         json_t *probe = shape_write(&probe_task_shape, &task);
         list_free(&task.peers);
-        conn_params_write(&lead->agent->terms, probe);
         struct job *job = jobs_add(lead, json_pack("{so}", probe_task_type.name, probe), "listing the node's hardware",
                                    plan->hang_timeout_s + plan->node_timeout_s);
         PUSH(&job->processes)->member = (size_t)present.at[i];

@@ -14,14 +14,14 @@ const struct shape profile_task_shape = {
 #define PEER(...) FIELD(struct probe_peer, __VA_ARGS__)
 static const struct shape peer_shape = {
     .size = sizeof(struct probe_peer),
-    .fields = SHAPE_FIELDS(PEER(node, TEXT), PEER(host, TEXT), PEER(listener, TREE)),
+    .fields = SHAPE_FIELDS(PEER(node, TEXT), PEER(host, TEXT), PEER(listener, RECORD, .shape = &listen_addrs_shape)),
 };
 
 #define PROBE(...) FIELD(struct probe_task, __VA_ARGS__)
 const struct shape probe_task_shape = {
     .size = sizeof(struct probe_task),
     .fields = SHAPE_FIELDS(PROBE(gpus, BOOL), PROBE(fabric, BOOL), PROBE(control_interface, TEXT),
-                           PROBE(peers, RECORD, .list = true, .shape = &peer_shape), PROBE(timeout_s, REAL)),
+                           PROBE(peers, RECORD, .list = true, .shape = &peer_shape), PROBE(timeout_s, REAL), PROBE(secret, TEXT), PROBE(silence_s, REAL)),
 };
 
 static void send_inventory(struct task_context *context, const struct inventory *node)
@@ -53,8 +53,8 @@ static bool probe_work(struct task_context *context, const json_t *description, 
     struct probe_task task;
     struct conn_params params;
     shape_init(&probe_task_shape, &task);
-    conn_params_read(&params, description);
     bool read = shape_read(&probe_task_shape, &task, description, err);
+    conn_params_set(&params, task.secret, task.silence_s);
     if (read)
         probe_node(context, &task, &params);
     shape_clear(&probe_task_shape, &task);
@@ -65,7 +65,7 @@ static void resolve_profile(struct task_context *context, const struct platform 
 {
     struct inventory node;
     shape_init(&inventory_shape, &node);
-    profile_resolve(platform, timeout_s, &node);
+    platform_env_resolve(platform, timeout_s, &node);
     task_send_inventory(context, &node, (const char *[]){"profile", "profile_problem", NULL});
     shape_clear(&inventory_shape, &node);
 }

@@ -12,17 +12,19 @@ struct profile_task {
 /* Another node that the probe tries to resolve and reach. */
 struct probe_peer {
     char *node, *host;
-    json_t *listener; /* its agent's name and addresses, as connect_start takes them */
+    struct listen_addrs listener; /* of its agent */
 };
 
 typedef LIST(struct probe_peer) probe_peer_list;
 
-/* Reads the node's inventory. The description also carries the run's `struct conn_params`, to connect to the peers. */
+/* Reads the node's inventory. */
 struct probe_task {
     bool gpus;   /* ask the driver about the GPUs */
     bool fabric; /* look for libfabric */
     char *control_interface;
     probe_peer_list peers;
+    char *secret; /* these two are the run's `struct conn_params`, to connect to the peers */
+    double silence_s;
     double timeout_s; /* for the driver */
 };
 

@@ -72,7 +72,7 @@ void reach_peers(const struct conn_params *params, const probe_peer_list *peers,
         *PUSH(&lookups) = start_lookup(peer->host, retry_until_s);
     }
     for (size_t i = 0; i < peers->count; i++)
-        connect_start(&loop, params, peers->at[i].listener, params->silence_s, on_connected, &node->peers.at[i]);
+        connect_start(&loop, params, &peers->at[i].listener, params->silence_s, on_connected, &node->peers.at[i]);
     uv_run(&loop, UV_RUN_DEFAULT);
     uv_loop_close(&loop);
     EACH (lookup, &lookups)

@@ -35,8 +35,8 @@ static void add_port(const struct lead *lead, const struct member *member, const
         return;
     }
     const struct switch_port *switch_port =
-        topology_find(&lead->facts.request.plugs, switch_index,
-                      (const char *[]){member->node, json_get_text(member->join, "host")}, nic);
+        topology_find(&lead->facts.request.switch_ports, switch_index,
+                      (const char *[]){member->node, member->host}, nic);
     struct port *port = PUSH(ports);
     shape_init(&port_shape, port);
     port->node = xstrdup(node->name);
@@ -81,7 +81,7 @@ static void choose_rails(const struct plan *plan, const port_list *ports, bool *
 void link_record_ports(struct lead *lead, const int_list *members)
 {
     AUTO_FREE nic_list *nics = xcalloc(members->count, sizeof *nics);
-    AUTO_MAP switch_index = topology_index(&lead->facts.request.plugs);
+    AUTO_MAP switch_index = topology_index(&lead->facts.request.switch_ports);
     AUTO_JSON *batch = json_array();
     AUTO(list_free) port_list ports = {0};
     for (size_t i = 0; i < members->count; i++)

@@ -75,7 +75,7 @@ static void add_job(struct lead *lead, const struct map *members, struct pair_te
     struct job *job = link_job_add(lead, &task, test->stops);
     job->on_report = take_report;
     job->owner = &test->results;
-    job->in_step = true;
+    job->synchronized = true;
     for (size_t i = 0; i < 2; i++) {
         *PUSH(&job->processes) = processes[i];
         list_free(&ends[i].nics);
@@ -222,6 +222,6 @@ bool link_run_round(struct lead *lead, const struct map *members, const pairing_
             free(test->results.unconfirmed);
         }
     }
-    lead_catch_up(lead);
+    lead_flush(lead);
     return going && !lead->stopping;
 }

@@ -48,7 +48,7 @@ bool p2p_prepare(struct p2p_test *p2p, struct error *err)
 {
     start_step(p2p, "allocating its buffers", 0);
     return p2p->backend->allocate(p2p->rank, 1, FIRST_SLICE_BYTES, &p2p->word, err) &&
-           p2p->backend->reserve_marks(p2p->rank, P2P_SLICES, err);
+           p2p->backend->reserve_events(p2p->rank, P2P_SLICES, err);
 }
 
 bool p2p_connect(struct p2p_test *p2p, bool leads, struct error *err)
@@ -133,7 +133,7 @@ static bool burst(struct p2p_test *p2p, bool sends, int64_t slice_bytes, struct 
                               : send_or_receive(p2p, sends, p2p->buffer, bytes, err)))
                 return false;
         }
-        if (!sends && !p2p->backend->mark(p2p->rank, slice, err))
+        if (!sends && !p2p->backend->record_event(p2p->rank, slice, err))
             return false;
     }
     if (!wait_for_transfers(p2p, err))
@@ -150,7 +150,7 @@ static bool measure_burst(const struct p2p_test *p2p, int64_t slice_bytes, doubl
 {
     double arrivals_us[P2P_SLICES] = {0};
     for (size_t slice = 1; slice < P2P_SLICES; slice++)
-        if (!p2p->backend->between_marks(p2p->rank, 0, slice, &arrivals_us[slice], err))
+        if (!p2p->backend->time_between_events(p2p->rank, 0, slice, &arrivals_us[slice], err))
             return false;
     double slice_us = fmax(p2p_slice_us(arrivals_us), 1e-3), share = slice_us * P2P_SLICES / (p2p->duration_s * 1e6);
     double next = share >= 0.6 ? 0 : (double)slice_bytes * (share < 1.0 / MAX_GROWTH ? GROWTH : 1 / share);

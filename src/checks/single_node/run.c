@@ -56,7 +56,8 @@ static bool can_continue_after(const struct sweep *sweep)
 static bool measure_all(struct lead *lead, bool by_nccl_tests)
 {
     AUTO(list_free) choice_list collectives = {0};
-    AUTO_JSON *busy = burn_busy_nodes(lead);
+    AUTO_SET busy = {0};
+    gpu_find_busy_nodes(lead, &busy);
     plan_collectives(&lead->facts.request.plan, check_id(&single_node_check), &collectives);
     AUTO_FREE struct node_state *states = xcalloc(lead->members.count, sizeof *states);
     for (size_t member = 0; member < lead->members.count; member++)
@@ -65,8 +66,8 @@ static bool measure_all(struct lead *lead, bool by_nccl_tests)
         for (size_t member = 0; member < lead->members.count; member++) {
             int64_t *sweep = &states[member].sweep;
             /* A node that hung or failed would only do so again, at the cost of another timeout. */
-            if (!lead_usable_node(lead, member) || lead->members.at[member].barred & WORK_WITHIN_NODE ||
-                json_object_get(busy, lead->members.at[member].node) ||
+            if (!lead_usable_node(lead, member) || lead->members.at[member].excluded_work & WORK_WITHIN_NODE ||
+                set_has(&busy, lead->members.at[member].node) ||
                 (*sweep != UNKNOWN && !can_continue_after(&lead->facts.sweeps.at[*sweep])))
                 continue;
             struct sweep_spec spec =

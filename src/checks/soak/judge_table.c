@@ -10,7 +10,7 @@ void soak_list_tests(struct table *table)
         return;
     struct test *load = table_add_test(table, check_id(&soak_check), "the soak"),
                 *traffic = table_add_test(table, check_id(&soak_check), "the soak between nodes");
-    load->has_line = traffic->has_line = traffic->between_nodes = true;
+    load->has_threshold = traffic->has_threshold = traffic->between_nodes = true;
     bool crossed = false;
     EACH (window, &soak->windows)
         crossed |= window->nodes > 1 && window->collectives.count;

@@ -11,13 +11,13 @@ enum { MOST_SOAK_FAULTS = 40 };
 static void draw_soak(struct text *out, const struct soak *soak, int collective)
 {
     AUTO_CHART chart = {.scale = SCALE_SECONDS, .unit = collective == UNKNOWN ? "TFLOPS" : "GB/s"};
-    struct line *line = chart_line(&chart, "measured", "median");
+    struct series *line = chart_add_series(&chart, "measured", "median");
     EACH (window, &soak->windows) {
         const struct soak_range *range = collective == UNKNOWN ? &window->tflops : NULL;
         EACH (traffic, &window->collectives)
             range = traffic->collective == collective ? &traffic->busbw_gbs : range;
         if (range)
-            line_add(line, (struct point){window->end_s, range->median, range->least, range->greatest});
+            series_add(line, (struct point){window->end_s, range->median, range->least, range->greatest});
     }
     AUTO_FREE char *title =
         xformat("%s over the soak", collective == UNKNOWN ? "Compute" : collective_names[collective]);

@@ -28,8 +28,7 @@ static double elapsed_s(const struct soak_state *state)
 
 static void send_record(void *lead, json_t *fields)
 {
-    AUTO_JSON *record = fact_create(FACT_SOAK, fields);
-    agent_tell_command(((struct lead *)lead)->agent, json_pack("{ss sO}", "type", "fact", "record", record));
+    lead_send_record(lead, fact_create(FACT_SOAK, fields));
 }
 
 static void free_sweeps(struct facts *facts)
@@ -43,7 +42,7 @@ static bool has_something_to_load(const struct lead *lead, const struct member *
 {
     const struct inventory *node = facts_node(&lead->facts, member->node);
     for (size_t gpu = 0; node && gpu < lead_gpu_count(lead, node); gpu++)
-        if (!(member->barred & exclusion_gpu_bit(gpu)))
+        if (!(member->excluded_work & exclusion_gpu_bit(gpu)))
             return true;
     return lead->backend == BACKEND_HOST;
 }
@@ -56,8 +55,8 @@ static void prepare(struct lead *lead)
     struct plan *plan = &facts->request.plan;
     AUTO_JSON *excluded_nodes = judge_excluded_nodes(facts, &lead->catalog);
     EACH (member, &lead->members) {
-        member->barred |= exclusions_of_node(excluded_nodes, member->node);
-        member->retired |= member->barred & WORK_LOAD || !has_something_to_load(lead, member);
+        member->excluded_work |= exclusions_of_node(excluded_nodes, member->node);
+        member->excluded |= member->excluded_work & WORK_LOAD || !has_something_to_load(lead, member);
     }
     struct facts fresh;
     facts_init(&fresh);
@@ -102,7 +101,7 @@ static void exclude_idle_nodes(struct soak_state *state)
             map_put(&idle, test->node, map_get(&state->idle_rounds, test->node, 0) + 1);
     }
     EACH (member, &lead->members)
-        member->retired |= map_get(&idle, member->node, 0) >= MOST_IDLE_ROUNDS;
+        member->excluded |= map_get(&idle, member->node, 0) >= MOST_IDLE_ROUNDS;
     map_free(&state->idle_rounds);
     state->idle_rounds = idle;
 }

@@ -41,10 +41,10 @@ static int judge_as_a_sweep(struct judge *judge, struct training *training, cons
     sweep.complete = training->complete;
     sweep.stops = training->stops;
     sweep.routes = training->routes;
-    judge_stops(judge, &sweep, label);
+    judge_worker_stops(judge, &sweep, label);
     if (judge->result->findings.count > before)
         adapt_fixes(judge, before);
-    return (int)judge_sweep_routes(judge, &sweep, label,
+    return (int)judge_sweep_paths(judge, &sweep, label,
                                    node && node->gpus.count ? catalog_gpu(judge->catalog, node->gpus.at->model) : NULL);
 }
 

@@ -192,7 +192,7 @@ static bool collectives_are_good(const struct speed_analysis *analysis)
 {
     bool measured = false;
     EACH (sweep, &analysis->judge->result->benchmarks)
-        measured |= sweep->status == STATUS_PASS && sweep_takes_limits(sweep) && sweep->expected.basis &&
+        measured |= sweep->status == STATUS_PASS && sweep_has_plan_limits(sweep) && sweep->expected.basis &&
                     (sweep->node_count > 1) == (analysis->training->nodes.count > 1);
     return measured;
 }

@@ -12,7 +12,7 @@ static void add_training(struct table *table, const struct training *training)
                                    training->nodes.count > 1 ? " between nodes" : "");
     struct test *test = table_add_test(table, check_id(&training_check), name);
     test->between_nodes = training->nodes.count > 1;
-    test->has_line = true;
+    test->has_threshold = true;
     test_set_path(test, &training->routes, false, training->complete);
     struct joint_outcome outcome =
         table_joint_outcome(table,

@@ -61,11 +61,11 @@ static void choose_interfaces(const struct lead *lead, const int64_t *members, s
 /* The addresses of the first rank's store, which are those of its agent. */
 static void list_store_addresses(const struct member *first, size_t nodes, string_list *addresses)
 {
-    const json_t *targets = json_object_get(json_object_get(first->join, "place"), "at");
+    const string_list *targets = &first->addrs.addresses;
     if (nodes == 1)
         strings_add(addresses, "127.0.0.1");
-    for (size_t i = 0; nodes > 1 && i < json_array_size(targets); i++)
-        strings_add(addresses, json_string_value(json_array_get(json_array_get(targets, i), 0)));
+    for (size_t i = 0; nodes > 1 && i < targets->count; i++)
+        strings_add(addresses, targets->at[i]);
 }
 
 static json_t *task_of(const struct lead *lead, const struct training *training, const struct training_config *config,
@@ -118,7 +118,7 @@ void training_job_add(struct lead *lead, struct training_job *added, const struc
     added->reports = json_array();
     struct job *job = python_job_add(lead, task_of(lead, training, config, warmup_steps, &lead->members.at[*members]),
                                      added->reports);
-    hold_nccl_to_nics(lead, (size_t)*members, &job->env);
+    restrict_nccl_to_nics(lead, (size_t)*members, &job->env);
     if (!on_gpus)
         choose_interfaces(lead, members, count, &added->interfaces);
     for (size_t i = 0; i < count; i++) {
@@ -141,23 +141,23 @@ void training_job_add(struct lead *lead, struct training_job *added, const struc
  * one. */
 static size_t read_reports(struct training *training, const json_t *reports)
 {
-    struct node_routes paths = {0};
+    struct nccl_paths_by_node paths = {0};
     size_t index, reported = 0;
     const json_t *report;
     struct error ignored; /* a report that cannot be read does not count */
     json_array_foreach (reports, index, report) {
         struct training_rank *rank = &training->ranks.at[json_get_int(report, "process")];
-        struct route route;
-        shape_init(&route_shape, &route);
+        struct nccl_paths route;
+        shape_init(&nccl_paths_shape, &route);
         if (json_object_get(report, "route") &&
-            shape_read(&route_shape, &route, json_object_get(report, "route"), &ignored))
-            route_merge(node_routes_get(&paths, rank->node), &route);
-        shape_clear(&route_shape, &route);
+            shape_read(&nccl_paths_shape, &route, json_object_get(report, "route"), &ignored))
+            nccl_paths_merge(nccl_paths_of_node(&paths, rank->node), &route);
+        shape_clear(&nccl_paths_shape, &route);
         if (json_object_get(report, "weights") && !rank->weights)
             reported += shape_read(&training_rank_shape, rank, report, &ignored) &&
                         (rank->rank || shape_read(&training_shape, training, report, &ignored));
     }
-    node_routes_close(&paths, &training->routes);
+    nccl_paths_by_node_finish(&paths, &training->routes);
     return reported;
 }
 

@@ -153,7 +153,7 @@ bool kube_discover(struct kube_run *run, struct error *err)
         return false;
     AUTO_JSON *chosen = json_pack("{sO}", "items", run->nodes);
     if (!request->plan.topology)
-        topology_of_kubernetes(chosen, &request->plugs);
+        topology_of_kubernetes(chosen, &request->switch_ports);
     if (!run->rendered) {
         replace_string(&plan->context, run->kubectl.context);
         replace_string(&plan->namespace_name, run->kubectl.namespace_name);

@@ -82,7 +82,7 @@ bool kubectl_denies_exec(const struct kubectl *kubectl)
     struct error ignored;
     kubectl_words(kubectl, &program.words);
     words_add(&program.words, "auth", "can-i", "--quiet", "create", "pods", "--subresource=exec", NULL);
-    return !program_run(&program, &ignored) && program.status == 1 && !program.timed_out && !program.trouble.length;
+    return !program_run(&program, &ignored) && program.status == 1 && !program.timed_out && !program.stderr_tail.length;
 }
 
 bool kubectl_is_not_found(const struct error *err)

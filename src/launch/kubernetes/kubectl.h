@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/program.h"
-#include "base/tree.h"
+#include "base/json_tree.h"
 #include "model/plan_kubernetes.h"
 
 struct kubectl {

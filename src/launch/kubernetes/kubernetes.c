@@ -72,7 +72,7 @@ static void send_heartbeat(uv_timer_t *timer)
     words_add(&words, "annotate", "configmap", deployment->run.name, "--overwrite", NULL);
     *PUSH(&words) = xformat(HEARTBEAT_ANNOTATION "=%d", ++deployment->heartbeats);
     deployment->heartbeat =
-        child_start(timer->loop, &words, &(string_list){0}, TETHERED, &events, deployment, &ignored);
+        child_start(timer->loop, &words, &(string_list){0}, DIES_WITH_PARENT, &events, deployment, &ignored);
 }
 
 /* Kubeflow Trainer's webhook looks for a TrainJob's runtime in a cache, which may not yet have a runtime that was just
@@ -112,7 +112,7 @@ static bool create_objects(struct deployment *deployment, struct error *err)
     return true;
 }
 
-static void exec_words(const struct launch *launch, const struct seat *agent, size_t count, const string_list *shell,
+static void exec_words(const struct launch *launch, const struct remote_agent *agent, size_t count, const string_list *shell,
                        string_list *words)
 {
     const struct deployment *deployment = launch->own;
@@ -124,7 +124,7 @@ static void exec_words(const struct launch *launch, const struct seat *agent, si
 }
 
 /* The kubelet has just reported the pod as Ready, so a failed exec is no evidence against the node. */
-static const char *failure_cause(const struct line *connection, const char *output)
+static const char *failure_cause(const struct connection *connection, const char *output)
 {
     return strstr(output, "forbidden") ? "pod-forbidden" : connection->open ? "launch-failed" : NULL;
 }
@@ -152,7 +152,7 @@ static void start(struct launch *launch)
         /* This must come before we detach. Other commands remove an attached run whose command has exited. */
         if (launch->detach && !kube_set_state(&run->kubectl, run->name, KUBE_DETACHED, &err))
             launch_stop(launch, END_REFUSED, "cannot mark the run as detached: %s", err.message);
-        delivery_run(launch, &(struct courier){exec_words, failure_cause, 1, TETHERED, 2 * launch->terms.silence_s});
+        copy_binary_and_start(launch, &(struct remote_shell){exec_words, failure_cause, 1, DIES_WITH_PARENT, 2 * launch->params.silence_s});
         return;
     }
     struct pod_error error = pod_error_from_refusal(err.message);
@@ -166,14 +166,14 @@ static void reclassify_loss(struct launch *launch, json_t *incident)
 {
     const struct deployment *deployment = launch->own;
     struct error ignored;
-    EACH (agent, &launch->seats) {
+    EACH (agent, &launch->agents) {
         if (!streq(agent->node, json_get_text(incident, "node")))
             continue;
         AUTO_JSON *pod = kubectl_json(&deployment->run.kubectl, NULL, &ignored, "get", "pod", agent->host,
                                       "--ignore-not-found", "--output=json", NULL);
         struct pod_error error = pod_stop_reason(pod);
-        if (!error.cause && agent->line && !agent->line->open)
-            error = pod_stop_reason_from_exec(line_last_words(agent->line));
+        if (!error.cause && agent->connection && !agent->connection->open)
+            error = pod_stop_reason_from_exec(connection_exit_reason(agent->connection));
         if (error.cause)
             tree_merge_new(incident, json_pack("{ss so ss}", "cause", error.cause, "detail", json_text(error.message),
                                                "fix", error.fix));
@@ -188,8 +188,8 @@ static void collect_logs(struct launch *launch, struct kube_run *run)
     AUTO(strings_free) string_list lines = {0};
     struct error ignored;
     struct kubectl with_short_timeout = run->kubectl;
-    with_short_timeout.silence_s = fmin(LOGS_TIMEOUT_S, launch->terms.silence_s);
-    if (launch->hurried || !(run->sidecar_image || (int64_t)launch->seats.count < run->pods))
+    with_short_timeout.silence_s = fmin(LOGS_TIMEOUT_S, launch->params.silence_s);
+    if (launch->hurried || !(run->sidecar_image || (int64_t)launch->agents.count < run->pods))
         return;
     kubectl_run(&with_short_timeout, NULL, &output, &ignored, "logs", selector, "--all-containers", "--prefix",
                 "--tail=200", "--ignore-errors", NULL);

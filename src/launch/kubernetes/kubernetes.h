@@ -12,12 +12,13 @@
 #include "launch/kubernetes/kubectl.h"
 #include "launch/kubernetes/pod_errors.h"
 #include "launch/launcher.h"
+#include "gpu/gpu.h"
 
 #define RUN_LABEL "shakedown/run"
 #define ROLE_LABEL "shakedown/role"
 #define WORKLOAD_LABEL "shakedown/workload"
 #define TYPE_LABEL "node.kubernetes.io/instance-type"
-#define GPU_RESOURCE "nvidia.com/gpu"
+#define GPU_RESOURCE (gpu_vendor()->kubernetes_resource)
 /* The name of our container. Kubeflow Trainer demands this one. */
 #define CONTAINER "node"
 #define BIN_FOLDER "/shakedown/bin"

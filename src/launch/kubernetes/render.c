@@ -33,9 +33,9 @@ static json_t *files_for_pods(struct kube_run *run, struct error *err)
     json_object_del(plan, "slurm");
     json_object_set_new(plan, "platform", json_string(PLAN_FOLDER "/platform.json"));
     json_t *files = json_object();
-    EACH (port, &request->plugs)
+    EACH (port, &request->switch_ports)
         json_array_append_new(ports, shape_write(&switch_port_shape, port));
-    if (request->plugs.count) {
+    if (request->switch_ports.count) {
         json_object_set_new(plan, "topology", json_string(PLAN_FOLDER "/topology.json"));
         AUTO_JSON *topology = json_pack("{sO}", "plugs", ports);
         AUTO_FREE char *line = json_line(topology);

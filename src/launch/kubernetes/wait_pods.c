@@ -253,7 +253,7 @@ static void watch_pods(struct watch *watch)
             watch->answered_s = clock_now_s();
             if (!review_pods(watch))
                 return;
-        } else if (err.cause || clock_now_s() - watch->answered_s > 2 * launch->terms.silence_s) {
+        } else if (err.cause || clock_now_s() - watch->answered_s > 2 * launch->params.silence_s) {
             struct pod_error error = pod_error_from_refusal(err.message);
             add_failure(watch, &error, NULL, (size_t)watch->run->pods);
             return;
@@ -322,12 +322,12 @@ static void add_agents(struct watch *watch)
         if (!pod)
             *PUSH(&nodes_without_pod) = *node;
         else if (pod_is_ready(pod) && !launch->stopping)
-            launch_add_seat(launch, *node, *node)->host = xstrdup(tree_text(pod, "metadata.name"));
+            launch_add_agent(launch, *node, *node)->host = xstrdup(tree_text(pod, "metadata.name"));
     }
     launch_announce_nodes(launch);
     EACH (failure, &watch->failures)
         report_failure(watch, failure, &nodes_without_pod);
-    if ((int64_t)launch->seats.count < watch->run->pods && !watch->failures.count && !launch->stopping)
+    if ((int64_t)launch->agents.count < watch->run->pods && !watch->failures.count && !launch->stopping)
         launch_incident(launch, "launch-failed", NULL,
                         "some of the pods share a node, or run on nodes that were not asked for");
 }

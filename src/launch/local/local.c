@@ -24,11 +24,11 @@ static bool discover(struct launch *launch, struct error *err)
 
 static void start(struct launch *launch)
 {
-    struct seat *agent = launch_add_seat(launch, "local", launch->request->nodes.at[0]);
+    struct remote_agent *agent = launch_add_agent(launch, "local", launch->request->nodes.at[0]);
     launch_announce_nodes(launch);
-    line_start_here(launch, agent);
-    if (!agent->line->open)
-        seat_lose(launch, agent, "launch-failed", line_last_words(agent->line));
+    connection_start_local(launch, agent);
+    if (!agent->connection->open)
+        launch_lose_agent(launch, agent, "launch-failed", connection_exit_reason(agent->connection));
 }
 
 static bool owns(const struct detached_handle *handle)

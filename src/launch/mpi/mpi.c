@@ -18,8 +18,9 @@ struct rank_table {
     int64_t count;
 };
 
-static bool discover(struct request *request, struct error *err)
+static bool discover(struct launch *launch, struct error *err)
 {
+    const struct request *request = launch->request;
     const struct plan *plan = &request->plan;
     struct mpi_env env;
     if (!mpi_env_read(&env))
@@ -183,7 +184,7 @@ static void start(struct launch *launch)
     struct rank_table ranks = {.count = 1};
     struct rendezvous rendezvous = {0};
     struct error err;
-    launch->launcher->find_world(&ranks.env);
+    launch->launcher->find_rank(&ranks.env);
     AUTO_FREE struct rank_peer *peers = ranks.peers = xcalloc((size_t)ranks.env.size, sizeof *peers);
     mpi_env_make_hello(&ranks.env, &peers[0].hello);
     launch->ranked = !ranks.env.first_host;
@@ -212,5 +213,5 @@ static void start(struct launch *launch)
     }
 }
 
-const struct launcher mpi_launcher = {.name = "mpi", .discover = discover, .start = start, .find_world = mpi_env_read};
-const struct launcher pod_launcher = {.name = "kubernetes", .start = start, .find_world = mpi_env_read_pod};
+const struct launcher mpi_launcher = {.name = "mpi", .discover = discover, .start = start, .find_rank = mpi_env_read};
+const struct launcher pod_launcher = {.name = "kubernetes", .start = start, .find_rank = mpi_env_read_pod, .join_failure_exit = EXIT_NOT_JOINED};

@@ -66,7 +66,7 @@ static void start_agent(struct rank *rank)
     AUTO_FREE char *tag = xformat("%" PRId64, rank->env->rank);
     agent_words(tag, rank->rendezvous.params.silence_s, &words);
     /* The variables come from our own command line, because an agent with a weak secret takes none from its lead. */
-    rank->agent = child_start(&rank->loop, &words, &rank->request->plan.env, UNTETHERED, &events, rank, rank->err);
+    rank->agent = child_start(&rank->loop, &words, &rank->request->plan.env, OUTLIVES_PARENT, &events, rank, rank->err);
     rank->failed = !rank->agent;
     if (rank->failed)
         finish(rank);

@@ -79,7 +79,7 @@ char *slurm_job_describe(const char *id, const struct slurm_job *job)
                    has_start_time ? "; it should start at " : "", has_start_time ? job->start : "");
 }
 
-enum ending slurm_job_ending(const char *id, const struct slurm_job *job, struct error *detail)
+enum end_reason slurm_job_ending(const char *id, const struct slurm_job *job, struct error *detail)
 {
     if (streq(job->state, "TIMEOUT") || streq(job->state, "DEADLINE") || streq(job->reason, "TimeLimit")) {
         error_set(detail, NULL, "job %s reached its time limit in Slurm", id);

@@ -12,7 +12,7 @@
 #include "base/hostlist.h"
 #include "base/regex.h"
 #include "base/shell.h"
-#include "base/tree.h"
+#include "base/json_tree.h"
 #include "launch/copy_binary.h"
 #include "launch/mpi/rendezvous.h"
 
@@ -63,8 +63,8 @@ static bool is_inside_job(void)
 /* `srun shakedown run` starts many tasks, and the first one runs the suite on the whole allocation. */
 static bool is_spare_task(void)
 {
-    struct world env;
-    return world_find(&env) && env.rank;
+    struct mpi_env env;
+    return mpi_env_read(&env) && env.rank;
 }
 
 static bool discover(struct launch *launch, struct error *err)
@@ -133,13 +133,13 @@ static void allocate(struct allocation *allocation)
     struct error err;
     words_add(&words, "salloc", "--no-bell", NULL);
     if (request->dry_run)
-        *PUSH(&words) = xformat("--immediate=%.0f", ceil(launch->terms.silence_s));
+        *PUSH(&words) = xformat("--immediate=%.0f", ceil(launch->params.silence_s));
     slurm_job_options(&request->plan, &words);
     words_add(&words, "sh", "-c", "echo allocated \"$SLURM_JOB_ID\" \"$SLURM_JOB_NODELIST\"; exec cat", NULL);
     allocation->next_poll_s = launch->now_s + 0.5;
     /* salloc can hang if it gets SIGTERM just as its command ends. So its input is closed first. */
     allocation->salloc =
-        child_start(&launch->loop, &words, &(string_list){0}, LOOSELY_TETHERED, &events, allocation, &err);
+        child_start(&launch->loop, &words, &(string_list){0}, DIES_AFTER_INPUT_CLOSES, &events, allocation, &err);
     if (!allocation->salloc)
         text_add(&allocation->salloc_errors, "%s", err.message);
     for (; allocation->salloc && !allocation->nodes && !launch->stopping; launch_turn(launch))
@@ -151,7 +151,7 @@ static void allocate(struct allocation *allocation)
                     "Slurm allocated no nodes: %s", text_string(&allocation->salloc_errors));
 }
 
-static void step_words(const struct launch *launch, const struct seat *first, size_t count, const string_list *shell,
+static void step_words(const struct launch *launch, const struct remote_agent *first, size_t count, const string_list *shell,
                        string_list *words)
 {
     const struct allocation *allocation = launch->own;
@@ -165,7 +165,7 @@ static void step_words(const struct launch *launch, const struct seat *first, si
 
 /* While any node of a job does not respond, Slurm delays the job's first step, even on a healthy node. srun prints
  * nothing in that time, and is slow to try again after the silent node has been set down. */
-static bool may_be_delayed_by_another_node(const struct line *connection)
+static bool may_be_delayed_by_another_node(const struct connection *connection)
 {
     const struct launch *launch = connection->launch;
     struct error ignored;
@@ -174,7 +174,7 @@ static bool may_be_delayed_by_another_node(const struct line *connection)
     AUTO(strings_free) string_list job_nodes = {0};
     const struct allocation *allocation = launch->own;
     const char *hostlist = allocation->nodes ? allocation->nodes : getenv("SLURM_JOB_NODELIST");
-    if (slurm_node_is_down(&nodes, launch->seats.at[connection->first_seat].node) || !hostlist ||
+    if (slurm_node_is_down(&nodes, launch->agents.at[connection->first_agent].node) || !hostlist ||
         !hostlist_expand(hostlist, &job_nodes, &ignored))
         return false;
     EACH (node, &job_nodes)
@@ -183,7 +183,7 @@ static bool may_be_delayed_by_another_node(const struct line *connection)
     return false;
 }
 
-static const char *failure_cause(const struct line *connection, const char *output)
+static const char *failure_cause(const struct connection *connection, const char *output)
 {
     static const char *const node_down[] = {"Required node not available",
                                             "Requested node configuration is not available", "NODE FAILURE", NULL};
@@ -195,9 +195,9 @@ static const char *failure_cause(const struct line *connection, const char *outp
         return "node-unreachable";
     /* Here it is the controller that timed out. Many steps at once may have kept it busy, so the step
      * is tried again. */
-    if (timed_out || (connection->never_spoke && may_be_delayed_by_another_node(connection)))
+    if (timed_out || (connection->stayed_silent && may_be_delayed_by_another_node(connection)))
         return NULL;
-    return connection->never_spoke ? "node-unreachable" : "launch-failed";
+    return connection->stayed_silent ? "node-unreachable" : "launch-failed";
 }
 
 static void read_gres(struct allocation *allocation)
@@ -236,7 +236,7 @@ static void add_agents(const struct allocation *allocation)
     const struct slurm_devices *previous = NULL;
     EACH (node, &allocation->launch->request->nodes) {
         const struct slurm_devices *devices = slurm_gres_of(&allocation->gres, *node);
-        launch_add_seat(allocation->launch, *node, *node)->starts_line = !slurm_devices_equal(devices, previous);
+        launch_add_agent(allocation->launch, *node, *node)->starts_connection = !slurm_devices_equal(devices, previous);
         previous = devices;
     }
 }
@@ -269,9 +269,9 @@ static void start(struct launch *launch)
     size_t steps = plan->slurm.steps > 0 ? (size_t)plan->slurm.steps : DEFAULT_STEPS;
     /* Closing srun's input lets the agents end cleanly, which a signal would not. srun can hang, so a
      * signal follows. */
-    delivery_run(launch, &(struct courier){step_words, failure_cause, (launch->seats.count + steps - 1) / steps,
-                                           LOOSELY_TETHERED,
-                                           2 * launch->terms.silence_s + (plan->image ? IMAGE_PULL_TIMEOUT_S : 0)});
+    copy_binary_and_start(launch, &(struct remote_shell){step_words, failure_cause, (launch->agents.count + steps - 1) / steps,
+                                           DIES_AFTER_INPUT_CLOSES,
+                                           2 * launch->params.silence_s + (plan->image ? IMAGE_PULL_TIMEOUT_S : 0)});
 }
 
 static bool has_ended(struct launch *launch)
@@ -289,41 +289,41 @@ static bool has_ended(struct launch *launch)
 
 /* Whether a node of the step reported that its agent was killed, which shows that the node was alive. In a step of
  * several nodes, srun also kills the agents when one of the other nodes fails. */
-static bool step_was_cancelled(const struct line *connection)
+static bool step_was_cancelled(const struct connection *connection)
 {
-    const char *output = text_string(&connection->said);
+    const char *output = text_string(&connection->output);
     return regex_matches(" CANCELLED AT |: tasks? [0-9,-]+: Killed", output) && !strstr(output, "NODE FAILURE");
 }
 
 /* If the agent may have been lost with its job step, says how; the caller frees it. NULL if its own
  * node is at fault. */
-static char *explain_step_loss(const struct launch *launch, const struct seat *agent)
+static char *explain_step_loss(const struct launch *launch, const struct remote_agent *agent)
 {
-    struct line *connection = agent->line;
-    if (connection->seats == 1)
-        return step_was_cancelled(connection) ? xstrdup(line_last_words(connection)) : NULL;
+    struct connection *connection = agent->connection;
+    if (connection->agent_count == 1)
+        return step_was_cancelled(connection) ? xstrdup(connection_exit_reason(connection)) : NULL;
     struct error ignored;
     AUTO_SLURM_NODES nodes = {0};
     slurm_nodes_read(&nodes, &ignored);
     if (slurm_node_is_down(&nodes, agent->node))
         return NULL;
     bool answered = false;
-    for (size_t i = 0; i < connection->seats; i++) {
-        const struct seat *peer = &launch->seats.at[connection->first_seat + i];
+    for (size_t i = 0; i < connection->agent_count; i++) {
+        const struct remote_agent *peer = &launch->agents.at[connection->first_agent + i];
         if (slurm_node_is_down(&nodes, peer->node))
             return xformat("it shared a job step with %s, which is down", peer->node);
-        answered |= peer->here != NULL;
+        answered |= peer->reply != NULL;
     }
     /* srun keeps running for a while after it has aborted a step. */
-    if (!connection->open || step_was_cancelled(connection) || strstr(text_string(&connection->said), "abort"))
-        return xformat("its whole job step of %zu nodes ended: %s", connection->seats, line_last_words(connection));
-    return answered ? NULL : xformat("none of the %zu nodes of its job step answers", connection->seats);
+    if (!connection->open || step_was_cancelled(connection) || strstr(text_string(&connection->output), "abort"))
+        return xformat("its whole job step of %zu nodes ended: %s", connection->agent_count, connection_exit_reason(connection));
+    return answered ? NULL : xformat("none of the %zu nodes of its job step answers", connection->agent_count);
 }
 
 static void reclassify_loss(struct launch *launch, json_t *incident)
 {
-    EACH (agent, &launch->seats) {
-        AUTO_FREE char *why = agent->line && streq(agent->node, json_get_text(incident, "node"))
+    EACH (agent, &launch->agents) {
+        AUTO_FREE char *why = agent->connection && streq(agent->node, json_get_text(incident, "node"))
                                   ? explain_step_loss(launch, agent)
                                   : NULL;
         if (why)

@@ -68,7 +68,7 @@ bool slurm_job_is_active(const struct slurm_job *job);
 /* "job 7 is queued: ...". The caller frees it. */
 char *slurm_job_describe(const char *id, const struct slurm_job *job);
 /* Why the run ended, given a job that is no longer active. */
-enum ending slurm_job_ending(const char *id, const struct slurm_job *job, struct error *detail);
+enum end_reason slurm_job_ending(const char *id, const struct slurm_job *job, struct error *detail);
 
 /* gres.c: the generic resources (GRES) with device files that a running job has. */
 struct slurm_devices {

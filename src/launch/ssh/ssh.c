@@ -66,18 +66,18 @@ static bool discover(struct launch *launch, struct error *err)
            FAIL(err, "cannot run %s to reach the nodes: there is no such program", words.at[0]);
 }
 
-static void agent_command_words(const struct launch *launch, const struct seat *agent, size_t count,
+static void agent_command_words(const struct launch *launch, const struct remote_agent *agent, size_t count,
                                 const string_list *shell, string_list *words)
 {
     AUTO_TEXT command = {0};
     text_add(&command, "exec");
     EACH (word, shell)
         shell_add_word(&command, *word);
-    ssh_words(launch->request->plan.ssh_command, agent->host, launch->terms.silence_s, command.data, words);
+    ssh_words(launch->request->plan.ssh_command, agent->host, launch->params.silence_s, command.data, words);
 }
 
 /* ssh exits with 255 for its own errors. Any other status comes from a node that answered. */
-static const char *failure_cause(const struct line *connection, const char *output)
+static const char *failure_cause(const struct connection *connection, const char *output)
 {
     static const char *const login_errors[] = {"Permission denied",
                                                "Host key verification failed",
@@ -98,7 +98,7 @@ static const char *failure_cause(const struct line *connection, const char *outp
         "open failed",        NULL};
     if (contains_any(output, login_errors))
         return "launch-failed";
-    if (contains_any(output, network_errors) || connection->never_spoke)
+    if (contains_any(output, network_errors) || connection->stayed_silent)
         return "node-unreachable";
     if (strstr(output, "_exchange_identification"))
         return NULL;
@@ -108,12 +108,12 @@ static const char *failure_cause(const struct line *connection, const char *outp
 static void start(struct launch *launch)
 {
     EACH (host, &launch->request->nodes) {
-        launch_add_seat(launch, without_user(*host), without_user(*host))->host = xstrdup(*host);
+        launch_add_agent(launch, without_user(*host), without_user(*host))->host = xstrdup(*host);
         replace_string(host, without_user(*host));
     }
     launch_announce_nodes(launch);
-    delivery_run(launch,
-                 &(struct courier){agent_command_words, failure_cause, 1, TETHERED, launch->terms.silence_s + 1});
+    copy_binary_and_start(launch,
+                 &(struct remote_shell){agent_command_words, failure_cause, 1, DIES_WITH_PARENT, launch->params.silence_s + 1});
 }
 
 static bool owns(const struct detached_handle *handle)

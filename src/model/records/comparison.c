@@ -9,8 +9,8 @@
 #define SHIFT(...) FIELD(struct shift, __VA_ARGS__)
 static const struct shape shift_shape = {
     .size = sizeof(struct shift),
-    .fields = SHAPE_FIELDS(FIELD_AS("metric", struct shift, kind, CHOICE, .vital = true, .choices = metric_kind_names),
-                           SHIFT(check, TEXT), SHIFT(test, TEXT, .vital = true), SHIFT(node, TEXT), SHIFT(device, TEXT),
+    .fields = SHAPE_FIELDS(FIELD_AS("metric", struct shift, kind, CHOICE, .must_be_known = true, .choices = metric_kind_names),
+                           SHIFT(check, TEXT), SHIFT(test, TEXT, .must_be_known = true), SHIFT(node, TEXT), SHIFT(device, TEXT),
                            SHIFT(parts, INT), SHIFT(bytes, BYTES), SHIFT(before, REAL), SHIFT(after, REAL),
                            SHIFT(allowed, REAL), SHIFT(worse, BOOL), SHIFT(status, CHOICE, .choices = status_names)),
 };
@@ -18,7 +18,7 @@ static const struct shape shift_shape = {
 #define CHANGE(...) FIELD(struct change, __VA_ARGS__)
 const struct shape change_shape = {
     .size = sizeof(struct change),
-    .fields = SHAPE_FIELDS(CHANGE(name, TEXT, .vital = true), CHANGE(before, TEXT), CHANGE(after, TEXT),
+    .fields = SHAPE_FIELDS(CHANGE(name, TEXT, .must_be_known = true), CHANGE(before, TEXT), CHANGE(after, TEXT),
                            CHANGE(nodes, TEXT, .list = true), CHANGE(parts, TEXT, .list = true)),
 };
 

@@ -29,7 +29,7 @@ const struct shape gpu_health_shape = {
 static const struct shape interface_shape = {
     .size = sizeof(struct interface_health),
     .quiet = true,
-    .fields = SHAPE_FIELDS(INTERFACE(name, TEXT, .vital = true), INTERFACE(address, TEXT), INTERFACE(up, BOOL),
+    .fields = SHAPE_FIELDS(INTERFACE(name, TEXT, .must_be_known = true), INTERFACE(address, TEXT), INTERFACE(up, BOOL),
                            INTERFACE(link_local, BOOL)),
 };
 
@@ -37,7 +37,7 @@ static const struct shape interface_shape = {
 static const struct shape setting_shape = {
     .size = sizeof(struct setting),
     .quiet = true,
-    .fields = SHAPE_FIELDS(SETTING(name, .vital = true), SETTING(value, .vital = true), SETTING(source))};
+    .fields = SHAPE_FIELDS(SETTING(name, .must_be_known = true), SETTING(value, .must_be_known = true), SETTING(source))};
 
 #define TOPOLOGY(...) FIELD(struct topology_file, __VA_ARGS__)
 static const struct shape topology_file_shape = {

@@ -44,5 +44,5 @@ struct signoff_history {
 extern const struct shape signoff_history_shape;
 
 /* Whether the report shows the repair's history. A warning that is still open is shown among the findings instead. */
-bool repair_is_told(const struct repair *repair);
+bool repair_is_shown(const struct repair *repair);
 bool history_is_whole(const struct signoff_history *history);

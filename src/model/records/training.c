@@ -46,7 +46,7 @@ const struct shape training_shape = {
         TRAINING(data_ms, REAL), TRAINING(compute_ms, REAL), TRAINING(communication_ms, REAL),
         TRAINING(first_loss, REAL), TRAINING(last_loss, REAL), TRAINING(checkpoint, RECORD, .shape = &checkpoint_shape),
         TRAINING(ranks, RECORD, .list = true, .shape = &training_rank_shape),
-        TRAINING(routes, RECORD, .list = true, .shape = &route_shape, .quiet = true),
+        TRAINING(routes, RECORD, .list = true, .shape = &nccl_paths_shape, .quiet = true),
         TRAINING(stops, RECORD, .list = true, .shape = &stop_shape, .quiet = true)),
 };
 

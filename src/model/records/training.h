@@ -62,7 +62,7 @@ struct training {
     bool complete;
     struct step_times step;
     LIST(struct training_rank) ranks;
-    route_list routes;
+    nccl_paths_list routes;
     stop_list stops; /* a stop's process is its rank */
 
     /* Set by the judge. */

@@ -94,7 +94,7 @@ static char *unknown_error_key(const char *words)
 static char *key_of(struct diagnosis *diagnosis, const struct log_rule *rule, const struct regex *match,
                     const char *host, const char *device)
 {
-    if (rule->role == ROLE_ECHO)
+    if (rule->role == ROLE_REPEAT)
         return xstrdup("echo");
     if (rule->role != ROLE_ERROR) {
         /* The kernel gives a GPU's address with and without its function. */
@@ -196,7 +196,7 @@ void diagnosis_add_exit(struct diagnosis *diagnosis, const char *cause, const ch
     if (!is_new)
         return;
     group->cause = cause;
-    group->role = !specific ? ROLE_DEATH : streq(cause, "rank-crashed") && !node ? ROLE_SYMPTOM : ROLE_CAUSE;
+    group->role = !specific ? ROLE_EXIT : streq(cause, "rank-crashed") && !node ? ROLE_SYMPTOM : ROLE_CAUSE;
     group->status =
         log_rule_status(diagnosis->matcher.catalog, &(struct log_rule){.cause = (char *)cause, .status = UNKNOWN});
     group->node = xstrdup(node);
@@ -275,8 +275,8 @@ static const char *add_silent_ranks(struct text *text, const struct diagnosis *d
 
 static int priority_of(const struct error_group *group)
 {
-    static const int priorities[] = {[ROLE_CAUSE] = 5, [ROLE_SEQUEL] = 4, [ROLE_SYMPTOM] = 3, [ROLE_ERROR] = 2,
-                                     [ROLE_DEATH] = 1, [ROLE_ECHO] = 0,   [ROLE_HINT] = -1,   [ROLE_HARMLESS] = -1};
+    static const int priorities[] = {[ROLE_CAUSE] = 5, [ROLE_SECONDARY] = 4, [ROLE_SYMPTOM] = 3, [ROLE_ERROR] = 2,
+                                     [ROLE_EXIT] = 1, [ROLE_REPEAT] = 0,   [ROLE_HINT] = -1,   [ROLE_HARMLESS] = -1};
     return priorities[group->role];
 }
 
@@ -286,7 +286,7 @@ static void add_follow_on_errors(struct text *text, const struct diagnosis *diag
     EACH (group, &diagnosis->groups)
         if (priority_of(group) >= 0 && priority_of(group) < top && group->role != ROLE_ERROR)
             text_add_item(&others, ", ", "%" PRId64 " line%s of %s", group->count, plural(group->count),
-                          group->role == ROLE_ECHO ? "lost connections and aborts" : group->cause);
+                          group->role == ROLE_REPEAT ? "lost connections and aborts" : group->cause);
     if (others.length)
         text_add(text, ". Later errors that follow from this one: %s", others.data);
 }
@@ -300,7 +300,7 @@ static void describe_group(const struct diagnosis *diagnosis, const struct error
     add_repeats(text, group);
     if (group->role == ROLE_SYMPTOM)
         node = group->reporters ? add_silent_ranks(text, diagnosis, group) : NULL;
-    if (group->role == ROLE_ECHO) {
+    if (group->role == ROLE_REPEAT) {
         node = NULL;
         text_add(text, ". This error follows from an error on another rank, which these logs do not show");
     }
@@ -328,7 +328,7 @@ void diagnosis_conclude(struct diagnosis *diagnosis, struct diagnosis_options op
             top = MAX(top, priority_of(group));
     bool first = true;
     EACH (group, &diagnosis->groups) {
-        bool unknown = group->role == ROLE_ERROR || group->role == ROLE_ECHO;
+        bool unknown = group->role == ROLE_ERROR || group->role == ROLE_REPEAT;
         if ((priority_of(group) < top && group->role != ROLE_ERROR) || group->role == ROLE_HINT ||
             (unknown && options.live))
             continue;

@@ -29,7 +29,7 @@ void logs_free(struct logs *logs)
 {
     sweep_list_free(&logs->sweeps);
     diagnosis_free(&logs->diagnosis);
-    node_routes_free(&logs->loose_routes);
+    nccl_paths_by_node_free(&logs->loose_routes);
     set_free(&logs->hosts);
 }
 
@@ -90,16 +90,16 @@ static bool needs_full_parse(const char *message)
 }
 
 /* NULL if the message says nothing about NCCL's paths. */
-static struct route *route_for(struct file *file, const char *host, const char *message)
+static struct nccl_paths *route_for(struct file *file, const char *host, const char *message)
 {
-    struct node_routes *routes = tables_routes(file->tables);
+    struct nccl_paths_by_node *routes = tables_routes(file->tables);
     routes = routes ? routes : &file->logs->loose_routes;
-    return nccl_route_wants(message) && routes->routes.count < MOST_HOSTS ? node_routes_get(routes, host) : NULL;
+    return nccl_route_wants(message) && routes->routes.count < MOST_HOSTS ? nccl_paths_of_node(routes, host) : NULL;
 }
 
 static void read_info(struct file *file, const char *host, const char *message)
 {
-    struct route *route = route_for(file, host, message);
+    struct nccl_paths *route = route_for(file, host, message);
     if (route)
         nccl_route_read(route, message, file->lines->name, file->lines->number);
     else
@@ -109,7 +109,7 @@ static void read_info(struct file *file, const char *host, const char *message)
 static void read_warning(struct file *file, const char *host, const char *message)
 {
     message += strspn(message, " ");
-    struct route *route = route_for(file, host, message);
+    struct nccl_paths *route = route_for(file, host, message);
     if (route)
         nccl_route_read_warning(route, message);
 }

@@ -9,7 +9,7 @@
 struct logs {
     sweep_list sweeps;
     struct diagnosis diagnosis;
-    struct node_routes loose_routes; /* from NCCL's lines outside any nccl-tests run */
+    struct nccl_paths_by_node loose_routes; /* from NCCL's lines outside any nccl-tests run */
     struct set hosts;                /* that NCCL's lines have named */
 };
 

@@ -35,7 +35,7 @@ static void set_word(char **slot, const char *start, const char *ends)
 
 /* Reads "00/0 : 3[1] -> 1[1] [send] via NET/IB/2/GDRDMA", "via P2P/CUMEM" or "via SHM/direct/direct". Returns true
  * if the channel uses a network. */
-static bool read_channel(struct route *route, const char *message)
+static bool read_channel(struct nccl_paths *route, const char *message)
 {
     const char *via = strstr(message, " via ");
     if (!via)
@@ -62,13 +62,13 @@ static void read_nics(string_list *nics, const char *list)
     }
 }
 
-static void note_rdma(struct route *route, const char *message)
+static void note_rdma(struct nccl_paths *route, const char *message)
 {
     if (!route->rdma_sign)
         route->rdma_sign = xstrndup(message, 120);
 }
 
-static void read_network(struct route *route, const char *message)
+static void read_network(struct nccl_paths *route, const char *message)
 {
     const char *rest, *provider = strcasestr(message, "Selected provider is ");
     if ((rest = after(message, "NET/IB : Using")) && strstr(rest, "[0]")) {
@@ -83,7 +83,7 @@ static void read_network(struct route *route, const char *message)
 
 /* Each release of aws-ofi-nccl reports a failed start in different words, so any of its lines is kept. If NCCL then
  * uses sockets, the plugin has failed. */
-static void read_ofi_line(struct route *route, const char *message, bool is_warning)
+static void read_ofi_line(struct nccl_paths *route, const char *message, bool is_warning)
 {
     if (!starts_with(message, "NET/OFI ") || route->ofi_warned || (route->ofi_line && !is_warning))
         return;
@@ -92,12 +92,12 @@ static void read_ofi_line(struct route *route, const char *message, bool is_warn
     route->ofi_warned = is_warning;
 }
 
-void nccl_route_read_warning(struct route *route, const char *message)
+void nccl_route_read_warning(struct nccl_paths *route, const char *message)
 {
     read_ofi_line(route, message, true);
 }
 
-static void read_setting(struct route *route, const char *message)
+static void read_setting(struct nccl_paths *route, const char *message)
 {
     const char *rest;
     if ((rest = after(message, "NCCL_IB_DISABLE set by environment to ")))
@@ -116,7 +116,7 @@ bool nccl_route_wants(const char *message)
            (*message >= '0' && *message <= '9' && strstr(message, " nvls channels"));
 }
 
-void nccl_route_read(struct route *route, const char *message, const char *file, int64_t line)
+void nccl_route_read(struct nccl_paths *route, const char *message, const char *file, int64_t line)
 {
     const char *rest;
     bool shows_network = false;

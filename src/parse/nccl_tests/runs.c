@@ -18,7 +18,7 @@ void runs_free(struct runs *runs)
         list_free(&(*run)->columns);
         text_free(&(*run)->partial_row);
         free((*run)->stream);
-        node_routes_free(&(*run)->routes);
+        nccl_paths_by_node_free(&(*run)->routes);
         exit_message_free(&(*run)->exit_message);
         free(*run);
     }

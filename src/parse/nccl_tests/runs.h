@@ -23,7 +23,7 @@ struct run {
     int64_t garbled_rows, first_garbled_line;
     int64_t odd_header_line; /* a header with columns that are missing or unknown, or 0 */
     int64_t tuned_bytes;     /* the message size for which NCCL logged the sweep's algorithm */
-    struct node_routes routes;
+    struct nccl_paths_by_node routes;
     struct exit_message exit_message;
     bool silent; /* it printed nothing, and only an exit message shows that it existed */
     struct text partial_row;

@@ -385,7 +385,7 @@ struct table_progress tables_progress(const struct table_reader *reader)
                                    run && run->silent};
 }
 
-struct node_routes *tables_routes(const struct table_reader *reader)
+struct nccl_paths_by_node *tables_routes(const struct table_reader *reader)
 {
     return running(reader) ? &running(reader)->routes : NULL;
 }
@@ -462,7 +462,7 @@ static void finish_run(const struct table_reader *reader, struct run *run)
                          sweep->source));
     if (run->garbled_rows)
         add_stop(sweep, "rows-unreadable", NULL, describe_garbled(reader, run));
-    node_routes_close(&run->routes, &sweep->routes);
+    nccl_paths_by_node_finish(&run->routes, &sweep->routes);
 }
 
 /* Whether a failed SSH connection was retried with success, which a later run on several nodes shows. */

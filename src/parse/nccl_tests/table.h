@@ -22,7 +22,7 @@ const char *tables_read_line(struct table_reader *reader, const char *line, int6
 void tables_read_tuning(struct table_reader *reader, const char *message);
 struct table_progress tables_progress(const struct table_reader *reader);
 /* The NCCL paths of the current run, or NULL. */
-struct node_routes *tables_routes(const struct table_reader *reader);
+struct nccl_paths_by_node *tables_routes(const struct table_reader *reader);
 /* The host's name at the end of `word`, which may start with a row's last cell. */
 const char *tables_host_in(const struct table_reader *reader, const char *word);
 /* Appends each run as far as it got, and frees the reader. If there is no run, `message` gets the exit message with

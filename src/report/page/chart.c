@@ -16,14 +16,14 @@ struct frame {
     double top;
 };
 
-struct series *chart_line(struct chart *chart, const char *style, const char *label)
+struct series *chart_add_series(struct chart *chart, const char *style, const char *label)
 {
     struct series *series = PUSH(&chart->series);
     *series = (struct series){.style = style, .label = xstrdup(label)};
     return series;
 }
 
-void line_add(struct series *series, struct point point)
+void series_add(struct series *series, struct point point)
 {
     if (point.x > 0 && point.x < LARGEST && point.y >= 0 && point.y < LARGEST && !(point.greatest >= LARGEST))
         *PUSH(&series->points) = point;

@@ -27,9 +27,9 @@ struct chart {
 #define AUTO_CHART AUTO(chart_free) struct chart
 
 /* The pointer lasts until the next series is added. */
-struct series *chart_line(struct chart *chart, const char *style, const char *label);
+struct series *chart_add_series(struct chart *chart, const char *style, const char *label);
 /* A point that can't be drawn is left out. */
-void line_add(struct series *series, struct point point);
+void series_add(struct series *series, struct point point);
 /* Adds nothing if there are no points. */
 void chart_draw(const struct chart *chart, const char *title, struct text *out);
 void chart_free(struct chart *chart);

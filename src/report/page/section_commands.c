@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/hostlist.h"
-#include "base/tree.h"
+#include "base/json_tree.h"
 #include "model/secrets.h"
 #include "report/page/sections.h"
 
@@ -29,7 +29,7 @@ static json_t *plan_again(const struct request *request, struct text *unrecorded
     replace_string(&plan.baseline, plan.accepted.folder);
     baseline_free(&plan.accepted);
     replace_string(&plan.kubernetes.name, NULL);
-    obstacles_clear(&plan.kubernetes);
+    kubernetes_plan_clear_problems(&plan.kubernetes);
     strings_free(&plan.slurm.unavailable);
     strings_free(&plan.suspects);
     json_t *written = shape_write(&plan_shape, &plan);
@@ -37,10 +37,10 @@ static json_t *plan_again(const struct request *request, struct text *unrecorded
     return written;
 }
 
-void section_repeat(struct page *page, const struct result *result)
+void section_commands(struct page *page, const struct result *result)
 {
     const struct request *request = &result->request;
-    bool has_plan = request->command == COMMAND_RUN && !request_only_examines(request);
+    bool has_plan = request->command == COMMAND_RUN && !request_is_read_only(request);
     if (!request->call && !has_plan)
         return;
     page_heading(page, 2, 0, NULL, "Repeating this run");

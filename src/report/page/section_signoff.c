@@ -23,7 +23,7 @@ static void add_repair(struct page *page, const struct repair *repair)
     page_tags(page, "</div>\n");
 }
 
-void section_history(struct page *page, const struct signoff_history *history)
+void section_signoff(struct page *page, const struct signoff_history *history)
 {
     if (!history->runs.count)
         return;
@@ -38,7 +38,7 @@ void section_history(struct page *page, const struct signoff_history *history)
     size_t count = 0, most = page->html ? MOST_REPAIRS : MOST_TICKET_REPAIRS;
     for (int cleared = 0; cleared <= 1; cleared++)
         EACH (repair, &history->repairs)
-            if (repair->cleared == cleared && repair_is_told(repair) && count++ < most)
+            if (repair->cleared == cleared && repair_is_shown(repair) && count++ < most)
                 add_repair(page, repair);
     page_more(page, count, most, "faults");
 }

@@ -55,7 +55,7 @@ static void add_findings(struct page *page, const struct result *result)
     }
     page_more(page, others.count, page->html ? MOST_IN_BRIEF : MOST_IN_FULL, "findings");
     if (result->verdict >= STATUS_INCOMPLETE && result->request.command == COMMAND_RUN &&
-        !request_only_examines(&result->request))
+        !request_is_read_only(&result->request))
         page_labelled(page, "Next:",
                       "After the repair, `shakedown run --retest FOLDER` tests what did not pass. FOLDER is the one "
                       "that holds this report. That run prints the command that joins both runs into one verdict.",
@@ -138,7 +138,7 @@ void page_of_result(struct page *page, const struct result *result)
     add_findings(page, result);
     add_drains(page, result);
     add_checks(page, result);
-    section_history(page, &result->history);
+    section_signoff(page, &result->history);
     if (result->baseline.before) {
         page_heading(page, 2, 0, NULL, "Compared with the baseline");
         page_paragraph(page, "Since %s: %s.", result->baseline.before, result->baseline.summary);
@@ -150,7 +150,7 @@ void page_of_result(struct page *page, const struct result *result)
         if (checks[check]->section)
             checks[check]->section(page, result);
     section_inventory(page, result);
-    section_repeat(page, result);
+    section_commands(page, result);
     EACH_HOOK (check, appendix)
         check->appendix(page, result);
     page_end(page);

@@ -9,6 +9,6 @@
 void page_of_result(struct page *page, const struct result *result);
 
 void section_comparison(struct page *page, const struct comparison *comparison);
-void section_history(struct page *page, const struct signoff_history *history);
+void section_signoff(struct page *page, const struct signoff_history *history);
 void section_inventory(struct page *page, const struct result *result);
-void section_repeat(struct page *page, const struct result *result);
+void section_commands(struct page *page, const struct result *result);

@@ -19,7 +19,7 @@ void sweep_machines(const struct facts *facts, const struct catalog *catalog, co
     if (node && node->probed)
         node_machines(facts, catalog, node, machines);
     else
-        ordered_machines(facts, catalog, sweep_gpu_model(sweep), machines);
+        expected_machines(facts, catalog, sweep_gpu_model(sweep), machines);
 }
 
 /* The median. Of two middle values it takes the greater, so that one bad node of two does not lower the expected

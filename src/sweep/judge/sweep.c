@@ -31,7 +31,7 @@ static void judge_logged_gpus(const struct judged_sweep *it)
     const struct sweep *sweep = it->sweep;
     const struct facts *facts = it->judge->facts;
     const char *model = sweep->devices.count ? sweep->devices.at[0].model : NULL;
-    int64_t gpus = least_ordered_machine(facts, it->judge->catalog, model).gpus,
+    int64_t gpus = least_expected_machine(facts, it->judge->catalog, model).gpus,
             used = sweep->ranks * MAX(sweep->groups, 1);
     /* A platform only says what a node has, and tests on a part of that are common. */
     bool from_plan = facts->request.plan.expect.machine.gpus > 0;
@@ -45,7 +45,7 @@ static void judge_logged_gpus(const struct judged_sweep *it)
                     "%s does not name its GPUs, so it is judged as if it ran on the plan's %s", it->label,
                     facts->request.plan.expect.machine.gpu);
     EACH (device, &sweep->devices) {
-        AUTO_FREE char *instead = gpu_ordered_instead(facts, it->judge->catalog, device->model);
+        AUTO_FREE char *instead = gpu_expected_instead(facts, it->judge->catalog, device->model);
         if (instead) {
             finding_add(it->judge, "gpu-model-wrong", device->node, device->name, "%s ran on %s, but %s", it->label,
                         device->model, instead);

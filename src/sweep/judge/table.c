@@ -33,12 +33,12 @@ static struct test *add_sweep_test(struct table *table, const struct sweep *swee
     test->between_nodes = sweep->node_count > 1;
     /* RDMA between nodes is tried only where the ring within a node has stopped. */
     test->optional = step || (sweep->transport == TRANSPORT_RDMA && sweep->node_count > 1);
-    test->has_line = true;
+    test->has_threshold = true;
     test->ranks = sweep->ranks * MAX(sweep->groups, 1);
     test->lower_is_better = of_latency;
     test->unit = of_latency ? "us" : "GB/s";
-    test->figure = of_latency ? sweep->latency_us : sweep->busbw_gbs;
-    test->line = of_latency ? sweep->expected.latency_us : sweep->expected.threshold_gbs;
+    test->value = of_latency ? sweep->latency_us : sweep->busbw_gbs;
+    test->threshold = of_latency ? sweep->expected.latency_us : sweep->expected.threshold_gbs;
     /* What is expected of sockets comes from the other pairs of the run. */
     test->expected = of_latency || sweep->transport == TRANSPORT_SOCKETS ? NAN : sweep->expected.busbw_gbs;
     test_set_path(test, &sweep->routes, sweep->backend == BACKEND_NCCL, sweep->complete);

@@ -31,13 +31,13 @@ static int by_x(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-static void add_curve(struct line *line, const struct sweep *sweep)
+static void add_curve(struct series *line, const struct sweep *sweep)
 {
     AUTO(list_free) int_list sizes = {0};
     AUTO(list_free) real_list curve = {0};
     sweep_curve(sweep, &sizes, &curve);
     for (size_t i = 0; i < MIN(sizes.count, curve.count); i++)
-        line_add(line, (struct point){(double)sizes.at[i], curve.at[i], NAN, NAN});
+        series_add(line, (struct point){(double)sizes.at[i], curve.at[i], NAN, NAN});
 }
 
 /* The points that share an x become their median, in a band from their least to their greatest. */
@@ -64,7 +64,7 @@ static void draw_sizes(struct text *out, const struct sweep_test_group *group)
     const struct sweep *worst = group->sweeps.at[0];
     AUTO_CHART chart = {.scale = SCALE_BYTES, .unit = "GB/s"};
     AUTO_FREE char *many = xformat("median of %zu", group->sweeps.count);
-    struct line *measured = chart_line(&chart, "measured", group->sweeps.count > 1 ? many : "measured");
+    struct series *measured = chart_add_series(&chart, "measured", group->sweeps.count > 1 ? many : "measured");
     EACH (sweep, &group->sweeps)
         add_curve(measured, *sweep);
     merge_points(&measured->points);
@@ -72,9 +72,9 @@ static void draw_sizes(struct text *out, const struct sweep_test_group *group)
         return;
     double x = measured->points.at->x;
     if (group->sweeps.count > 1 && worst->status > STATUS_PASS)
-        add_curve(chart_line(&chart, "slowest", sweep_only_node(worst) ? sweep_only_node(worst) : "the worst"), worst);
+        add_curve(chart_add_series(&chart, "slowest", sweep_only_node(worst) ? sweep_only_node(worst) : "the worst"), worst);
     AUTO_FREE char *expected = xformat("expected %s", figure_label(worst->expected.busbw_gbs).text);
-    line_add(chart_line(&chart, "expected", expected), (struct point){x, worst->expected.busbw_gbs, NAN, NAN});
+    series_add(chart_add_series(&chart, "expected", expected), (struct point){x, worst->expected.busbw_gbs, NAN, NAN});
     AUTO_FREE char *title =
         xformat("%s%s", group->test, isnan(worst->expected.busbw_gbs) ? " (no expected bandwidth)" : "");
     chart_draw(&chart, title, out);
@@ -99,8 +99,8 @@ static char *series_of(const struct sweep *sweep)
 static void draw_scaling(struct text *out, const sweep_test_group_list *groups, const char *series)
 {
     AUTO_CHART chart = {.scale = SCALE_NODES, .unit = "GB/s"};
-    chart_line(&chart, "measured", "measured");
-    chart_line(&chart, "expected", "expected");
+    chart_add_series(&chart, "measured", "measured");
+    chart_add_series(&chart, "expected", "expected");
     EACH (group, groups) {
         const struct sweep *sweep = group->sweeps.at[0];
         AUTO_FREE char *own = series_of(sweep);
@@ -108,13 +108,13 @@ static void draw_scaling(struct text *out, const sweep_test_group_list *groups, 
             continue;
         EACH (each, &group->sweeps)
             if ((*each)->complete)
-                line_add(&chart.lines.at[0], (struct point){(double)sweep->node_count, (*each)->busbw_gbs, NAN, NAN});
-        line_add(&chart.lines.at[1], (struct point){(double)sweep->node_count, sweep->expected.busbw_gbs, NAN, NAN});
+                series_add(&chart.series.at[0], (struct point){(double)sweep->node_count, (*each)->busbw_gbs, NAN, NAN});
+        series_add(&chart.series.at[1], (struct point){(double)sweep->node_count, sweep->expected.busbw_gbs, NAN, NAN});
     }
-    EACH (line, &chart.lines)
+    EACH (line, &chart.series)
         merge_points(&line->points);
     AUTO_FREE char *title = xformat("Scaling of %s", series);
-    if (chart.lines.at->points.count > 1)
+    if (chart.series.at->points.count > 1)
         chart_draw(&chart, title, out);
 }
 

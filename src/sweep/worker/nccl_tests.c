@@ -18,8 +18,8 @@ static const struct shape node_gpus_shape = {
 const struct shape nccl_tests_task_shape = {
     .size = sizeof(struct nccl_tests_task),
     .fields = SHAPE_FIELDS(
-        TASK(id, INT, .vital = true), TASK(program, TEXT, .vital = true), TASK(command, TEXT, .list = true),
-        TASK(ranks, INT, .vital = true), TASK(nodes, INT, .vital = true), TASK(silence_s, REAL),
+        TASK(id, INT, .must_be_known = true), TASK(program, TEXT, .must_be_known = true), TASK(command, TEXT, .list = true),
+        TASK(ranks, INT, .must_be_known = true), TASK(nodes, INT, .must_be_known = true), TASK(silence_s, REAL),
         TASK(idle_gpus, RECORD, .list = true, .shape = &node_gpus_shape), TASK(plan_variables, TEXT, .list = true)),
 };
 

@@ -53,7 +53,7 @@ static bool each_rank(struct sweep_thread *thread, bool (*step)(struct rank *, s
 static bool record_event(struct sweep_thread *thread, int64_t index, struct error *err)
 {
     for (size_t i = 0; i < thread->count; i++)
-        if (!thread->worker->backend->mark(&thread->ranks[i], (size_t)index, err))
+        if (!thread->worker->backend->record_event(&thread->ranks[i], (size_t)index, err))
             return false;
     return true;
 }
@@ -186,7 +186,7 @@ static bool read_events(struct sweep_thread *thread, bool in_place, struct error
     for (size_t i = 0; i < thread->count; i++) {
         for (size_t span = 0; span < spans; span++) {
             double *time_us = PUSH(&sample_of(thread, i, in_place)->iterations_us);
-            if (!thread->worker->backend->between_marks(&thread->ranks[i], span * stride, span * stride + 1, time_us,
+            if (!thread->worker->backend->time_between_events(&thread->ranks[i], span * stride, span * stride + 1, time_us,
                                                         err))
                 return false;
             *time_us *= (double)spans / (double)timed_operations(thread->worker);
@@ -203,7 +203,7 @@ static bool run_pass(struct sweep_thread *thread, bool in_place, bool timed, boo
     double worked_s = 0;
     set_timeouts(thread, "timing", operations, options->blocking ? operations : 1, false);
     for (size_t i = 0; with_events && i < thread->count; i++)
-        if (!backend->reserve_marks(&thread->ranks[i], 2 * (size_t)event_spans(thread->worker), err))
+        if (!backend->reserve_events(&thread->ranks[i], 2 * (size_t)event_spans(thread->worker), err))
             return false;
     if (options->graph_launches &&
         !(each_rank(thread, backend->begin_graph, err) && queue_iterations(thread, in_place, false, &worked_s, err) &&

@@ -9,7 +9,6 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "gpu/nvidia/nvml.h"
 #include "node/gpu_users.h"
 #include "node/health.h"
 #include "node/probe.h"

@@ -165,7 +165,7 @@ static void compare_rails(struct link_analysis *analysis)
 static double planned_gbit(const struct facts *facts, const struct catalog *catalog)
 {
     const struct inventory *node = facts->links.ports.count ? facts_node(facts, facts->links.ports.at->node) : NULL;
-    return least_ordered_machine(facts, catalog, node && node->gpus.count ? node->gpus.at->model : NULL).nic_gbit;
+    return least_expected_machine(facts, catalog, node && node->gpus.count ? node->gpus.at->model : NULL).nic_gbit;
 }
 
 void analysis_compute_rates(struct link_analysis *analysis, const struct facts *facts, const struct catalog *catalog)

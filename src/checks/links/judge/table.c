@@ -9,7 +9,7 @@ static void add_gpu_links(struct table *table, const struct inventory *node)
         return;
     struct test *test = table_add_test(table, check_id(&links_check), "the links between its GPUs");
     struct entry entry = {test, STATUS_PASS, .load = LOAD_CARRIED};
-    test->has_line = true;
+    test->has_threshold = true;
     table_enter(table, node->name, PART_NODE, NULL, entry);
     EACH (link, &node->gpu_links)
         if ((size_t)link->from < node->gpus.count && (link == node->gpu_links.at || link[-1].from != link->from))
@@ -20,9 +20,9 @@ static void add_port(struct table *table, const struct port *port, const struct 
 {
     bool carried = port->status == STATUS_FAIL || !isnan(port->sends_gbs);
     struct test *test = table_add_test(table, check_id(&links_check), "the link");
-    test->between_nodes = test->has_line = true;
-    test->figure = fmin(port->sends_gbs, port->receives_gbs);
-    test->line = port->threshold_gbs;
+    test->between_nodes = test->has_threshold = true;
+    test->value = fmin(port->sends_gbs, port->receives_gbs);
+    test->threshold = port->threshold_gbs;
     test->expected = port->gbit / 8;
     test->unit = "GB/s";
     struct entry entry = {test, port->status, carried ? LOAD_CARRIED : LOAD_TRIED, port->status == STATUS_FAIL};
