@@ -31,7 +31,8 @@ struct message_format {
 static const struct shape member_name_shape = {
     .size = sizeof(struct member_name),
     .fields =
-        SHAPE_FIELDS(FIELD(struct member_name, tag, TEXT, REQUIRED), FIELD(struct member_name, node, TEXT, REQUIRED)),
+        SHAPE_FIELDS(FIELD(struct member_name, tag, TEXT, REQUIRED), FIELD(struct member_name, node, TEXT, REQUIRED),
+                     FIELD(struct member_name, excluded_work, INT)),
 };
 
 #define ASSIGNMENT(...) FIELD(struct worker_assignment, __VA_ARGS__)
@@ -53,7 +54,7 @@ static const struct message_format formats[MESSAGE_TYPE_COUNT] = {
                            KEY("ranked", lead.ranked, BOOL), KEY("may_resign", lead.may_resign, BOOL),
                            KEY("libs", lead.libs, BOOL), KEY("detach", lead.detach, BOOL),
                            KEY("sweeps", lead.sweeps, INT), KEY("checks_done", lead.checks_done, TEXT, .list = true),
-                           KEY("exclusions", lead.exclusions, TREE), KEY("resumed_at_s", lead.resumed_at_s, REAL))},
+                           KEY("resumed_at_s", lead.resumed_at_s, REAL))},
     [MESSAGE_FOLLOW] = {"follow", KEYS(ADDRS(lead_addrs))},
     [MESSAGE_STOP_LEADING] = {"stop_leading", KEYS(TO)},
     [MESSAGE_CHUNK] = {"chunk", KEYS(TO, KEY("name", chunk.name, TEXT), KEY("data", chunk.data, TEXT),

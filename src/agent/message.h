@@ -95,6 +95,7 @@ struct poll_reply {
 
 struct member_name {
     const char *tag, *node;
+    int64_t excluded_work; /* because of faults that earlier leads found. See judge/exclusion.h */
 };
 
 struct lead_message {
@@ -106,7 +107,6 @@ struct lead_message {
     /* What the earlier leads did. */
     int64_t sweeps; /* how many they started */
     string_list checks_done;
-    json_t *exclusions;  /* from judge_excluded_nodes */
     double resumed_at_s; /* how far they got in the current check */
 };
 

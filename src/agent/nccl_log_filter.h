@@ -7,7 +7,7 @@
 struct nccl_log_filter {
     bool enabled;
     bool hides_info, hides_version; /* the operator did not ask for those lines */
-    struct nccl_paths paths;             /* what the log has shown so far */
+    struct nccl_paths paths;        /* what the log has shown so far */
 };
 
 /* Adds NCCL's debug settings to the variables of a task's workers. Each worker gets a copy of the result. */

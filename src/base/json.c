@@ -30,13 +30,6 @@ bool json_get_bool(const json_t *object, const char *key)
     return json_is_true(json_object_get(object, key));
 }
 
-int64_t json_count_up(json_t *counts, const char *key, int64_t more)
-{
-    int64_t before = MAX(json_get_int(counts, key), 0);
-    json_object_set_new(counts, key, json_integer(before + more));
-    return before;
-}
-
 struct json_error_text json_describe_error(const json_error_t *reason)
 {
     struct json_error_text message;
@@ -52,13 +45,6 @@ json_t *json_member(json_t *object, const char *key)
     if (!json_object_get(object, key))
         json_object_set_new_nocheck(object, key, json_object());
     return json_object_get(object, key);
-}
-
-void json_group_add(json_t *groups, const char *key, json_t *value)
-{
-    if (!json_object_get(groups, key))
-        json_object_set_new_nocheck(groups, key, json_array());
-    json_array_append_new(json_object_get(groups, key), value);
 }
 
 static char *dump(const json_t *value, size_t layout)

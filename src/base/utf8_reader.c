@@ -1,13 +1,11 @@
 #include "base/utf8_reader.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
-#include <zlib.h>
 
+#include "base/gzip_reader.h"
 #include "base/regex.h"
 #include "base/shell.h"
 #include "base/units.h"
@@ -35,15 +33,11 @@ static void read_raw(struct utf8_reader *reader)
 {
     if (reader->too_large || reader->failure)
         return;
-    int length = gzread(reader->file, reader->raw + reader->raw_length, (unsigned)(BLOCK_BYTES - reader->raw_length));
-    int reason = errno, status;
-    gzerror(reader->file, &status);
-    if (length <= 0 && status != Z_OK)
-        reader->failure = status == Z_ERRNO       ? strerror(reason)
-                          : status == Z_BUF_ERROR ? "its gzip data is cut off"
-                                                  : "its gzip data is damaged";
-    reader->raw_length += (size_t)MAX(length, 0);
-    reader->total_bytes += (size_t)MAX(length, 0);
+    size_t length = gzip_reader_read(reader->file, reader->raw + reader->raw_length, BLOCK_BYTES - reader->raw_length);
+    /* What was read before a failure is handed out first. */
+    reader->failure = length ? NULL : reader->file->failure;
+    reader->raw_length += length;
+    reader->total_bytes += length;
     reader->too_large = reader->total_bytes > reader->limit_bytes;
 }
 
@@ -91,12 +85,12 @@ bool utf8_reader_open(struct utf8_reader *reader, const char *path, size_t limit
 {
     bool is_stdin = streq(path, "-");
     *reader = (struct utf8_reader){.name = is_stdin ? "stdin" : path, .limit_bytes = limit_bytes};
-    reader->file = is_stdin ? gzdopen(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), "r") : gzopen(path, "re");
+    reader->file = gzip_reader_open(path);
     if (!reader->file)
         return FAIL(err, "cannot read %s: %s", path, strerror(errno));
     struct stat file;
-    reader->too_large = (is_stdin ? fstat(STDIN_FILENO, &file) : stat(path, &file)) == 0 && S_ISREG(file.st_mode) &&
-                        (size_t)file.st_size > limit_bytes;
+    reader->too_large =
+        fstat(fileno(reader->file->file), &file) == 0 && S_ISREG(file.st_mode) && (size_t)file.st_size > limit_bytes;
     reader->raw = xrealloc(NULL, BLOCK_BYTES + 1);
     read_raw(reader);
     if (!utf8_reader_check(reader, err))
@@ -149,8 +143,7 @@ bool utf8_reader_check(const struct utf8_reader *reader, struct error *err)
 
 void utf8_reader_close(struct utf8_reader *reader)
 {
-    if (reader->file)
-        gzclose(reader->file);
+    gzip_reader_close(reader->file);
     if (reader->converted)
         iconv_close(reader->converter);
     free(reader->raw);

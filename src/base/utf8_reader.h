@@ -9,7 +9,7 @@
 
 struct utf8_reader {
     const char *name; /* for messages; borrowed */
-    struct gzFile_s *file;
+    struct gzip_reader *file;
     size_t limit_bytes, total_bytes; /* after unpacking */
     bool too_large;                  /* the file exceeds the limit, so reading has stopped */
     const char *failure;             /* why reading stopped early, or NULL */

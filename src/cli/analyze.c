@@ -122,8 +122,8 @@ static void record_logs(struct session *session, struct logs *logs, const string
     json_t *unread = json_array();
     EACH (path, skipped)
         json_array_append_new(unread, json_text(*path));
-    session_record(
-        session, fact_create(FACT_LOGS, json_pack("{so so}", "routes", nccl_paths_list_write(&routes), "passed_over", unread)));
+    session_record(session, fact_create(FACT_LOGS, json_pack("{so so}", "routes", nccl_paths_list_write(&routes),
+                                                             "passed_over", unread)));
     EACH (incident, &incidents) {
         record_node(session, incident->node);
         session_record(session, fact_create(FACT_INCIDENT, shape_write(&incident_shape, incident)));

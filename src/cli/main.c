@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "agent/agent.h"
-#include "lead/lead.h"
 #include "agent/worker.h"
 #include "base/file.h"
 #include "base/suggest.h"
@@ -15,12 +14,14 @@
 #include "cli/commands.h"
 #include "cli/complete.h"
 #include "cli/terminal.h"
+#include "lead/lead.h"
 
 static int command_agent(int argc, char **argv)
 {
     struct error err;
-    return agent_run(&lead_ops, argc == 3 ? argv[1] : NULL, argc == 3 ? argv[2] : NULL, &err) ? EXIT_PASS
-                                                                                   : terminal_error(err.message);
+    return agent_run(&lead_ops, argc == 3 ? argv[1] : NULL, argc == 3 ? argv[2] : NULL, &err)
+               ? EXIT_PASS
+               : terminal_error(err.message);
 }
 
 static int command_cleanup(int argc, char **argv)

@@ -47,7 +47,8 @@ int report_saved_run(const struct arguments *arguments)
     if (!load_result(&arguments->operands, arguments->catalog, &result, &err) ||
         (arguments->out && !save(&folder, arguments->out, &result, &err)))
         return terminal_error(err.message);
-    return terminal_report(stdout, (enum format)arguments->format, &result, folder.path);
+    return terminal_report(stdout, (enum format)arguments->format, &result, folder.path,
+                           arguments->operands.count == 1 ? arguments->operands.at[0] : NULL);
 }
 
 int command_report(int argc, char **argv)

@@ -91,8 +91,7 @@ static void apply_drains(struct session *session)
             *PUSH(&result->drains) = *drain;
         stored.drains.count = 0;
     } else {
-        drain_faulty_nodes(result, session->kubernetes,
-                           request->plan.slurm.drain && !session->is_batch_job);
+        drain_faulty_nodes(result, session->kubernetes, request->plan.slurm.drain && !session->is_batch_job);
     }
 }
 
@@ -109,7 +108,7 @@ int session_finish(struct session *session, FILE *text_stream)
 
     enum format format = (enum format)session->arguments->format;
     int code = terminal_report(format == FORMAT_TEXT ? text_stream : stdout, format, &session->result,
-                               saved ? session->folder.path : NULL);
+                               saved ? session->folder.path : NULL, NULL);
     if (!*session->save_error.message)
         return code;
     /* If the result could not be saved, the exit code must not be 0, because a script would then try to read it. */

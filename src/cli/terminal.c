@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cli/complete.h"
+#include "cli/earlier_runs.h"
 #include "cli/help.h"
 #include "model/secrets.h"
 
@@ -56,13 +57,19 @@ struct report_style terminal_style(FILE *stream, const char *folder)
 {
     const char *no_colour = getenv("NO_COLOR");
     int width = terminal_width(stream);
-    return (struct report_style){width && !(no_colour && *no_colour), width < 50 ? 0 : MIN(width, 120), .folder = folder};
+    return (struct report_style){width && !(no_colour && *no_colour), width < 50 ? 0 : MIN(width, 120),
+                                 .folder = folder};
 }
 
-int terminal_report(FILE *stream, enum format format, const struct result *result, const char *folder)
+int terminal_report(FILE *stream, enum format format, const struct result *result, const char *folder,
+                    const char *source)
 {
     struct report_style style = terminal_style(stream, folder);
+    style.source = source;
+    if (format == FORMAT_TEXT && (folder || source))
+        earlier_runs_find(result, folder ? folder : source, &style.earlier_runs);
     AUTO_FREE char *report = report_render(format, result, &style);
+    strings_free(&style.earlier_runs);
     return terminal_verdict(stream, report, result->verdict);
 }
 

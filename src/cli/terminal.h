@@ -16,7 +16,9 @@ int terminal_print(const char *text);
 struct report_style terminal_style(FILE *stream, const char *folder);
 /* Both return the exit code that the verdict calls for. */
 int terminal_verdict(FILE *stream, const char *report, int verdict);
-int terminal_report(FILE *stream, enum format format, const struct result *result, const char *folder);
+/* `folder` is where the reports were saved, and `source` where a saved result was read from. Either may be NULL. */
+int terminal_report(FILE *stream, enum format format, const struct result *result, const char *folder,
+                    const char *source);
 /* Prints an error to stderr, and returns EXIT_USAGE. */
 int terminal_error(const char *message);
 /* Parses a command's flags. Returns -1 to continue, or the exit code after it has printed an error or the help. The

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json_tree.h"
 #include "base/stats.h"
 #include "base/text.h"
-#include "base/json_tree.h"
 #include "base/units.h"
 #include "compare/metrics.h"
 #include "compare/versions.h"

@@ -3,8 +3,8 @@
 #include "base/text.h"
 
 enum {
-    BARRED_BY_GPU = WORK_WITHIN_NODE | WORK_WITH_OTHERS,
-    BARRED_BY_NIC = WORK_WITH_OTHERS,
+    EXCLUDED_BY_GPU = WORK_WITHIN_NODE | WORK_WITH_OTHERS,
+    EXCLUDED_BY_NIC = WORK_WITH_OTHERS,
 };
 
 #define CAUSES(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -13,27 +13,27 @@ enum {
 static const struct kind_of_fault {
     const char *const *causes;
     enum part_kind part;
-    unsigned barred;
+    unsigned excluded_work;
 } kinds[] = {
     /* A GPU that works, but slowly or wrongly. */
     {CAUSES("gpu-slow", "gpu-corruption", "gpu-fading", "gpu-throttled", "gpu-copy-slow", "gpu-memory-errors",
             "gpu-xid", "gpu-missing", "gpu-model-wrong", "ecc-off", "nvlink-degraded", "wrong-results"),
-     PART_GPU, BARRED_BY_GPU},
+     PART_GPU, EXCLUDED_BY_GPU},
     /* The node is slow, or is not what the plan expects. */
     {CAUSES("bandwidth-low", "bandwidth-unsteady", "latency-high", "transport-wrong", "pcie-degraded", "cpu-corruption",
             "version-wrong", "baseline-missed", "training-slow", "training-diverged", "node-slow"),
-     PART_NODE, BARRED_BY_GPU},
+     PART_NODE, EXCLUDED_BY_GPU},
     /* One NIC is at fault, and the others can be tested. */
     {CAUSES("link-down", "link-slow", "link-errors", "link-latency-high", "link-intermittent", "link-rate-low",
             "mtu-mismatch", "gpu-nic-path-slow", "nic-missing", "hca-down", "hca-missing", "hca-mixed", "hca-unused"),
-     PART_NIC, BARRED_BY_NIC},
+     PART_NIC, EXCLUDED_BY_NIC},
     /* The node's network software is at fault, so `links` would blame healthy NICs. */
     {CAUSES("subnet-manager-missing", "rdma-devices-missing", "rdma-device-denied", "rdma-driver-missing",
             "rdma-cm-missing", "rdma-interface-missing", "gid-index-wrong", "socket-fallback", "gpudirect-off",
             "memlock-low", "rdma-disabled"),
-     PART_NIC, BARRED_BY_NIC | WORK_LINKS},
+     PART_NIC, EXCLUDED_BY_NIC | WORK_LINKS},
     {CAUSES("acs-enabled", "nccl-version-mismatch", "shm-too-small", "topology-file-wrong", "socket-interface-wrong"),
-     PART_NODE, BARRED_BY_GPU | WORK_LINKS},
+     PART_NODE, EXCLUDED_BY_GPU | WORK_LINKS},
 };
 
 static const struct kind_of_fault *kind_of(const char *cause)
@@ -56,7 +56,7 @@ bool finding_is_of_software(const struct finding *finding)
                       finding->cause) >= 0;
 }
 
-static unsigned barred_by(const struct finding *finding)
+static unsigned excluded_by(const struct finding *finding)
 {
     /* These are not the node's fault, but they would spoil any test that it takes. */
     bool obstacle =
@@ -64,12 +64,12 @@ static unsigned barred_by(const struct finding *finding)
                    finding->cause) >= 0;
     if (!finding->node || finding_is_of_software(finding) || (finding->status != STATUS_FAIL && !obstacle))
         return 0;
-    return kind_of(finding->cause) ? kind_of(finding->cause)->barred : WORK_ALL;
+    return kind_of(finding->cause) ? kind_of(finding->cause)->excluded_work : WORK_ALL;
 }
 
-uint64_t exclusions_of_node(const json_t *barred, const char *node)
+uint64_t exclusions_of_node(const struct map *exclusions, const char *node)
 {
-    return (uint64_t)json_integer_value(json_object_get(barred, node));
+    return (uint64_t)map_get(exclusions, node, 0);
 }
 
 uint64_t exclusion_gpu_bit(size_t index)
@@ -87,19 +87,17 @@ static uint64_t failed_gpu(const struct facts *facts, const struct finding *find
     return 0;
 }
 
-static void bar(json_t *barred, const char *node, uint64_t bits)
+static void exclude(struct map *exclusions, const char *node, uint64_t bits)
 {
-    json_object_set_new(barred, node, json_integer((json_int_t)(bits | exclusions_of_node(barred, node))));
+    map_put(exclusions, node, (int64_t)(bits | exclusions_of_node(exclusions, node)));
 }
 
-json_t *exclusions_of_findings(const struct facts *facts, const struct result *measured)
+void exclusions_of_findings(const struct facts *facts, const struct result *measured, struct map *exclusions)
 {
-    json_t *barred = json_object();
     EACH (finding, &measured->findings)
-        if (barred_by(finding))
-            bar(barred, finding->node, barred_by(finding) | failed_gpu(facts, finding));
+        if (excluded_by(finding))
+            exclude(exclusions, finding->node, excluded_by(finding) | failed_gpu(facts, finding));
     EACH (port, &measured->fabric.ports)
         if (port->cut_off)
-            bar(barred, port->node, BARRED_BY_NIC);
-    return barred;
+            exclude(exclusions, port->node, EXCLUDED_BY_NIC);
 }

@@ -13,11 +13,10 @@ enum work {
     WORK_ALL = (1 << 5) - 1,
 };
 
-/* An object with the nodes that the findings so far speak against as its keys. Each value has the bits of the work that
- * the node is left out of, and one for each of its GPUs that has failed. */
-json_t *exclusions_of_findings(const struct facts *facts, const struct result *measured);
+/* Maps each node that has a fault to a set of bits: the work that the node is excluded from, and its failed GPUs. */
+void exclusions_of_findings(const struct facts *facts, const struct result *measured, struct map *exclusions);
 /* Those bits for one node; 0 if it is not there. */
-uint64_t exclusions_of_node(const json_t *barred, const char *node);
+uint64_t exclusions_of_node(const struct map *exclusions, const char *node);
 /* The bit of the GPU with that index in the node's inventory. A GPU that has failed gets no long load. */
 uint64_t exclusion_gpu_bit(size_t index);
 /* The kind of part that a cause is about; PART_NODE if it may be any. */

@@ -48,7 +48,8 @@ static struct machine with_expected(struct machine machine, const struct machine
     return machine;
 }
 
-void expected_machines(const struct facts *facts, const struct catalog *catalog, const char *gpu, machine_list *machines)
+void expected_machines(const struct facts *facts, const struct catalog *catalog, const char *gpu,
+                       machine_list *machines)
 {
     const struct machine *expected = &facts->request.plan.expect.machine;
     gpu = gpu ? gpu : expected->gpu;

@@ -11,7 +11,7 @@ struct limits sweep_limits(const struct facts *facts, const struct sweep *sweep)
  * over it. If there is none, it adds `expect` alone. The machines borrow their strings. */
 typedef LIST(struct machine) machine_list;
 void expected_machines(const struct facts *facts, const struct catalog *catalog, const char *gpu,
-                      machine_list *machines);
+                       machine_list *machines);
 /* The lowest count and rate of each kind among those machines. */
 struct machine least_expected_machine(const struct facts *facts, const struct catalog *catalog, const char *gpu);
 /* The same two functions for a probed node. Its inventory tells apart machines that have the same GPU. */

@@ -109,12 +109,12 @@ void judge_facts(const struct facts *facts, const struct catalog *catalog, struc
     judge_summarize(&judge);
 }
 
-json_t *judge_excluded_nodes(const struct facts *facts, const struct catalog *catalog)
+void judge_excluded_nodes(const struct facts *facts, const struct catalog *catalog, struct map *exclusions)
 {
     AUTO_RESULT result = {0};
     /* Some errors count only in a run that was not interrupted, and so far this one was not. */
     struct facts so_far = *facts;
     so_far.end.reason = END_FINISHED;
     judge_measurements(&(struct judge){&so_far, catalog, .result = &result});
-    return exclusions_of_findings(facts, &result);
+    exclusions_of_findings(facts, &result, exclusions);
 }

@@ -8,4 +8,4 @@
 /* `result` is overwritten, and owns all that it points to. */
 void judge_facts(const struct facts *facts, const struct catalog *catalog, struct result *result);
 /* The nodes that have faults so far, each with the work that it is excluded from. See exclusion.h. */
-json_t *judge_excluded_nodes(const struct facts *facts, const struct catalog *catalog);
+void judge_excluded_nodes(const struct facts *facts, const struct catalog *catalog, struct map *exclusions);

@@ -21,7 +21,7 @@ struct test {
     bool between_nodes;
     bool optional; /* a retest need not repeat it */
 
-    bool has_threshold;           /* a plan or the catalogue can make it easier, even if `threshold` is not known */
+    bool has_threshold;      /* a plan or the catalogue can make it easier, even if `threshold` is not known */
     double value, threshold; /* the value has to reach the threshold. Either may be NaN */
     double expected;         /* what the threshold was derived from. Format 1 stored only this */
     bool lower_is_better;
@@ -30,9 +30,9 @@ struct test {
     int64_t ranks; /* thresholds are comparable only between tests with as many ranks */
     bool path_known;
     unsigned detours;
-    const struct health *health; /* what a health check read, and what it could not read */
-    int64_t switches;            /* the number of switches that the test knew of */
-    const string_list *order;    /* the order of the nodes, which decides the paths between them */
+    const struct health *health;   /* what a health check read, and what it could not read */
+    int64_t switches;              /* the number of switches that the test knew of */
+    const string_list *node_order; /* the order of the nodes, which decides the paths between them */
 };
 
 enum load {

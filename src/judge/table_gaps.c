@@ -121,7 +121,7 @@ void table_add_gaps(struct table *table)
         struct test *whole = table_add_test(table, check, listed->name),
                     *of_cluster = table_add_test(table, check, listed->name);
         whole->optional = true;
-        of_cluster->order = spans_nodes(result, check) ? &result->request.nodes : NULL;
+        of_cluster->node_order = spans_nodes(result, check) ? &result->request.nodes : NULL;
         struct due due = due_of(table, check);
         EACH (node, &table->cluster.parts)
             add_node_gaps(table, node, whole, due);

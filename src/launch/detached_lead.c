@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
+#include "base/json_tree.h"
 #include "base/program.h"
 #include "base/shell.h"
-#include "base/json_tree.h"
 
 /* A little more than the three seconds that `ask_lead` can take. */
 static const double SCRIPT_TIME_S = 4;

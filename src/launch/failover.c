@@ -160,20 +160,22 @@ static void start_lead(struct launch *launch)
     message_keep(&launch->done, NULL);
     launch->lead->last_output_s = launch->now_s;
 
-    AUTO_MESSAGE message = *MESSAGE(
-        LEAD, .lead = {.catalog = shape_write(&catalog_shape, launch->catalog),
-                       .ranked = launch->ranked,
-                       .libs = launch->libraries != NULL,
-                       .detach = launch->detach,
-                       .sweeps = (int64_t)launch->facts->sweeps.count,
-                       .exclusions = launch->epoch ? judge_excluded_nodes(launch->facts, launch->catalog) : NULL,
-                       .resumed_at_s = current_check_elapsed_s(launch->facts)});
+    AUTO_MESSAGE message = *MESSAGE(LEAD, .lead = {.catalog = shape_write(&catalog_shape, launch->catalog),
+                                                   .ranked = launch->ranked,
+                                                   .libs = launch->libraries != NULL,
+                                                   .detach = launch->detach,
+                                                   .sweeps = (int64_t)launch->facts->sweeps.count,
+                                                   .resumed_at_s = current_check_elapsed_s(launch->facts)});
     message.payload = shape_write(&request_shape, launch->request);
+    AUTO_MAP exclusions = {0};
+    if (launch->epoch)
+        judge_excluded_nodes(launch->facts, launch->catalog, &exclusions);
     size_t resignations = 0;
     EACH (agent, &launch->agents) {
         resignations += agent->has_resigned;
         if (agent->state != AGENT_LOST)
-            *PUSH(&message.lead.members) = (struct member_name){xstrdup(agent->tag), xstrdup(agent->node)};
+            *PUSH(&message.lead.members) =
+                (struct member_name){xstrdup(agent->tag), xstrdup(agent->node), map_get(&exclusions, agent->node, 0)};
     }
     EACH (end, &launch->facts->check_ends)
         strings_add(&message.lead.checks_done, check_names[end->check]);

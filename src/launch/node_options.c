@@ -2,11 +2,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/hostfile.h"
 #include "base/hostlist.h"
 #include "base/limits.h"
 #include "launch/launcher.h"
 #include "parse/topology.h"
-#include "base/hostfile.h"
 
 bool launcher_named_hosts(const struct plan *plan, string_list *hosts, struct error *err)
 {

@@ -122,8 +122,7 @@ static bool apply_replies(struct launch *launch)
 static bool locks_nodes(const struct launch *launch)
 {
     const struct request *request = launch->request;
-    return !request->dry_run &&
-           (request->command == COMMAND_RUN || !(launch->ranked || launch->launcher->is_local));
+    return !request->dry_run && (request->command == COMMAND_RUN || !(launch->ranked || launch->launcher->is_local));
 }
 
 /* Stops the launch if two host names lead to one machine. */

@@ -50,10 +50,11 @@ const struct inventory *lead_usable_node(const struct lead *lead, size_t index)
 
 void lead_members_fit_for(const struct lead *lead, enum work work, int_list *members)
 {
-    AUTO_JSON *exclusions = judge_excluded_nodes(&lead->facts, &lead->catalog);
+    AUTO_MAP exclusions = {0};
+    judge_excluded_nodes(&lead->facts, &lead->catalog, &exclusions);
     EACH (member, &lead->members)
         if (lead_usable_node(lead, (size_t)(member - lead->members.at)) &&
-            !((member->excluded_work | exclusions_of_node(exclusions, member->node)) & work))
+            !((member->excluded_work | exclusions_of_node(&exclusions, member->node)) & work))
             *PUSH(members) = member - lead->members.at;
 }
 
@@ -220,7 +221,7 @@ void members_open(struct lead *lead, const struct lead_message *request)
     AUTO_MAP members_on_node = {0};
     lead->last_loss_s = NAN;
     EACH (name, &request->members) {
-        uint64_t excluded_work = exclusions_of_node(request->exclusions, name->node);
+        uint64_t excluded_work = (uint64_t)MAX(name->excluded_work, 0);
         map_put(&lead->member_indexes, name->tag, (int64_t)lead->members.count);
         *PUSH(&lead->members) = (struct member){.lead = lead,
                                                 .tag = xstrdup(name->tag),

@@ -37,8 +37,9 @@ static void record_causes(const struct sweep_output *output, struct lead *lead, 
     diagnosis_init(&diagnosis, &lead->catalog);
     /* The output of the user's nccl-tests all comes through one node, and each line names its own host. */
     for (size_t i = 0; i < output->warnings.count; i++)
-        diagnosis_read(&diagnosis, &(struct log_line){.text = output->warnings.at[i],
-                                                      .host = sweep->by_nccl_tests ? NULL : output->warning_nodes.at[i]});
+        diagnosis_read(&diagnosis,
+                       &(struct log_line){.text = output->warnings.at[i],
+                                          .host = sweep->by_nccl_tests ? NULL : output->warning_nodes.at[i]});
     diagnosis_conclude(&diagnosis, (struct diagnosis_options){.live = true}, &causes);
     /* If a rank died or was lost, that explains the errors of the ranks that were connected to it. */
     bool is_explained = sweep_has_stop(sweep, STOP_CRASHED) || sweep_has_stop(sweep, STOP_LOST);
@@ -58,7 +59,8 @@ void sweep_output_finish(struct sweep_output *output, struct lead *lead, int64_t
     AUTO(nccl_paths_list_free) nccl_paths_list routes = {0};
     nccl_paths_by_node_finish(&output->routes, &routes);
     if (routes.count)
-        lead_record(lead, fact_of_sweep(FACT_SWEEP, sweep_id, json_pack("{so}", "routes", nccl_paths_list_write(&routes))));
+        lead_record(lead,
+                    fact_of_sweep(FACT_SWEEP, sweep_id, json_pack("{so}", "routes", nccl_paths_list_write(&routes))));
     if (output->warnings.count && !lead->facts.sweeps.at[sweep_id].complete && !lead->stopping)
         record_causes(output, lead, sweep_id);
     strings_free(&output->warnings);

@@ -8,11 +8,11 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/regex.h"
-#include "base/text.h"
 #include "base/json_tree.h"
-#include "model/embedded_files.h"
+#include "base/regex.h"
 #include "base/suggest.h"
+#include "base/text.h"
+#include "model/embedded_files.h"
 
 #define MODEL(...) FIELD(struct gpu_model, __VA_ARGS__)
 static const struct shape gpu_model_shape = {
@@ -58,7 +58,7 @@ const struct shape catalog_shape = {
                            FIELD(struct catalog, data_sheets, RECORD, .list = true, .shape = &data_sheet_shape),
                            FIELD(struct catalog, nics, RECORD, .list = true, .shape = &nic_model_shape),
                            FIELD(struct catalog, causes, RECORD, .list = true, .shape = &cause_shape),
-                           FIELD(struct catalog, signs, RECORD, .list = true, .shape = &log_rule_shape),
+                           FIELD_AS("signs", struct catalog, log_rules, RECORD, .list = true, .shape = &log_rule_shape),
                            FIELD(struct catalog, variables, TEXT, .list = true),
                            FIELD(struct catalog, variable_families, TEXT, .list = true)),
 };
@@ -96,8 +96,9 @@ static bool check_entries(const struct document *document, const char *list, con
 
 static bool check_log_rules(const struct document *document, struct catalog *part, struct error *err)
 {
-    EACH (rule, &part->signs) {
-        const json_t *entry = json_array_get(json_object_get(document->root, "signs"), (size_t)(rule - part->signs.at));
+    EACH (rule, &part->log_rules) {
+        const json_t *entry =
+            json_array_get(json_object_get(document->root, "signs"), (size_t)(rule - part->log_rules.at));
         rule->role = MAX(rule->role, ROLE_CAUSE);
         if ((rule->role <= ROLE_HINT) != (rule->cause != NULL))
             return FAIL(err, "%s:%" PRId64 ": a sign of the role %s %s", document->name, document_line(document, entry),
@@ -133,7 +134,7 @@ static bool add_file(struct catalog *catalog, const char *path, const char *cont
     MOVE_ALL(data_sheets);
     MOVE_ALL(nics);
     MOVE_ALL(causes);
-    MOVE_ALL(signs);
+    MOVE_ALL(log_rules);
     MOVE_ALL(variables);
     MOVE_ALL(variable_families);
     return read;

@@ -55,7 +55,7 @@ enum role {
     ROLE_REPEAT,
     ROLE_HARMLESS,
     ROLE_ERROR, /* an error with no known cause */
-    ROLE_EXIT, /* no rule has this role: it is a launcher's message that a rank ended */
+    ROLE_EXIT,  /* no rule has this role: it is a launcher's message that a rank ended */
 };
 
 struct log_rule {
@@ -73,7 +73,7 @@ struct user_data {
 };
 
 struct catalog {
-    LIST(struct log_rule) signs;
+    LIST(struct log_rule) log_rules;
     string_list variables;         /* that NCCL, its plugins and libfabric read */
     string_list variable_families; /* prefixes under which any name may be one */
     LIST(struct gpu_model) gpus;

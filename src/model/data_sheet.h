@@ -6,10 +6,10 @@
 struct data_sheet {
     char *name, *match;
     struct gpu_rates peak;     /* the peak TFLOPS without sparsity, and the peak memory bandwidth */
-    double host_gbs;         /* the raw rate to the host, in one direction */
+    double host_gbs;           /* the raw rate to the host, in one direction */
     struct gpu_rates measured; /* what healthy GPUs of this model were measured at */
-    double share;            /* the measured share of the peak TFLOPS. It makes all figures count as measured */
-    double estimated_share;  /* an estimate of that share, for a model that nobody has measured */
+    double share;              /* the measured share of the peak TFLOPS. It makes all figures count as measured */
+    double estimated_share;    /* an estimate of that share, for a model that nobody has measured */
     char *source;
 };
 

@@ -294,8 +294,7 @@ bool facts_read_journal(struct facts *facts, const char *path, struct error *err
         if (facts->gpus.count && !facts->gpus.at[facts->gpus.count - 1].name)
             return FAIL(err, "%s:%" PRId64 ": a GPU's test has no name", path, number);
     }
-    return lines_check(&lines, err) &&
-           (facts->request.command != UNKNOWN || FAIL(err, "%s contains no plan", path));
+    return lines_check(&lines, err) && (facts->request.command != UNKNOWN || FAIL(err, "%s contains no plan", path));
 }
 
 enum backend_kind facts_backend(const struct facts *facts)

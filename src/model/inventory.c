@@ -8,8 +8,8 @@
 static const struct shape gpu_shape = {
     .size = sizeof(struct gpu),
     .fields = SHAPE_FIELDS(
-        FIELD(struct gpu, name, TEXT, .must_be_known = true), FIELD(struct gpu, model, TEXT), FIELD(struct gpu, pci, TEXT),
-        FIELD(struct gpu, memory_bytes, BYTES), FIELD(struct gpu, capability, INT),
+        FIELD(struct gpu, name, TEXT, .must_be_known = true), FIELD(struct gpu, model, TEXT),
+        FIELD(struct gpu, pci, TEXT), FIELD(struct gpu, memory_bytes, BYTES), FIELD(struct gpu, capability, INT),
         FIELD(struct gpu, uuid, TEXT, .quiet = true), FIELD(struct gpu, pci_path, TEXT, .quiet = true),
         FIELD(struct gpu, link_gbs, REAL, .quiet = true), FIELD(struct gpu, host_link_gbs, REAL, .quiet = true),
         FIELD(struct gpu, nvlinks_up, INT, .quiet = true), FIELD(struct gpu, virtual, BOOL, .quiet = true),
@@ -38,18 +38,19 @@ const char *const nic_kind_names[] = {"ip", "infiniband", "roce", "efa", NULL};
 const char *const nic_role_names[] = {"compute", "storage", "management", "nvswitch-management", "unusable", NULL};
 
 #define GID(...) FIELD(struct gid, __VA_ARGS__)
-static const struct shape gid_shape = {
-    .size = sizeof(struct gid),
-    .quiet = true,
-    .fields = SHAPE_FIELDS(GID(index, INT, .must_be_known = true), GID(address, TEXT), GID(type, TEXT), GID(interface, TEXT))};
+static const struct shape gid_shape = {.size = sizeof(struct gid),
+                                       .quiet = true,
+                                       .fields =
+                                           SHAPE_FIELDS(GID(index, INT, .must_be_known = true), GID(address, TEXT),
+                                                        GID(type, TEXT), GID(interface, TEXT))};
 
 #define NIC(...) FIELD(struct nic, __VA_ARGS__)
 #define NIC_LABEL(member) NIC(member, TEXT, .quiet = true)
 const struct shape nic_shape = {
     .size = sizeof(struct nic),
     .fields = SHAPE_FIELDS(
-        NIC(name, TEXT, .must_be_known = true), NIC(kind, CHOICE, .choices = nic_kind_names, .must_be_known = true), NIC(model, TEXT),
-        NIC(gbit, REAL), NIC(up, BOOL), NIC(mtu, INT, .quiet = true), NIC_LABEL(guid), NIC_LABEL(pci),
+        NIC(name, TEXT, .must_be_known = true), NIC(kind, CHOICE, .choices = nic_kind_names, .must_be_known = true),
+        NIC(model, TEXT), NIC(gbit, REAL), NIC(up, BOOL), NIC(mtu, INT, .quiet = true), NIC_LABEL(guid), NIC_LABEL(pci),
         NIC_LABEL(pci_path), NIC_LABEL(interface), NIC_LABEL(subnet), NIC_LABEL(cable), NIC_LABEL(state),
         NIC_LABEL(physical_state), NIC_LABEL(firmware), NIC_LABEL(board), NIC(bond_members, INT, .quiet = true),
         NIC(marked_for_nvswitches, BOOL, .quiet = true), NIC(lacks_device_file, BOOL, .quiet = true),

@@ -112,7 +112,7 @@ static void keep_ports_near_gpus(struct candidates *candidates)
     /* Storage ports must not make up for cards that have dropped off the bus. */
     if (plan_needs_all && !every_gpu_has_one && near > far)
         set_fabric_doubt(candidates->node,
-                         xformat("%lld ports are ordered, but only %lld are on the PCIe switch of a GPU",
+                         xformat("%lld ports are expected, but only %lld are on the PCIe switch of a GPU",
                                  (long long)layout->expected_nics, (long long)near));
     EACH (nic, &candidates->node->nics)
         if (nic->in_fabric && candidates->near_gpus && !is_near_a_gpu(candidates, nic))
@@ -213,7 +213,7 @@ static void check_port_count(struct candidates *candidates)
     if (expected != UNKNOWN && count.full_speed > expected && count.enabled > count.full_speed &&
         !candidates->near_gpus)
         set_fabric_doubt(candidates->node,
-                         xformat("%lld ports are ordered and %lld look alike, of which some are down or slow",
+                         xformat("%lld ports are expected and %lld look alike, of which some are down or slow",
                                  (long long)expected, (long long)count.enabled));
     else if (expected == UNKNOWN && !candidates->near_gpus && gpus > 1 && count.full_speed == count.enabled &&
              count.full_speed > gpus && count.full_speed % gpus && candidates->fastest->kind != NIC_EFA)

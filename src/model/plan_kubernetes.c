@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "base/json_tree.h"
 #include "base/regex.h"
 #include "base/shell.h"
-#include "base/json_tree.h"
 #include "base/units.h"
 
 /* Training images are tens of gigabytes. */
@@ -16,8 +16,8 @@ const char *const workload_names[] = {"job", "mpijob", "trainjob", "statefulset"
 static const struct shape known_problem_shape = {
     .size = sizeof(struct known_problem),
     .quiet = true,
-    .fields =
-        SHAPE_FIELDS(PROBLEM(cause, TEXT, .must_be_known = true), PROBLEM(node, TEXT), PROBLEM(detail, TEXT, .must_be_known = true)),
+    .fields = SHAPE_FIELDS(PROBLEM(cause, TEXT, .must_be_known = true), PROBLEM(node, TEXT),
+                           PROBLEM(detail, TEXT, .must_be_known = true)),
 };
 
 #define KEY(...) FIELD(struct kubernetes_plan, __VA_ARGS__)

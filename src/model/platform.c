@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "base/json_tree.h"
+#include "base/text.h"
 #include "model/catalog.h"
 #include "model/plan_kubernetes.h"
 

@@ -10,11 +10,12 @@ static const char *const severity_names[] = {"info", "warn", "fail", NULL};
 #define FINDING(...) FIELD(struct finding, __VA_ARGS__)
 const struct shape finding_shape = {
     .size = sizeof(struct finding),
-    .fields = SHAPE_FIELDS(
-        FINDING(cause, TEXT, .must_be_known = true), FINDING(severity, CHOICE, .must_be_known = true, .choices = severity_names),
-        FINDING(status, CHOICE, .must_be_known = true, .choices = status_names), FINDING(check, TEXT), FINDING(node, TEXT),
-        FINDING(device, TEXT), FINDING(evidence, TEXT, .must_be_known = true), FINDING(fix, TEXT, .must_be_known = true),
-        FINDING(drainable, BOOL), FINDING(soak_s, SECONDS, .quiet = true)),
+    .fields = SHAPE_FIELDS(FINDING(cause, TEXT, .must_be_known = true),
+                           FINDING(severity, CHOICE, .must_be_known = true, .choices = severity_names),
+                           FINDING(status, CHOICE, .must_be_known = true, .choices = status_names),
+                           FINDING(check, TEXT), FINDING(node, TEXT), FINDING(device, TEXT),
+                           FINDING(evidence, TEXT, .must_be_known = true), FINDING(fix, TEXT, .must_be_known = true),
+                           FINDING(drainable, BOOL), FINDING(soak_s, SECONDS, .quiet = true)),
 };
 
 static const struct shape check_shape = {
@@ -64,8 +65,8 @@ const struct shape result_shape = {
     .size = sizeof(struct result),
     .fields = SHAPE_FIELDS(
         RESULT(format, INT), RESULT(verdict, CHOICE, .must_be_known = true, .choices = status_names),
-        RESULT(summary, TEXT, .must_be_known = true), RESULT(subject, TEXT, .must_be_known = true), RESULT(duration_s, SECONDS),
-        RESULT(checks, RECORD, .list = true, .shape = &check_shape),
+        RESULT(summary, TEXT, .must_be_known = true), RESULT(subject, TEXT, .must_be_known = true),
+        RESULT(duration_s, SECONDS), RESULT(checks, RECORD, .list = true, .shape = &check_shape),
         RESULT(findings, RECORD, .list = true, .shape = &finding_shape),
         RESULT(coverage, RECORD, .shape = &coverage_shape), RESULT(request, RECORD, .shape = &request_shape),
         RESULT(nodes, RECORD, .list = true, .shape = &inventory_shape),

@@ -4,9 +4,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/json_tree.h"
 #include "base/regex.h"
 #include "base/secret_names.h"
-#include "base/json_tree.h"
 
 enum { SHORTEST_RANDOM_VALUE = 16 };
 

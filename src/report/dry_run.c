@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "judge/expected_hardware.h"
 #include "gpu/gpu.h"
+#include "judge/expected_hardware.h"
 
 void dry_run_add_step(struct dry_run *dry_run, double seconds, const char *what)
 {

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "base/json_tree.h"
+#include "base/text.h"
 #include "judge/findings.h"
 #include "model/nccl_settings.h"
 

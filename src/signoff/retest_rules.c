@@ -230,9 +230,9 @@ static char *other_layout(const struct test *then, const struct test *now)
 {
     if (now->switches < then->switches)
         return xstrdup("had a topology with fewer switches");
-    if (!then->order || (now->order && keeps_node_order(then->order, now->order)))
+    if (!then->node_order || (now->node_order && keeps_node_order(then->node_order, now->node_order)))
         return NULL;
-    return xformat(now->order && now->order->count >= then->order->count
+    return xformat(now->node_order && now->node_order->count >= then->node_order->count
                        ? "ran %s with the nodes in another order, so its traffic took other paths"
                        : "ran %s on fewer nodes",
                    check_names[then->check]);

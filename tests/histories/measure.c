@@ -28,8 +28,8 @@ struct measuring {
     struct facts facts;
     const struct plan *plan;
     int check;
-    json_t *unfit;
-    bool troubled; /* something has shown since `unfit` was judged */
+    struct map exclusions;
+    bool troubled; /* something has shown since `exclusions` was judged */
 };
 
 static struct machine_truth *machine_of(const struct measuring *it, const char *name)
@@ -125,11 +125,11 @@ static void add_node(struct measuring *it, const char *name)
 static bool is_fit(struct measuring *it, const struct inventory *node, unsigned work)
 {
     if (it->troubled && work) {
-        json_decref(it->unfit);
-        it->unfit = judge_excluded_nodes(&it->facts, it->catalog);
+        map_free(&it->exclusions);
+        judge_excluded_nodes(&it->facts, it->catalog, &it->exclusions);
         it->troubled = false;
     }
-    return node->gpus.count && !(exclusions_of_node(it->unfit, node->name) & work);
+    return node->gpus.count && !(exclusions_of_node(&it->exclusions, node->name) & work);
 }
 
 static size_t count_ranks(const struct measuring *it, const struct inventory *node)
@@ -366,7 +366,7 @@ static void soak_node(struct measuring *it, const struct inventory *node, bool n
     double early_s = it->plan->soak.duration_s / SOAK_ROUNDS / 2;
     for (size_t i = 0; i < count_ranks(it, node); i++) {
         struct thing *gpu = gpu_of(it, node, &node->gpus.at[i]);
-        if (exclusions_of_node(it->unfit, node->name) & exclusion_gpu_bit(i))
+        if (exclusions_of_node(&it->exclusions, node->name) & exclusion_gpu_bit(i))
             continue;
         struct soak_part *part = PUSH(&it->facts.soak.parts);
         *part = (struct soak_part){.node = xstrdup(node->name),
@@ -394,7 +394,7 @@ static void soak(struct measuring *it)
     for (size_t i = 0; i < count; i++)
         soak_node(it, nodes[i],
                   together > 1 && it->plan->soak.collectives.count &&
-                      !(exclusions_of_node(it->unfit, nodes[i]->name) & WORK_WITH_OTHERS));
+                      !(exclusions_of_node(&it->exclusions, nodes[i]->name) & WORK_WITH_OTHERS));
     for (int round = 0; count && round < SOAK_ROUNDS; round++) {
         struct soak_window *window = PUSH(&it->facts.soak.windows);
         shape_init(&soak_window_shape, window);
@@ -441,6 +441,6 @@ void truth_run(struct truth *truth, const struct request *request, const struct 
     }
     it.facts.end.reason = slips->stop_before < check_count ? END_INTERRUPTED : END_FINISHED;
     judge_facts(&it.facts, catalog, result);
-    json_decref(it.unfit);
+    map_free(&it.exclusions);
     facts_free(&it.facts);
 }

@@ -91,12 +91,11 @@ static void connect_next(struct crowd *crowd)
 static void start_lead(struct crowd *crowd)
 {
     AUTO_JSON *request = shape_write(&request_shape, &crowd->request),
-              *catalog = shape_write(&catalog_shape, &crowd->catalog),
-              *exclusions = json_pack("{si}", LEAD_TAG, WORK_ALL);
-    struct lead_message lead = {.catalog = catalog, .exclusions = exclusions};
-    *PUSH(&lead.members) = (struct member_name){LEAD_TAG, LEAD_TAG};
+              *catalog = shape_write(&catalog_shape, &crowd->catalog);
+    struct lead_message lead = {.catalog = catalog};
+    *PUSH(&lead.members) = (struct member_name){LEAD_TAG, LEAD_TAG, WORK_ALL};
     EACH (agent, &crowd->agents)
-        *PUSH(&lead.members) = (struct member_name){agent->name, agent->name};
+        *PUSH(&lead.members) = (struct member_name){agent->name, agent->name, 0};
     child_send(crowd->lead, message_encode(MESSAGE(LEAD, .payload = request, .lead = lead)));
     list_free(&lead.members);
 }

@@ -303,6 +303,13 @@ def test_nothing_to_read_is_an_error_even_beside_a_good_log(shakedown, content, 
 
 
 @pytest.mark.slow
+def test_text_after_gzip_data_is_an_error_and_is_not_lost_silently(shakedown):
+    failure = b"RuntimeError: CUDA error: uncorrectable ECC error encountered\n"
+    outcome = shakedown("analyze -", stdin=gzip.compress(LOG.encode()) + failure)
+    assert outcome.code == 2 and "is followed by other data" in outcome.err
+    assert shakedown("analyze -", stdin=gzip.compress(LOG.encode()) + gzip.compress(failure)).code == 1
+
+
 def test_damaged_logs_never_crash_it(shakedown):
     chance = random.Random(7)
     pieces = [

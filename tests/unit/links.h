@@ -49,8 +49,9 @@ static inline void assert_evidence(const struct sim_fabric *sim, const char *wor
 
 static inline void assert_excluded(const struct sim_fabric *sim, size_t count)
 {
-    AUTO_JSON *unfit = judge_excluded_nodes(&sim->facts, &catalog);
-    assert_int_equal(json_object_size(unfit), count);
+    AUTO_MAP exclusions = {0};
+    judge_excluded_nodes(&sim->facts, &catalog, &exclusions);
+    assert_int_equal(exclusions.count, count);
 }
 
 /* Call it after changing the facts of a run. */

@@ -96,7 +96,7 @@ static bool allows_task(const char *text)
 
 static void a_weak_secret_allows_only_what_bench_needs(void **state)
 {
-    static const char *const others[] = {"profile",  "doctor", "burn_in",       "link",
+    static const char *const others[] = {"profile",    "doctor", "burn_in",    "link",
                                          "nccl_tests", "python", "containers", "new"};
     assert_true(allows_task("{\"probe\": {}}") && allows_task("{\"sweep\": {}}"));
     for (size_t i = 0; i < COUNT_OF(others); i++) {

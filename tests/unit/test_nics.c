@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/map.h"
 #include "checks/links/worker_p2p.h"
 #include "model/rails.h"
 #include "node/nic_counters.h"
 #include "node/probe.h"
 #include "parse/topology.h"
-#include "base/map.h"
 
 static void assert_rails(struct nic *first, size_t first_count, struct nic *second, size_t second_count,
                          const char *wanted)

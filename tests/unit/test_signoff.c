@@ -27,8 +27,7 @@ static void add_run(saved_run_list *runs, struct trial trial)
     sim.noise = trial.noise > 0 ? trial.noise : sim.noise;
     sim.uplinks[0] = trial.uplink > 0 ? trial.uplink : INFINITY;
     if (trial.share > 0)
-        sim_nic(&sim, trial.node, trial.rail)->sends = sim_nic(&sim, trial.node, trial.rail)->receives =
-            trial.share;
+        sim_nic(&sim, trial.node, trial.rail)->sends = sim_nic(&sim, trial.node, trial.rail)->receives = trial.share;
     sim_run(&sim, &catalog);
     *PUSH(runs) = (struct saved_run){"run", sim.result};
     sim.result = (struct result){0};
@@ -66,7 +65,8 @@ static void a_slow_uplink_is_cleared_only_under_the_load_of_all_nodes_across_it(
     struct trial first = {32, 2, 4, .uplink = 2};
     assert_joined(first, (struct trial){32, 2, 4}, STATUS_PASS, "passed links");
     assert_joined(first, (struct trial){8, 2, 4}, STATUS_FAIL, "did not include n8");
-    assert_joined(first, (struct trial){32, 2, 4, .no_topology = true}, STATUS_FAIL, "had a topology with fewer switches");
+    assert_joined(first, (struct trial){32, 2, 4, .no_topology = true}, STATUS_FAIL,
+                  "had a topology with fewer switches");
 }
 
 static void noise_among_thousands_of_nics_is_no_regression_and_a_slow_one_is(void **state)

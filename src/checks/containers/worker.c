@@ -9,8 +9,8 @@
 
 #include "agent/guarded_command.h"
 #include "base/shell.h"
-#include "model/container_image.h"
 #include "gpu/gpu.h"
+#include "model/container_image.h"
 
 #define TASK(...) FIELD(struct containers_task, __VA_ARGS__)
 const struct shape containers_task_shape = {

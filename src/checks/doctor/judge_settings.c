@@ -5,9 +5,9 @@
 #include <strings.h>
 
 #include "base/network.h"
+#include "base/suggest.h"
 #include "checks/doctor/judge.h"
 #include "model/nccl_device_list.h"
-#include "base/suggest.h"
 
 /* The name that was probably meant: in capitals, and without `export` or spaces. The caller frees it. */
 static char *tidy_name(const char *name)

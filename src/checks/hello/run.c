@@ -13,9 +13,7 @@ static void choose_peers(const struct lead *lead, const int_list *present, size_
 {
     for (size_t step = 1; step <= PEERS && step < present->count; step++) {
         const struct member *peer = &lead->members.at[present->at[(position + step) % present->count]];
-        *PUSH(peers) = (struct probe_peer){.node = peer->node,
-                                           .host = peer->host,
-                                           .listener = peer->addrs};
+        *PUSH(peers) = (struct probe_peer){.node = peer->node, .host = peer->host, .listener = peer->addrs};
     }
 }
 

@@ -21,7 +21,8 @@ static const struct shape peer_shape = {
 const struct shape probe_task_shape = {
     .size = sizeof(struct probe_task),
     .fields = SHAPE_FIELDS(PROBE(gpus, BOOL), PROBE(fabric, BOOL), PROBE(control_interface, TEXT),
-                           PROBE(peers, RECORD, .list = true, .shape = &peer_shape), PROBE(timeout_s, REAL), PROBE(secret, TEXT), PROBE(silence_s, REAL)),
+                           PROBE(peers, RECORD, .list = true, .shape = &peer_shape), PROBE(timeout_s, REAL),
+                           PROBE(secret, TEXT), PROBE(silence_s, REAL)),
 };
 
 static void send_inventory(struct task_context *context, const struct inventory *node)

@@ -94,10 +94,11 @@ bool link_test_gpus(struct lead *lead, const int_list *members)
     for (int pass = 0; pending.count && pass < MAX_PASSES; pass++) {
         if (!run_pass(lead, &pending))
             return false;
-        AUTO_JSON *unfit = judge_excluded_nodes(&lead->facts, &lead->catalog);
+        AUTO_MAP exclusions = {0};
+        judge_excluded_nodes(&lead->facts, &lead->catalog, &exclusions);
         size_t kept = 0;
         EACH (member, &pending)
-            if (json_object_get(unfit, lead->members.at[*member].node))
+            if (map_has(&exclusions, lead->members.at[*member].node))
                 pending.at[kept++] = *member;
         pending.count = kept;
     }

@@ -34,9 +34,8 @@ static void add_port(const struct lead *lead, const struct member *member, const
         replace_string(&port->nic, name);
         return;
     }
-    const struct switch_port *switch_port =
-        topology_find(&lead->facts.request.switch_ports, switch_index,
-                      (const char *[]){member->node, member->host}, nic);
+    const struct switch_port *switch_port = topology_find(&lead->facts.request.switch_ports, switch_index,
+                                                          (const char *[]){member->node, member->host}, nic);
     struct port *port = PUSH(ports);
     shape_init(&port_shape, port);
     port->node = xstrdup(node->name);

@@ -109,7 +109,8 @@ static int64_t rdma_retries(const struct link_worker *worker)
  * management network. */
 static int64_t resent_packets(const struct link_worker *worker)
 {
-    return worker->end && worker->end->nics.at->kind == NIC_IP ? network_retransmitted_segments() : rdma_retries(worker);
+    return worker->end && worker->end->nics.at->kind == NIC_IP ? network_retransmitted_segments()
+                                                               : rdma_retries(worker);
 }
 
 static bool open_rank(struct link_worker *worker, struct error *err)

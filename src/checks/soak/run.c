@@ -53,9 +53,10 @@ static void prepare(struct lead *lead)
 {
     struct facts *facts = &lead->facts;
     struct plan *plan = &facts->request.plan;
-    AUTO_JSON *excluded_nodes = judge_excluded_nodes(facts, &lead->catalog);
+    AUTO_MAP exclusions = {0};
+    judge_excluded_nodes(facts, &lead->catalog, &exclusions);
     EACH (member, &lead->members) {
-        member->excluded_work |= exclusions_of_node(excluded_nodes, member->node);
+        member->excluded_work |= exclusions_of_node(&exclusions, member->node);
         member->excluded |= member->excluded_work & WORK_LOAD || !has_something_to_load(lead, member);
     }
     struct facts fresh;

@@ -45,7 +45,7 @@ static int judge_as_a_sweep(struct judge *judge, struct training *training, cons
     if (judge->result->findings.count > before)
         adapt_fixes(judge, before);
     return (int)judge_sweep_paths(judge, &sweep, label,
-                                   node && node->gpus.count ? catalog_gpu(judge->catalog, node->gpus.at->model) : NULL);
+                                  node && node->gpus.count ? catalog_gpu(judge->catalog, node->gpus.at->model) : NULL);
 }
 
 static void judge_loss(struct judge *judge, const struct training *training, const char *label)

@@ -1,8 +1,8 @@
 /* Running the user's own kubectl or oc, always with the same context and namespace. */
 #pragma once
 
-#include "base/program.h"
 #include "base/json_tree.h"
+#include "base/program.h"
 #include "model/plan_kubernetes.h"
 
 struct kubectl {

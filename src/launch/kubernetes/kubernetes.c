@@ -112,8 +112,8 @@ static bool create_objects(struct deployment *deployment, struct error *err)
     return true;
 }
 
-static void exec_words(const struct launch *launch, const struct remote_agent *agent, size_t count, const string_list *shell,
-                       string_list *words)
+static void exec_words(const struct launch *launch, const struct remote_agent *agent, size_t count,
+                       const string_list *shell, string_list *words)
 {
     const struct deployment *deployment = launch->own;
     kubectl_words(&deployment->run.kubectl, words);
@@ -152,7 +152,8 @@ static void start(struct launch *launch)
         /* This must come before we detach. Other commands remove an attached run whose command has exited. */
         if (launch->detach && !kube_set_state(&run->kubectl, run->name, KUBE_DETACHED, &err))
             launch_stop(launch, END_REFUSED, "cannot mark the run as detached: %s", err.message);
-        copy_binary_and_start(launch, &(struct remote_shell){exec_words, failure_cause, 1, DIES_WITH_PARENT, 2 * launch->params.silence_s});
+        copy_binary_and_start(launch, &(struct remote_shell){exec_words, failure_cause, 1, DIES_WITH_PARENT,
+                                                             2 * launch->params.silence_s});
         return;
     }
     struct pod_error error = pod_error_from_refusal(err.message);

@@ -7,12 +7,12 @@
  * Each run has an owner ConfigMap. It owns the run's other objects, and says whether they are still wanted. */
 #pragma once
 
+#include "gpu/gpu.h"
 #include "launch/detached.h"
 #include "launch/drain.h"
 #include "launch/kubernetes/kubectl.h"
 #include "launch/kubernetes/pod_errors.h"
 #include "launch/launcher.h"
-#include "gpu/gpu.h"
 
 #define RUN_LABEL "shakedown/run"
 #define ROLE_LABEL "shakedown/role"

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/shell.h"
+#include "gpu/gpu.h"
 #include "launch/kubernetes/kubernetes.h"
 #include "model/secrets.h"
-#include "gpu/gpu.h"
 
 #define PROGRAM BIN_FOLDER "/shakedown"
 #define CLAIM "fabric"

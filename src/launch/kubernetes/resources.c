@@ -71,7 +71,8 @@ static bool ask_for_gpus(struct kube_run *run, struct error *err)
         return true;
     /* Ask for GPUs anyway. A pod without GPUs would see no driver, and its node would be blamed for that. */
     json_object_set_new(run->limits, GPU_RESOURCE, json_integer(expected > 0 ? expected : 1));
-    kube_add_known_problem(run, "device-plugin-missing", NULL, "GPUs are expected, but no node offers %s", GPU_RESOURCE);
+    kube_add_known_problem(run, "device-plugin-missing", NULL, "GPUs are expected, but no node offers %s",
+                           GPU_RESOURCE);
     return true;
 }
 

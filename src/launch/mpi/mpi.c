@@ -214,4 +214,5 @@ static void start(struct launch *launch)
 }
 
 const struct launcher mpi_launcher = {.name = "mpi", .discover = discover, .start = start, .find_rank = mpi_env_read};
-const struct launcher pod_launcher = {.name = "kubernetes", .start = start, .find_rank = mpi_env_read_pod, .join_failure_exit = EXIT_NOT_JOINED};
+const struct launcher pod_launcher = {
+    .name = "kubernetes", .start = start, .find_rank = mpi_env_read_pod, .join_failure_exit = EXIT_NOT_JOINED};

@@ -10,9 +10,9 @@
 #include <string.h>
 
 #include "base/hostlist.h"
+#include "base/json_tree.h"
 #include "base/regex.h"
 #include "base/shell.h"
-#include "base/json_tree.h"
 #include "launch/copy_binary.h"
 #include "launch/mpi/rendezvous.h"
 
@@ -151,8 +151,8 @@ static void allocate(struct allocation *allocation)
                     "Slurm allocated no nodes: %s", text_string(&allocation->salloc_errors));
 }
 
-static void step_words(const struct launch *launch, const struct remote_agent *first, size_t count, const string_list *shell,
-                       string_list *words)
+static void step_words(const struct launch *launch, const struct remote_agent *first, size_t count,
+                       const string_list *shell, string_list *words)
 {
     const struct allocation *allocation = launch->own;
     AUTO(list_free) string_list nodes = {0};
@@ -269,9 +269,10 @@ static void start(struct launch *launch)
     size_t steps = plan->slurm.steps > 0 ? (size_t)plan->slurm.steps : DEFAULT_STEPS;
     /* Closing srun's input lets the agents end cleanly, which a signal would not. srun can hang, so a
      * signal follows. */
-    copy_binary_and_start(launch, &(struct remote_shell){step_words, failure_cause, (launch->agents.count + steps - 1) / steps,
-                                           DIES_AFTER_INPUT_CLOSES,
-                                           2 * launch->params.silence_s + (plan->image ? IMAGE_PULL_TIMEOUT_S : 0)});
+    copy_binary_and_start(
+        launch, &(struct remote_shell){step_words, failure_cause, (launch->agents.count + steps - 1) / steps,
+                                       DIES_AFTER_INPUT_CLOSES,
+                                       2 * launch->params.silence_s + (plan->image ? IMAGE_PULL_TIMEOUT_S : 0)});
 }
 
 static bool has_ended(struct launch *launch)
@@ -316,7 +317,8 @@ static char *explain_step_loss(const struct launch *launch, const struct remote_
     }
     /* srun keeps running for a while after it has aborted a step. */
     if (!connection->open || step_was_cancelled(connection) || strstr(text_string(&connection->output), "abort"))
-        return xformat("its whole job step of %zu nodes ended: %s", connection->agent_count, connection_exit_reason(connection));
+        return xformat("its whole job step of %zu nodes ended: %s", connection->agent_count,
+                       connection_exit_reason(connection));
     return answered ? NULL : xformat("none of the %zu nodes of its job step answers", connection->agent_count);
 }
 

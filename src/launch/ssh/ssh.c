@@ -112,8 +112,8 @@ static void start(struct launch *launch)
         replace_string(host, without_user(*host));
     }
     launch_announce_nodes(launch);
-    copy_binary_and_start(launch,
-                 &(struct remote_shell){agent_command_words, failure_cause, 1, DIES_WITH_PARENT, launch->params.silence_s + 1});
+    copy_binary_and_start(launch, &(struct remote_shell){agent_command_words, failure_cause, 1, DIES_WITH_PARENT,
+                                                         launch->params.silence_s + 1});
 }
 
 static bool owns(const struct detached_handle *handle)

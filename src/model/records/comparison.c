@@ -9,10 +9,11 @@
 #define SHIFT(...) FIELD(struct shift, __VA_ARGS__)
 static const struct shape shift_shape = {
     .size = sizeof(struct shift),
-    .fields = SHAPE_FIELDS(FIELD_AS("metric", struct shift, kind, CHOICE, .must_be_known = true, .choices = metric_kind_names),
-                           SHIFT(check, TEXT), SHIFT(test, TEXT, .must_be_known = true), SHIFT(node, TEXT), SHIFT(device, TEXT),
-                           SHIFT(parts, INT), SHIFT(bytes, BYTES), SHIFT(before, REAL), SHIFT(after, REAL),
-                           SHIFT(allowed, REAL), SHIFT(worse, BOOL), SHIFT(status, CHOICE, .choices = status_names)),
+    .fields = SHAPE_FIELDS(
+        FIELD_AS("metric", struct shift, kind, CHOICE, .must_be_known = true, .choices = metric_kind_names),
+        SHIFT(check, TEXT), SHIFT(test, TEXT, .must_be_known = true), SHIFT(node, TEXT), SHIFT(device, TEXT),
+        SHIFT(parts, INT), SHIFT(bytes, BYTES), SHIFT(before, REAL), SHIFT(after, REAL), SHIFT(allowed, REAL),
+        SHIFT(worse, BOOL), SHIFT(status, CHOICE, .choices = status_names)),
 };
 
 #define CHANGE(...) FIELD(struct change, __VA_ARGS__)

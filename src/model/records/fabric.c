@@ -12,8 +12,8 @@ static const struct shape rail_shape = {
 #define UPLINK(...) FIELD(struct uplink_result, __VA_ARGS__)
 const struct shape uplink_shape = {
     .size = sizeof(struct uplink_result),
-    .fields = SHAPE_FIELDS(UPLINK(rail, INT), UPLINK(leaf, TEXT, .must_be_known = true), UPLINK(ports, INT, .most = 1e6),
-                           UPLINK(proved_gbs, REAL), UPLINK(proved_share, REAL)),
+    .fields = SHAPE_FIELDS(UPLINK(rail, INT), UPLINK(leaf, TEXT, .must_be_known = true),
+                           UPLINK(ports, INT, .most = 1e6), UPLINK(proved_gbs, REAL), UPLINK(proved_share, REAL)),
 };
 
 #define FABRIC(...) FIELD(struct fabric, __VA_ARGS__)

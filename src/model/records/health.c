@@ -37,7 +37,8 @@ static const struct shape interface_shape = {
 static const struct shape setting_shape = {
     .size = sizeof(struct setting),
     .quiet = true,
-    .fields = SHAPE_FIELDS(SETTING(name, .must_be_known = true), SETTING(value, .must_be_known = true), SETTING(source))};
+    .fields =
+        SHAPE_FIELDS(SETTING(name, .must_be_known = true), SETTING(value, .must_be_known = true), SETTING(source))};
 
 #define TOPOLOGY(...) FIELD(struct topology_file, __VA_ARGS__)
 static const struct shape topology_file_shape = {

@@ -5,18 +5,18 @@ static const char *const retest_outcome_names[] = {"found", "not_cleared", "clea
 #define RUN(...) FIELD(struct joined_run, __VA_ARGS__)
 static const struct shape run_shape = {
     .size = sizeof(struct joined_run),
-    .fields =
-        SHAPE_FIELDS(RUN(folder, TEXT, .must_be_known = true), RUN(started, TEXT),
-                     RUN(verdict, CHOICE, .must_be_known = true, .choices = status_names), RUN(summary, TEXT, .must_be_known = true)),
+    .fields = SHAPE_FIELDS(RUN(folder, TEXT, .must_be_known = true), RUN(started, TEXT),
+                           RUN(verdict, CHOICE, .must_be_known = true, .choices = status_names),
+                           RUN(summary, TEXT, .must_be_known = true)),
 };
 
 #define EVENT(...) FIELD(struct event, __VA_ARGS__)
 static const struct shape event_shape = {
     .size = sizeof(struct event),
-    .fields =
-        SHAPE_FIELDS(EVENT(run, INT, .must_be_known = true),
-                     FIELD_AS("turn", struct event, outcome, CHOICE, .must_be_known = true, .choices = retest_outcome_names),
-                     EVENT(detail, TEXT, .must_be_known = true)),
+    .fields = SHAPE_FIELDS(
+        EVENT(run, INT, .must_be_known = true),
+        FIELD_AS("turn", struct event, outcome, CHOICE, .must_be_known = true, .choices = retest_outcome_names),
+        EVENT(detail, TEXT, .must_be_known = true)),
 };
 
 static const char *const clearance_names[] = {"retest", "new_part", "soak", NULL};

@@ -276,7 +276,7 @@ static const char *add_silent_ranks(struct text *text, const struct diagnosis *d
 static int priority_of(const struct error_group *group)
 {
     static const int priorities[] = {[ROLE_CAUSE] = 5, [ROLE_SECONDARY] = 4, [ROLE_SYMPTOM] = 3, [ROLE_ERROR] = 2,
-                                     [ROLE_EXIT] = 1, [ROLE_REPEAT] = 0,   [ROLE_HINT] = -1,   [ROLE_HARMLESS] = -1};
+                                     [ROLE_EXIT] = 1,  [ROLE_REPEAT] = 0,    [ROLE_HINT] = -1,   [ROLE_HARMLESS] = -1};
     return priorities[group->role];
 }
 

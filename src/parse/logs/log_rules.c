@@ -11,14 +11,14 @@ const struct log_rule *log_matcher_find(struct log_matcher *matcher, const char 
 {
     /* The catalogue has validated the patterns. Separate patterns are faster than one joined pattern, because each
      * can skip ahead to its own words. */
-    while (matcher->patterns.count < matcher->catalog->signs.count) {
-        struct regex *regex = regex_literal(matcher->catalog->signs.at[matcher->patterns.count].match);
+    while (matcher->patterns.count < matcher->catalog->log_rules.count) {
+        struct regex *regex = regex_literal(matcher->catalog->log_rules.at[matcher->patterns.count].match);
         *PUSH(&matcher->patterns) = regex;
     }
     EACH (regex, &matcher->patterns) {
         if (regex_find(*regex, line)) {
             *match = *regex;
-            return &matcher->catalog->signs.at[regex - matcher->patterns.at];
+            return &matcher->catalog->log_rules.at[regex - matcher->patterns.at];
         }
     }
     return NULL;

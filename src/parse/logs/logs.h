@@ -10,7 +10,7 @@ struct logs {
     sweep_list sweeps;
     struct diagnosis diagnosis;
     struct nccl_paths_by_node loose_routes; /* from NCCL's lines outside any nccl-tests run */
-    struct set hosts;                /* that NCCL's lines have named */
+    struct set hosts;                       /* that NCCL's lines have named */
 };
 
 #define AUTO_LOGS AUTO(logs_free) struct logs

@@ -89,7 +89,7 @@ static void add_sweep(struct table *table, const struct sweep *sweep)
                         (struct entry){of_latency, .status = joint_entry(table, &outcome, *node).status});
     }
     bool of_cluster = check_is(test->check, CHECK_WHOLE_CLUSTER) && !test->optional;
-    test->order = of_cluster ? &sweep->nodes : NULL;
+    test->node_order = of_cluster ? &sweep->nodes : NULL;
     if (!lost && !outcome.one_is_blamed && (of_cluster || !sweep->nodes.count))
         part_add_entry(&table->cluster, (struct entry){test, .status = sweep->status});
 }

@@ -72,7 +72,8 @@ static void draw_sizes(struct text *out, const struct sweep_test_group *group)
         return;
     double x = measured->points.at->x;
     if (group->sweeps.count > 1 && worst->status > STATUS_PASS)
-        add_curve(chart_add_series(&chart, "slowest", sweep_only_node(worst) ? sweep_only_node(worst) : "the worst"), worst);
+        add_curve(chart_add_series(&chart, "slowest", sweep_only_node(worst) ? sweep_only_node(worst) : "the worst"),
+                  worst);
     AUTO_FREE char *expected = xformat("expected %s", figure_label(worst->expected.busbw_gbs).text);
     series_add(chart_add_series(&chart, "expected", expected), (struct point){x, worst->expected.busbw_gbs, NAN, NAN});
     AUTO_FREE char *title =
@@ -108,7 +109,8 @@ static void draw_scaling(struct text *out, const sweep_test_group_list *groups, 
             continue;
         EACH (each, &group->sweeps)
             if ((*each)->complete)
-                series_add(&chart.series.at[0], (struct point){(double)sweep->node_count, (*each)->busbw_gbs, NAN, NAN});
+                series_add(&chart.series.at[0],
+                           (struct point){(double)sweep->node_count, (*each)->busbw_gbs, NAN, NAN});
         series_add(&chart.series.at[1], (struct point){(double)sweep->node_count, sweep->expected.busbw_gbs, NAN, NAN});
     }
     EACH (line, &chart.series)

@@ -17,10 +17,11 @@ static const struct shape node_gpus_shape = {
 #define TASK(...) FIELD(struct nccl_tests_task, __VA_ARGS__)
 const struct shape nccl_tests_task_shape = {
     .size = sizeof(struct nccl_tests_task),
-    .fields = SHAPE_FIELDS(
-        TASK(id, INT, .must_be_known = true), TASK(program, TEXT, .must_be_known = true), TASK(command, TEXT, .list = true),
-        TASK(ranks, INT, .must_be_known = true), TASK(nodes, INT, .must_be_known = true), TASK(silence_s, REAL),
-        TASK(idle_gpus, RECORD, .list = true, .shape = &node_gpus_shape), TASK(plan_variables, TEXT, .list = true)),
+    .fields = SHAPE_FIELDS(TASK(id, INT, .must_be_known = true), TASK(program, TEXT, .must_be_known = true),
+                           TASK(command, TEXT, .list = true), TASK(ranks, INT, .must_be_known = true),
+                           TASK(nodes, INT, .must_be_known = true), TASK(silence_s, REAL),
+                           TASK(idle_gpus, RECORD, .list = true, .shape = &node_gpus_shape),
+                           TASK(plan_variables, TEXT, .list = true)),
 };
 
 static bool gpus_are_idle(const struct nccl_tests_task *task, const char *node, struct error *err)

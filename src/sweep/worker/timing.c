@@ -186,8 +186,8 @@ static bool read_events(struct sweep_thread *thread, bool in_place, struct error
     for (size_t i = 0; i < thread->count; i++) {
         for (size_t span = 0; span < spans; span++) {
             double *time_us = PUSH(&sample_of(thread, i, in_place)->iterations_us);
-            if (!thread->worker->backend->time_between_events(&thread->ranks[i], span * stride, span * stride + 1, time_us,
-                                                        err))
+            if (!thread->worker->backend->time_between_events(&thread->ranks[i], span * stride, span * stride + 1,
+                                                              time_us, err))
                 return false;
             *time_us *= (double)spans / (double)timed_operations(thread->worker);
         }
