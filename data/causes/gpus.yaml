@@ -72,7 +72,7 @@ causes:
     fix_on:
       slurm: >-
         To test all the GPUs, ask for them with `--gpus-per-node`, and remove that setting. To test only some, pass
-        `--env CUDA_VISIBLE_DEVICES=LIST`, or put their number in the plan's expect.gpus.
+        `--env CUDA_VISIBLE_DEVICES=LIST`, or set the plan's expect.gpus to how many.
 
   - name: accelerator-untested
     title: untested accelerator
@@ -161,7 +161,9 @@ causes:
     status: pass
     meaning: The driver logged an Xid error that is usually caused by a faulty program.
     confirm: The same program causes it on different GPUs.
-    fix: Run that program under `compute-sanitizer`. Suspect the GPU only if other programs fail on it too.
+    fix: >-
+      This is usually a bug in a program, not in the GPU. Run the program that the log line names under
+      `compute-sanitizer`. Suspect the GPU only if other programs fail on it too.
 
   - name: gpu-throttled
     title: throttled GPU

@@ -98,15 +98,15 @@ causes:
       `ls -l /dev/infiniband` shows its mode, and `ibv_devinfo` fails in the same job or container.
     fix: >-
       If the file's mode is the reason, run `sudo chmod a+rw /dev/infiniband/uverbs*` and install rdma-core's udev
-      rules. If a cgroup is, ask for the device: with `--device=/dev/infiniband` in Docker, as an RDMA resource in a
-      pod, or as a GRES in a Slurm job.
+      rules. If a cgroup blocks the device, request it: with `--device=/dev/infiniband` in Docker, as an RDMA resource
+      in a pod, or as a GRES in a Slurm job.
     fix_on:
       slurm: >-
         If the file's mode is the reason, run `sudo chmod a+rw /dev/infiniband/uverbs*` and install rdma-core's udev
-        rules. If the job's cgroup is, ask for the device's GRES.
+        rules. If the job's cgroup blocks the device, request its GRES.
       kubernetes: >-
         If the file's mode is the reason, run `sudo chmod a+rw /dev/infiniband/uverbs*` on the node and install
-        rdma-core's udev rules. If the pod's cgroup is, request an RDMA resource for the pod.
+        rdma-core's udev rules. If the pod's cgroup blocks the device, request an RDMA resource for the pod.
 
   - name: rdma-driver-missing
     title: no RDMA library
@@ -132,8 +132,8 @@ causes:
     confirm: >-
       `ip -brief address` does not list the interface, and `rdma link` shows the port without a netdev.
     fix: >-
-      Give the port's interface an address. In a pod, attach the SR-IOV networks with the annotation
-      `k8s.v1.cni.cncf.io/networks`.
+      Bring the interface up and give it an address, or correct the plan's expect.interfaces. In a pod, attach the
+      SR-IOV networks with the annotation `k8s.v1.cni.cncf.io/networks`.
     fix_on:
       kubernetes: >-
         Attach the SR-IOV networks with the annotation `k8s.v1.cni.cncf.io/networks`, and request the resource that each
@@ -174,7 +174,7 @@ causes:
     confirm: NCCL's "via NET/" lines lack /GDRDMA, and `lsmod` does not list nvidia_peermem.
     fix: >-
       Run `sudo modprobe nvidia_peermem` on the host. Or use DMA-BUF, which needs NVIDIA's open kernel modules and Linux
-      5.12 or later. In a virtual machine, give NCCL the provider's topology file.
+      5.12 or later. In a virtual machine, set NCCL_TOPO_FILE to your provider's topology file.
 
   - name: gpudirect-fault
     title: GPUDirect RDMA error

@@ -139,7 +139,7 @@ causes:
     fix: Correct the name, or remove it. In nccl.conf, write NAME=VALUE with no spaces, quotes or `export`.
 
   - name: variable-stale
-    title: outdated variable
+    title: unwanted variable
     status: warn
     meaning: A variable is set, but this platform or this release of NCCL works better without it.
     confirm: Look in `env`, ~/.nccl.conf and /etc/nccl.conf.

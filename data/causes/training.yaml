@@ -82,7 +82,7 @@ causes:
     meaning: The GPUs wait for their data.
     confirm: >-
       `nvidia-smi dmon` shows that the GPUs are idle between steps.
-    fix: Use more loader workers, or move the data to faster storage.
+    fix: Use more loader workers (the plan's training.loader_workers), or move the data to faster storage.
 
   - name: rank-straggling
     title: straggling rank

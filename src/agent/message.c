@@ -51,7 +51,7 @@ static const struct message_format formats[MESSAGE_TYPE_COUNT] = {
     [MESSAGE_LEAD] = {"lead", "request",
                       KEYS(TO, KEY("catalog", lead.catalog, TREE),
                            KEY("members", lead.members, RECORD, .shape = &member_name_shape, .list = true),
-                           KEY("ranked", lead.ranked, BOOL), KEY("may_resign", lead.may_resign, BOOL),
+                           KEY("ranked", lead.members_are_ranks, BOOL), KEY("may_resign", lead.may_resign, BOOL),
                            KEY("libs", lead.libs, BOOL), KEY("detach", lead.detach, BOOL),
                            KEY("sweeps", lead.sweeps, INT), KEY("checks_done", lead.checks_done, TEXT, .list = true),
                            KEY("resumed_at_s", lead.resumed_at_s, REAL))},

@@ -101,7 +101,7 @@ struct member_name {
 struct lead_message {
     json_t *catalog;
     LIST(struct member_name) members; /* the agents that replied to the poll */
-    bool ranked;                      /* each member is one rank of an MPI job, and not one node */
+    bool members_are_ranks;           /* each member is one rank of an MPI job, and not one node */
     bool may_resign;                  /* another agent can lead if most members cannot reach this one */
     bool libs, detach;
     /* What the earlier leads did. */

@@ -263,7 +263,7 @@ struct child *child_start(uv_loop_t *loop, const string_list *words, const strin
     AUTO(strings_free) string_list all = {0};
     AUTO_FREE char *path = own_program(), *parent = xformat("%d", getpid());
     if (on_parent_death != OUTLIVES_PARENT)
-        words_add(&all, "shakedown", "tether", on_parent_death == DIES_WITH_PARENT ? parent : "loosely", NULL);
+        words_add(&all, "shakedown", "die-with-parent", on_parent_death == DIES_WITH_PARENT ? parent : "stdin", NULL);
     EACH (word, words)
         strings_add(&all, *word);
     *PUSH(&all) = NULL;
@@ -295,13 +295,13 @@ static void watch_input(void)
 void child_die_with_parent(char **words, struct error *err)
 {
     int64_t parent;
-    bool loosely = streq(words[0], "loosely");
-    if (loosely)
+    bool follows_stdin = streq(words[0], "stdin");
+    if (follows_stdin)
         watch_input();
     else
         prctl(PR_SET_PDEATHSIG, SIGTERM);
-    if (!words[0] || !words[1] || !(loosely || (parse_int(words[0], &parent) && parent == getppid()))) {
-        error_set(err, NULL, "tether is an internal command; only shakedown itself may start it");
+    if (!words[0] || !words[1] || !(follows_stdin || (parse_int(words[0], &parent) && parent == getppid()))) {
+        error_set(err, NULL, "die-with-parent is an internal command; only shakedown itself may start it");
         return;
     }
     signal(SIGPIPE, SIG_DFL);

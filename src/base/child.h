@@ -44,8 +44,8 @@ enum parent_death_signal {
 struct child *child_start(uv_loop_t *loop, const string_list *words, const string_list *variables,
                           enum parent_death_signal on_parent_death, const struct child_events *events, void *owner,
                           struct error *err);
-/* The hidden command `shakedown tether PARENT_PID|loosely PROGRAM...`. It sets up the signal and then executes the
- * program. It returns only if that fails. */
+/* The hidden command `shakedown die-with-parent PARENT_PID|stdin PROGRAM...`. It sets up the signal and then executes
+ * the program. It returns only if that fails. */
 void child_die_with_parent(char **words, struct error *err);
 /* A path by which a child can run this program. The caller frees it. */
 char *own_program(void);

@@ -104,7 +104,7 @@ bool hostfile_read(const char *path, string_list *hosts, struct error *err)
     AUTO_LINES lines = {0};
     struct regex *extras[COUNT_OF(extra_patterns)];
     for (size_t i = 0; i < COUNT_OF(extras); i++)
-        extras[i] = regex_literal(extra_patterns[i]);
+        extras[i] = regex_create_or_abort(extra_patterns[i]);
     bool read = lines_open_whole(&lines, path, MOST_HOSTFILE_BYTES, err) && read_hosts(&lines, extras, &out, err);
     for (size_t i = 0; i < COUNT_OF(extras); i++)
         regex_destroy(extras[i]);

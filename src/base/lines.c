@@ -13,7 +13,7 @@ enum { LONGEST_QUOTE = 400, LONGEST_WHOLE_LINE = 300 };
 static bool has_bytes(struct lines *lines)
 {
     if (lines->next == lines->end) {
-        size_t length = utf8_reader_next(&lines->reader, &lines->next);
+        size_t length = text_file_reader_next(&lines->reader, &lines->next);
         lines->end = lines->next + length;
     }
     return lines->next < lines->end;
@@ -22,7 +22,7 @@ static bool has_bytes(struct lines *lines)
 static bool open_path(struct lines *lines, const char *path, size_t longest, size_t limit_bytes, struct error *err)
 {
     *lines = (struct lines){.longest = longest};
-    bool opened = utf8_reader_open(&lines->reader, path, limit_bytes, err);
+    bool opened = text_file_reader_open(&lines->reader, path, limit_bytes, err);
     lines->name = lines->reader.name;
     return opened;
 }
@@ -123,12 +123,12 @@ bool lines_next(struct lines *lines)
 
 bool lines_check(const struct lines *lines, struct error *err)
 {
-    return utf8_reader_check(&lines->reader, err);
+    return text_file_reader_check(&lines->reader, err);
 }
 
 void lines_close(struct lines *lines)
 {
-    utf8_reader_close(&lines->reader);
+    text_file_reader_close(&lines->reader);
     text_free(&lines->line);
 }
 

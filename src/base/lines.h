@@ -1,10 +1,10 @@
-/* Reads a text file line by line, as UTF-8. Lines may end in LF, CRLF or CR. utf8_reader.h describes gzip and
+/* Reads a text file line by line, as UTF-8. Lines may end in LF, CRLF or CR. text_file_reader.h describes gzip and
  * encodings. Memory use depends on the longest line, and not on the size of the file. */
 #pragma once
 
 #include "base/json.h"
 #include "base/text.h"
-#include "base/utf8_reader.h"
+#include "base/text_file_reader.h"
 
 struct lines {
     const char *name; /* for messages; not owned */
@@ -16,7 +16,7 @@ struct lines {
      * secret from the name that marks it. */
     struct redactor *redactor;
 
-    struct utf8_reader reader;
+    struct text_file_reader reader;
     const char *next, *end; /* the unread part of the current block */
     bool after_return;      /* the last line ended with CR, so an LF now belongs to it */
 };

@@ -101,7 +101,7 @@ struct search {
 static struct regex *regex_of(struct redactor *redactor, enum pattern pattern)
 {
     if (!redactor->patterns[pattern])
-        redactor->patterns[pattern] = regex_literal(sources[pattern]);
+        redactor->patterns[pattern] = regex_create_or_abort(sources[pattern]);
     return redactor->patterns[pattern];
 }
 

@@ -29,7 +29,7 @@ struct regex *regex_create(const char *pattern, struct error *err)
     return regex;
 }
 
-struct regex *regex_literal(const char *pattern)
+struct regex *regex_create_or_abort(const char *pattern)
 {
     struct error err;
     struct regex *regex = regex_create(pattern, &err);

@@ -9,7 +9,7 @@ struct regex;
 /* Returns NULL and an error for an invalid pattern. */
 struct regex *regex_create(const char *pattern, struct error *err);
 /* For a pattern that is known to be valid. It aborts otherwise. */
-struct regex *regex_literal(const char *pattern) __attribute__((returns_nonnull));
+struct regex *regex_create_or_abort(const char *pattern) __attribute__((returns_nonnull));
 void regex_destroy(struct regex *regex);
 
 /* Searches `subject`, which must stay valid while the functions below read the match. */

@@ -158,6 +158,8 @@ struct label percent_label(double value, double whole)
 {
     struct label label;
     double percent = round(100 * value / whole);
+    if (percent == 0 && value > 0)
+        return (struct label){"under 1%"};
     snprintf(label.text, sizeof label.text, "%.0f%%", value < whole ? fmin(percent, 99) : percent);
     return label;
 }

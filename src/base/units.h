@@ -36,5 +36,5 @@ struct label byte_rate_label(double gbs);
 struct label bit_rate_label(double gbs);
 /* "18.2 us", "1.25 ms", "3.10 s" */
 struct label latency_label(double us);
-/* `value` as a share of `whole`: "41%". It is "100%" only if `value` reaches `whole`. */
+/* `value` as a share of `whole`: "41%". It is "100%" only if `value` reaches `whole`, and "0%" only if `value` is 0. */
 struct label percent_label(double value, double whole);

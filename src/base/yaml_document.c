@@ -258,7 +258,7 @@ static void rewrite_surrogate_pairs(struct text *source)
     if (!json)
         return;
     AUTO_FREE char *whole = text_take(source);
-    struct regex *escape = regex_literal("\\\\(?:u([Dd][89ABab]..)\\\\u(....)|.)");
+    struct regex *escape = regex_create_or_abort("\\\\(?:u([Dd][89ABab]..)\\\\u(....)|.)");
     const char *rest = whole;
     for (const char *end = strchr(rest, '\0'); regex_find_from(escape, rest, (size_t)(end - rest), 0);
          rest = regex_end(escape, 0)) {

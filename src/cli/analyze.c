@@ -23,7 +23,7 @@ static const char examples[] = "  shakedown analyze all_reduce.log\n"
 
 static bool refuse_collective(const struct sweep *sweep, int collective, struct error *err)
 {
-    AUTO_FREE char *title = sweep_title(sweep);
+    AUTO_FREE char *title = sweep_collective_name(sweep);
     return FAIL(err, "%s: this table is %s, not --collective %s", sweep->source, title, collective_names[collective]);
 }
 

@@ -5,9 +5,9 @@
 
 static const char about[] =
     "Usage: shakedown clean [NAME...] [FLAGS]\n\n"
-    "Removes earlier runs from a Kubernetes namespace. Without names, it removes the runs whose command has died\n"
-    "and the runs that --keep has kept. It lists running, detached and rendered runs, and removes them only\n"
-    "if you name them.";
+    "Removes earlier runs from a Kubernetes namespace. Without names, it removes the runs whose shakedown process\n"
+    "has exited, and the runs that --keep has kept. Runs that are still active, detached or made by `render` are\n"
+    "only listed. Name one to remove it.";
 static const char examples[] = "  shakedown clean\n"
                                "  shakedown clean shakedown-x7k2pq --namespace acceptance\n";
 

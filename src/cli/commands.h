@@ -17,7 +17,7 @@ int command_schema(int argc, char **argv);
 int command_render(int argc, char **argv);
 int command_clean(int argc, char **argv);
 int command_prepare_job(int argc, char **argv);
-/* These three are in collect.c. */
+/* These three are in detached_commands.c. */
 int command_status(int argc, char **argv);
 int command_collect(int argc, char **argv);
 int command_cancel(int argc, char **argv);

@@ -53,7 +53,7 @@ static void add_values_of_form(const char *form, string_list *values, struct tex
 /* Takes the values from a help such as "the launcher: local, ssh or slurm". */
 static void add_values_of_help(const char *help, string_list *values)
 {
-    struct regex *list = regex_literal(": ([a-z]+(?:, [a-z]+)+) or ([a-z]+)(?: \\(|$)");
+    struct regex *list = regex_create_or_abort(": ([a-z]+(?:, [a-z]+)+) or ([a-z]+)(?: \\(|$)");
     bool found = regex_find(list, help);
     for (unsigned group = 1; found && group <= 2; group++) {
         AUTO_FREE char *words = regex_text(list, group);
@@ -106,7 +106,7 @@ static const struct flag *flag_with_value(const help_row_list *rows, const char 
 /* Completes the operand that the usage line shows after the command. False if the command takes none. */
 static bool complete_operand(const char *about, const char *typed, struct text *out)
 {
-    struct regex *usage = regex_literal("^Usage: shakedown \\S+(.*?)(?: \\[FLAGS\\])?\\n");
+    struct regex *usage = regex_create_or_abort("^Usage: shakedown \\S+(.*?)(?: \\[FLAGS\\])?\\n");
     AUTO_FREE char *form = regex_find(usage, about) ? regex_text(usage, 1) : NULL;
     regex_destroy(usage);
     if (!form || !*form)

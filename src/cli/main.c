@@ -88,7 +88,7 @@ static const struct command_row {
     {"place", command_place, NULL},
     {"prepare", command_prepare_job, NULL},
     {"cleanup-helper", command_cleanup, NULL},
-    {"tether", command_die_with_parent, NULL},
+    {"die-with-parent", command_die_with_parent, NULL},
     {"worker", command_worker, NULL},
 };
 

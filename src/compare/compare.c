@@ -78,18 +78,18 @@ static void add_shift(struct comparison *comparison, const struct match *match, 
                       double allowed)
 {
     const struct metric *metric = match->later;
-    *PUSH(&comparison->shifts) = (struct shift){.kind = metric->kind,
-                                                .check = xstrdup(metric->check),
-                                                .test = xstrdup(metric->test),
-                                                .node = parts > 1 ? NULL : xstrdup(metric->node),
-                                                .device = parts > 1 ? NULL : xstrdup(metric->device),
-                                                .parts = (int64_t)parts,
-                                                .bytes = bytes,
-                                                .before = match->before,
-                                                .after = match->after,
-                                                .allowed = allowed,
-                                                .worse = match->loss > 0,
-                                                .status = metric->status};
+    *PUSH(&comparison->shifts) = (struct metric_change){.kind = metric->kind,
+                                                        .check = xstrdup(metric->check),
+                                                        .test = xstrdup(metric->test),
+                                                        .node = parts > 1 ? NULL : xstrdup(metric->node),
+                                                        .device = parts > 1 ? NULL : xstrdup(metric->device),
+                                                        .parts = (int64_t)parts,
+                                                        .bytes = bytes,
+                                                        .before = match->before,
+                                                        .after = match->after,
+                                                        .allowed = allowed,
+                                                        .worse = match->loss > 0,
+                                                        .status = metric->status};
 }
 
 static int by_loss(const void *a, const void *b)
@@ -200,7 +200,7 @@ static void match_kind(const metric_list *before, const int_list *earlier, const
 
 static int worst_first(const void *a, const void *b)
 {
-    const struct shift *first = a, *second = b;
+    const struct metric_change *first = a, *second = b;
     double one = first->worse ? shift_share(first) : -shift_share(first),
            other = second->worse ? shift_share(second) : -shift_share(second);
     return (one < other) - (one > other);

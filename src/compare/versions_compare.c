@@ -69,9 +69,9 @@ static void note_change(const struct change_log *found, const char *name, const 
     if (!map_has(found->places, key)) {
         map_put(found->places, key, (int64_t)found->changes->count);
         *PUSH(found->changes) =
-            (struct change){.name = xstrdup(name), .before = xstrdup(before), .after = xstrdup(after)};
+            (struct version_change){.name = xstrdup(name), .before = xstrdup(before), .after = xstrdup(after)};
     }
-    struct change *change = &found->changes->at[map_get(found->places, key, 0)];
+    struct version_change *change = &found->changes->at[map_get(found->places, key, 0)];
     string_list *nodes = &change->nodes;
     if (*found->node && !(nodes->count && streq(nodes->at[nodes->count - 1], found->node)))
         strings_add(nodes, found->node);

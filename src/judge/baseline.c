@@ -50,8 +50,8 @@ void judge_baseline(struct judge *judge)
         judge->check = check ? check->name : NULL;
         /* A part that has failed already needs no second finding. */
         if (shift->worse && shift->status != STATUS_FAIL)
-            finding_add(judge, "baseline-missed", shift->node, shift->device, "since %s, the %s", baseline->folder,
-                        words);
+            finding_add(judge, "baseline-missed", shift->node, shift->device,
+                        "compared with the baseline in %s, the %s", baseline->folder, words);
     }
     if (comparison->figures)
         judge_unmatched_checks(judge, baseline);
@@ -65,11 +65,11 @@ void judge_baseline(struct judge *judge)
     }
     AUTO_TEXT changes = {0};
     for (size_t i = 0; i < MIN(comparison->changes.count, MOST_CHANGES_SHOWN); i++) {
-        const struct change *change = &comparison->changes.at[i];
+        const struct version_change *change = &comparison->changes.at[i];
         AUTO_FREE char *words = change_words(change), *nodes = hostlist_brief(&change->nodes, 60);
         text_add_item(&changes, "; ", "%s%s%s", words, *nodes ? " on " : "", nodes);
     }
     if (changes.length)
-        finding_add(judge, "baseline-changed", NULL, NULL, "since %s, %s%s", baseline->folder, changes.data,
-                    comparison->changes.count > MOST_CHANGES_SHOWN ? "; and more" : "");
+        finding_add(judge, "baseline-changed", NULL, NULL, "compared with the baseline in %s, %s%s", baseline->folder,
+                    changes.data, comparison->changes.count > MOST_CHANGES_SHOWN ? "; and more" : "");
 }

@@ -12,7 +12,8 @@ struct judge {
     unsigned uncounted_checks; /* in a sign-off: the checks whose measurements do not count towards the plan's limits */
 };
 
-/* Adds a finding, with the status and fix that the catalogue gives its cause. The pointer lasts until the next. */
+/* Adds a finding, with the status and fix that the catalogue gives its cause. The pointer is valid until the next call.
+ */
 struct finding *finding_add(struct judge *judge, const char *cause, const char *node, const char *device,
                             const char *evidence, ...) __attribute__((format(printf, 5, 6)));
 /* Replaces the catalogue's fix with one for this case. */
@@ -22,8 +23,8 @@ enum status judge_worst_since(const struct judge *judge, size_t first);
 
 /* Removes the findings from index `first` on whose status was set to `skip`. */
 void judge_drop_skipped(struct judge *judge, size_t first);
-/* From index `first` on, merges a finding that all `nodes` have into one that names no node. Its reason is in the image
- * or the plan. */
+/* From index `first` on, merges a finding that all `nodes` have into one that names no node. A fault on every node
+ * usually comes from the image or the plan. */
 void judge_merge_common(struct judge *judge, size_t first, size_t nodes);
 
 /* The count that more than half of the probed nodes have, or UNKNOWN. */
@@ -52,4 +53,4 @@ void judge_list_unread(struct judge *judge);
 void judge_summarize(struct judge *judge);
 
 /* Whether the check's measurements count towards the limits of the plan. */
-bool judge_counts(const struct judge *judge, const struct check *check);
+bool check_counts_towards_limits(const struct judge *judge, const struct check *check);

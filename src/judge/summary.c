@@ -126,7 +126,7 @@ static void summarize_logs(struct text *line, const struct judge *judge, const s
     const struct finding *worst = worst_finding(result, NULL);
     size_t runs = 0;
     EACH (sweep, &result->benchmarks)
-        runs += sweep_counts(sweep);
+        runs += sweep_affects_verdict(sweep);
     if (!runs && worst && worst->status == STATUS_FAIL) {
         add_worst_problem(line, judge, NULL);
         return;

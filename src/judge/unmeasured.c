@@ -96,7 +96,7 @@ bool judge_unmeasured(struct judge *judge, const struct table *table)
            judge_gaps(judge, table);
 }
 
-bool judge_counts(const struct judge *judge, const struct check *check)
+bool check_counts_towards_limits(const struct judge *judge, const struct check *check)
 {
     return !(judge->uncounted_checks & 1U << check_id(check));
 }

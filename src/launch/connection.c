@@ -96,7 +96,7 @@ static struct connection *add_connection(struct launch *launch, struct remote_ag
 }
 
 struct connection *connection_start(struct launch *launch, struct remote_agent *first, size_t agent_count,
-                                    const string_list *words, enum parent_death_signal tether)
+                                    const string_list *words, enum parent_death_signal on_parent_death)
 {
     static const struct child_events events = {
         .on_line = on_line, .on_output = on_other_output, .on_end = on_child_end};
@@ -105,8 +105,8 @@ struct connection *connection_start(struct launch *launch, struct remote_agent *
     static char *no_prompt[] = {"SSH_ASKPASS_REQUIRE=never"};
     struct connection *connection = add_connection(launch, first, agent_count);
     struct error err;
-    connection->child = child_start(&launch->loop, words, &(string_list){no_prompt, COUNT_OF(no_prompt)}, tether,
-                                    &events, connection, &err);
+    connection->child = child_start(&launch->loop, words, &(string_list){no_prompt, COUNT_OF(no_prompt)},
+                                    on_parent_death, &events, connection, &err);
     if (!connection->child) {
         mark_closed(connection);
         text_add(&connection->output, "%s", err.message);

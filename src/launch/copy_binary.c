@@ -130,7 +130,7 @@ static void connect_agents(struct startup *startup, struct remote_agent *first)
     words_add(&shell, "sh", "-c", script, "shakedown", count == 1 ? first->tag : "", path, startup->digest, bytes,
               machine, silence, NULL);
     remote_shell->words(launch, first, count, &shell, &words);
-    connection_start(launch, first, count, &words, remote_shell->tether);
+    connection_start(launch, first, count, &words, remote_shell->on_parent_death);
     startup->connecting++;
 }
 

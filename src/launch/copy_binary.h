@@ -12,7 +12,7 @@ struct remote_shell {
     /* The cause, when a connection ended or timed out before its agent started. NULL if another attempt may work. */
     const char *(*failure_cause)(const struct connection *connection, const char *exit_reason);
     size_t agents_per_connection;
-    enum parent_death_signal tether;
+    enum parent_death_signal on_parent_death;
     double timeout_s; /* for the script's first output */
 };
 

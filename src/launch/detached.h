@@ -1,7 +1,7 @@
 /* A run that continues after its command has exited. There are two kinds:
  *
  * - a batch job, which writes its journal to a shared folder;
- * - a detached lead, which keeps its messages in a spool folder on its own node (see detached_lead.h).
+ * - a detached lead, which keeps its messages in a spool folder on its own node (see detached_lead_control.h).
  *
  * Until the run is collected, the file detached.json in the run's folder says where the run is. */
 #pragma once

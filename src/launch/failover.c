@@ -161,7 +161,7 @@ static void start_lead(struct launch *launch)
     launch->lead->last_output_s = launch->now_s;
 
     AUTO_MESSAGE message = *MESSAGE(LEAD, .lead = {.catalog = shape_write(&catalog_shape, launch->catalog),
-                                                   .ranked = launch->ranked,
+                                                   .members_are_ranks = launch->members_are_ranks,
                                                    .libs = launch->libraries != NULL,
                                                    .detach = launch->detach,
                                                    .sweeps = (int64_t)launch->facts->sweeps.count,
@@ -179,8 +179,8 @@ static void start_lead(struct launch *launch)
     }
     EACH (end, &launch->facts->check_ends)
         strings_add(&message.lead.checks_done, check_names[end->check]);
-    message.lead.may_resign = !launch->ranked && resignations < MAX_RESIGNATIONS && !launch->lead->has_resigned &&
-                              message.lead.members.count > 1;
+    message.lead.may_resign = !launch->members_are_ranks && resignations < MAX_RESIGNATIONS &&
+                              !launch->lead->has_resigned && message.lead.members.count > 1;
     remote_agent_send(launch->lead, &message);
 }
 
@@ -225,13 +225,13 @@ static void follow_lead(struct launch *launch)
         connections_broadcast(launch, MESSAGE(FOLLOW, .lead_addrs = launch->lead->reply->poll_reply.addrs));
     while (is_leading(launch) && !launch->stopping) {
         turn_and_release(launch);
-        if (launch->ranked)
+        if (launch->members_are_ranks)
             report_lost_ranks(launch);
     }
     if (!is_leading(launch))
         return;
     remote_agent_send(launch->lead, MESSAGE(STOP_LEADING));
-    double until_s = launch->now_s + (launch->ranked ? RANK_STOP_GRACE_S : STOP_GRACE_S);
+    double until_s = launch->now_s + (launch->members_are_ranks ? RANK_STOP_GRACE_S : STOP_GRACE_S);
     while (is_leading(launch) && !launch->hurried && launch->now_s < until_s)
         turn_and_release(launch);
 }
@@ -244,7 +244,7 @@ static bool is_over(const struct launch *launch)
 static bool replace_lead(struct launch *launch)
 {
     struct remote_agent *old = launch->lead;
-    if (!old || launch->ranked || launch->epoch > (int64_t)launch->agents.count + MAX_RESIGNATIONS) {
+    if (!old || launch->members_are_ranks || launch->epoch > (int64_t)launch->agents.count + MAX_RESIGNATIONS) {
         launch_stop(launch, old && old->got_sigterm ? END_PREEMPTED : END_LEAD_LOST, "the lead agent %s",
                     old && old->got_sigterm ? "got SIGTERM" : "ended before the run did");
         return false;
@@ -278,6 +278,6 @@ void launch_run(struct launch *launch)
     bool lost_a_node = false;
     EACH (incident, &launch->facts->incidents)
         lost_a_node |= streq(incident->cause, "node-lost");
-    if (lost_a_node && launch->ranked)
+    if (lost_a_node && launch->members_are_ranks)
         discard_open_sweeps(launch);
 }

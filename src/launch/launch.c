@@ -132,7 +132,7 @@ void launch_lose_agent(struct launch *launch, struct remote_agent *agent, const 
 {
     bool already_reported = false; /* another rank on its node may already have an incident */
     EACH (incident, &launch->facts->incidents)
-        already_reported |= launch->ranked && streq(incident->node, agent->node);
+        already_reported |= launch->members_are_ranks && streq(incident->node, agent->node);
     if (cause && !already_reported && agent->state != AGENT_LOST && launch->facts->end.reason == UNKNOWN)
         launch_incident(launch, cause, agent->node, detail);
     agent->state = AGENT_LOST;

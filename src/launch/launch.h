@@ -75,8 +75,8 @@ struct launch {
 
     /* Set by the launcher. */
     void *own;
-    bool ranked;      /* the agents are ranks of another program's job, which ends if one is lost */
-    bool weak_secret; /* see `struct agent` */
+    bool members_are_ranks; /* the agents are ranks of another program's job, which ends if one is lost */
+    bool weak_secret;       /* see `struct agent` */
 
     uv_loop_t loop;
     uv_timer_t ticker;
@@ -147,7 +147,7 @@ void remote_agent_on_script_output(struct launch *launch, struct remote_agent *a
 
 /* If the program cannot be started, the connection is already closed, and its output says why. */
 struct connection *connection_start(struct launch *launch, struct remote_agent *first, size_t agent_count,
-                                    const string_list *words, enum parent_death_signal tether);
+                                    const string_list *words, enum parent_death_signal on_parent_death);
 /* Starts an agent on this machine. */
 void connection_start_local(struct launch *launch, struct remote_agent *agent);
 /* Takes over the connection to an MPI rank. */

@@ -6,7 +6,7 @@
 #include "base/hostlist.h"
 #include "base/limits.h"
 #include "launch/launcher.h"
-#include "parse/topology.h"
+#include "parse/switch_topology.h"
 
 bool launcher_named_hosts(const struct plan *plan, string_list *hosts, struct error *err)
 {

@@ -122,7 +122,8 @@ static bool apply_replies(struct launch *launch)
 static bool locks_nodes(const struct launch *launch)
 {
     const struct request *request = launch->request;
-    return !request->dry_run && (request->command == COMMAND_RUN || !(launch->ranked || launch->launcher->is_local));
+    return !request->dry_run &&
+           (request->command == COMMAND_RUN || !(launch->members_are_ranks || launch->launcher->is_local));
 }
 
 /* Stops the launch if two host names lead to one machine. */
@@ -132,7 +133,7 @@ static bool are_distinct(struct launch *launch)
     EACH (agent, &launch->agents) {
         const char *machine = agent->reply ? agent->reply->poll_reply.machine : NULL;
         int64_t other = map_get(&agent_on_machine, machine, UNKNOWN);
-        if (other != UNKNOWN && !launch->ranked)
+        if (other != UNKNOWN && !launch->members_are_ranks)
             launch_stop(launch, END_REFUSED, "%s and %s are the same machine; list it once",
                         launch->agents.at[other].node, agent->node);
         else

@@ -178,7 +178,7 @@ static void run(struct agent *agent, const struct message *message)
                         .started_s = clock_now_s(),
                         .first_job = agent->epoch << 32,
                         .resumed_at_s = fmax(message->lead.resumed_at_s, 0),
-                        .ranked = message->lead.ranked,
+                        .members_are_ranks = message->lead.members_are_ranks,
                         .may_resign = message->lead.may_resign};
     facts_init(&lead.facts);
     bool finished = take_over(&lead, message);

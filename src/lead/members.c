@@ -26,7 +26,7 @@ void lead_record(struct lead *lead, json_t *record)
         fact_stamp_incident(record);
     if (!facts_apply(&lead->facts, record, &err))
         fprintf(stderr, "the lead ignored an invalid fact: %s\n", err.message);
-    else if (incident || !lead->keeps_facts)
+    else if (incident || !lead->sends_only_summary)
         lead_send_record(lead, json_incref(record));
     json_decref(record);
 }

@@ -19,11 +19,11 @@ struct member {
     int64_t local; /* its index among the members on its node. Only an MPI job has more than one there */
     enum presence presence;
     struct control_conn *conn; /* NULL for the lead's own agent */
-    bool has_joined;           /* and so it has the next two */
+    bool has_joined;           /* if true, `host` and `addrs` are set */
     char *host;                /* the name by which other nodes know it */
     struct listen_addrs addrs;
     struct error loss;      /* why it is disconnected */
-    uint64_t excluded_work; /* the bits of `enum work` and of GPUs, for faults that this lead's facts do not show */
+    uint64_t excluded_work; /* as in judge/exclusion.h, for faults that this lead's facts do not show */
     bool excluded;          /* it takes no more tests of any kind */
     bool owes_chunk_reply;
 };
@@ -35,9 +35,9 @@ struct lead {
     enum backend_kind backend; /* known once the nodes have been probed */
     int check;                 /* the one that is running */
     const char *skipped;       /* the check sets this to say why it had nothing to do */
-    bool keeps_facts;          /* the check sends its own summary, so of its facts only incidents go to the command */
-    bool ranked, may_resign;   /* see `struct lead_message` */
-    double resumed_at_s;       /* how far the earlier leads got with the check that this lead took over */
+    bool sends_only_summary;   /* the check sends its own summary, so of its facts only incidents go to the command */
+    bool members_are_ranks, may_resign; /* see `struct lead_message` */
+    double resumed_at_s;                /* how far the earlier leads got with the check that this lead took over */
 
     LIST(struct member) members;
     struct map member_indexes; /* by tag */

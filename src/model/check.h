@@ -1,4 +1,5 @@
-/* The descriptor of a check. It is all that the engine knows about a check. CONTRIBUTING.md shows how to write one.
+/* The descriptor of a check. It is all that the lead, the judge and the reports know about a check. CONTRIBUTING.md
+ * shows how to write one.
  *
  * A check's id is the index of its row in checks/registry.c. Ids are never stored: files and messages use names. */
 #pragma once
@@ -52,11 +53,11 @@ enum allowed_change {
     LESS_IS_STRICTER,
     LONGER_LIST_IS_STRICTER,
     ABSENT_IS_STRICTER,
-    CHANGE_IS_DOUBTFUL,
+    CHANGE_DEPENDS_ON_THRESHOLDS,
 };
 
-/* What a changed setting does to the tests. DOUBTFUL means that only their thresholds can tell. */
-enum change_effect { NO_EFFECT, STRICTER, DOUBTFUL, LAXER };
+/* What a changed setting does to the tests. With DEPENDS_ON_THRESHOLDS, only comparing their thresholds can tell. */
+enum change_effect { NO_EFFECT, STRICTER, DEPENDS_ON_THRESHOLDS, LAXER };
 
 struct setting_rule {
     const char *path; /* a pattern for fnmatch(3), such as "gpu.*" */
@@ -74,12 +75,12 @@ struct run_scope {
 #define SETTING_RULES(...) ((const struct setting_rule[]){__VA_ARGS__, {0}})
 #define TASK_TYPES(...) ((const struct task_type *const[]){__VA_ARGS__, NULL})
 
-/* Every member but `name` and `run` is optional. The engine calls the functions that judge and report for every result,
+/* Every member but `name` and `run` is optional. The functions that judge and report are called for every result,
  * also where the check did not run. */
 struct check {
     const char *name;
     unsigned flags;
-    unsigned devices;          /* the kinds of device that it tests. A replaced device has to take it */
+    unsigned devices;          /* the kinds of device that it tests. A replacement must pass it too */
     unsigned measured_devices; /* those of them that it measures one by one, so that each needs its own entry */
 
     /* Planning. */
@@ -108,7 +109,7 @@ struct check {
 
     /* Reporting. */
     void (*summarize)(struct text *line, const struct result *result); /* without it, its sweeps are summarized */
-    const char *if_empty; /* its line where it ended and measured nothing */
+    const char *if_empty; /* the summary to print if it ended and measured nothing */
     void (*note_scope)(const struct result *result, struct run_scope *scope);
     void (*metrics)(const struct result *result, struct metric_list *metrics);
     void (*section)(struct page *page, const struct result *result);
@@ -151,7 +152,7 @@ int check_with(enum check_flag flag);
 unsigned checks_with(unsigned flags);
 /* Whether the check has any of the flags. False for an id that is no check's. */
 bool check_is(int id, unsigned flags);
-/* Whether the check tests parts of that kind, so that a new one has to take it. */
+/* Whether the check tests parts of that kind, so that a replacement must pass it too. */
 bool check_involves(int id, enum part_kind kind);
 
 /* Whether the plan limits the check to some of the NICs. */

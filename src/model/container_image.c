@@ -19,7 +19,7 @@ bool image_is_file(const char *image)
  * USER@ before it. */
 static const char *split_registry(const char *image, char **registry)
 {
-    struct regex *host = regex_literal("^(?|([^/#]+)#|((?:[^/@]+@)?(?:localhost|[^/@.:]*[.:][^/@]*))/)");
+    struct regex *host = regex_create_or_abort("^(?|([^/#]+)#|((?:[^/@]+@)?(?:localhost|[^/@.:]*[.:][^/@]*))/)");
     const char *name = starts_with(image, SCHEME) ? image + strlen(SCHEME) : image;
     bool found = regex_find(host, name);
     *registry = found && !regex_matches("^(index\\.)?docker\\.io[/#]", name) ? regex_text(host, 1) : NULL;

@@ -8,7 +8,7 @@
 #include "model/records/soak.h"
 #include "model/records/training_plan.h"
 #include "model/sweep_options.h"
-#include "model/topology.h"
+#include "model/switch_topology.h"
 
 struct limits {
     double min_busbw_gbs;

@@ -59,7 +59,7 @@ double kubernetes_start_timeout_s(const struct kubernetes_plan *plan)
 json_t *toleration_read(const char *typed, struct error *err)
 {
     struct regex *form =
-        regex_literal("^(?:\\*|([\\w./-]+)(?:=([\\w.-]*))?)(?::(NoSchedule|PreferNoSchedule|NoExecute))?$");
+        regex_create_or_abort("^(?:\\*|([\\w./-]+)(?:=([\\w.-]*))?)(?::(NoSchedule|PreferNoSchedule|NoExecute))?$");
     bool valid = regex_find(form, typed);
     AUTO_FREE char *key = valid ? regex_text(form, 1) : NULL, *value = valid ? regex_text(form, 2) : NULL,
                    *effect = valid ? regex_text(form, 3) : NULL;

@@ -23,8 +23,8 @@ struct version {
 static bool version_read(const char *text, struct version *version)
 {
     struct regex *pattern =
-        regex_literal("(?i)^v?(\\d{1,15}(?:\\.\\d{1,15}){0,7})(?:(\\.\\*)|(?:[._-]?(a|b|rc)\\.?(\\d{1,15}))?"
-                      "(?:[._-]?post(\\d{1,15}))?(?:[._-]?dev(\\d{1,15}))?(\\+[\\w.-]+)?)\\z");
+        regex_create_or_abort("(?i)^v?(\\d{1,15}(?:\\.\\d{1,15}){0,7})(?:(\\.\\*)|(?:[._-]?(a|b|rc)\\.?(\\d{1,15}))?"
+                              "(?:[._-]?post(\\d{1,15}))?(?:[._-]?dev(\\d{1,15}))?(\\+[\\w.-]+)?)\\z");
     bool read = regex_find(pattern, text);
     *version = (struct version){.build = ""};
     for (char *next = read ? (char *)regex_start(pattern, 1) : NULL; next && next < regex_end(pattern, 1); next++)
@@ -127,7 +127,7 @@ bool requirements_read(const string_list *typed, requirement_list *requirements,
     AUTO_TEXT all = {0};
     EACH (piece, typed)
         text_add_item(&all, " ", "%s", *piece);
-    struct regex *token = regex_literal(
+    struct regex *token = regex_create_or_abort(
         "^(?:([A-Za-z](?:[\\w.-]*[A-Za-z0-9])?)(?=[\\s,=<>!~]|\\z)|([=!~<>]=|[<>])\\s*([^\\s,]*))[\\s,]*");
     struct requirement *current = NULL;
     bool read = true;

@@ -171,7 +171,7 @@ bool result_has_sweep(const struct result *result, bool single, int collective)
 {
     EACH (sweep, &result->benchmarks) {
         bool placed = sweep->node_count == UNKNOWN || single == (sweep->node_count == 1);
-        if (sweep_counts(sweep) && sweep_has_plan_limits(sweep) && placed &&
+        if (sweep_affects_verdict(sweep) && sweep_has_plan_limits(sweep) && placed &&
             (collective == UNKNOWN || sweep->collective == collective || choices_have(&sweep->candidates, collective)))
             return true;
     }

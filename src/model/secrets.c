@@ -128,8 +128,8 @@ static const struct command_setting *command_setting(const char *path)
 static char *hide_exported_variables(const char *words)
 {
     struct regex *export =
-        regex_literal("(?:(?:--export[= ]|(?<!\\S)-x ?|--env[= ])['\"]?(?:\\w++,)*+|\\G(?!^),(?:\\w++,)*+)"
-                      "((\\w++=)(?:'[^']*+'|\"[^\"]*+\"|\\(not recorded\\)|(?:[^\\s,'\"]|,(?!\\w++=))*+))");
+        regex_create_or_abort("(?:(?:--export[= ]|(?<!\\S)-x ?|--env[= ])['\"]?(?:\\w++,)*+|\\G(?!^),(?:\\w++,)*+)"
+                              "((\\w++=)(?:'[^']*+'|\"[^\"]*+\"|\\(not recorded\\)|(?:[^\\s,'\"]|,(?!\\w++=))*+))");
     struct text hidden = {0};
     size_t done = 0;
     while (regex_find_from(export, words, strlen(words), done)) {

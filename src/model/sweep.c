@@ -90,7 +90,7 @@ const struct shape sweep_shape = {
         SWEEP(pairs, INT, .list = true, .quiet = true), SWEEP(rows, RECORD, .shape = &row_shape, .list = true)),
 };
 
-char *sweep_title(const struct sweep *sweep)
+char *sweep_collective_name(const struct sweep *sweep)
 {
     if (sweep->collective != UNKNOWN)
         return xstrdup(collective_names[sweep->collective]);
@@ -102,9 +102,9 @@ char *sweep_title(const struct sweep *sweep)
     return text_take(&title);
 }
 
-char *sweep_kind(const struct sweep *sweep)
+char *sweep_variant_name(const struct sweep *sweep)
 {
-    AUTO_FREE char *title = sweep_title(sweep);
+    AUTO_FREE char *title = sweep_collective_name(sweep);
     struct text kind = {0};
     text_add(&kind, "%s", title);
     if (sweep->transport != UNKNOWN)
@@ -122,7 +122,7 @@ bool sweep_has_stop(const struct sweep *sweep, enum stop_kind kind)
     return false;
 }
 
-bool sweep_counts(const struct sweep *sweep)
+bool sweep_affects_verdict(const struct sweep *sweep)
 {
     return sweep->locates == UNKNOWN && !sweep_has_stop(sweep, STOP_LOST);
 }
@@ -190,7 +190,7 @@ const char *sweep_only_node(const struct sweep *sweep)
 
 char *sweep_label(const struct sweep *sweep)
 {
-    AUTO_FREE char *title = sweep_kind(sweep);
+    AUTO_FREE char *title = sweep_variant_name(sweep);
     struct text label = {0};
     if (sweep->source)
         text_add(&label, "%s: ", sweep->source);
@@ -222,9 +222,9 @@ bool sweep_was_checked(const struct sweep *sweep)
     return false;
 }
 
-char *sweep_test(const struct sweep *sweep)
+char *sweep_test_name(const struct sweep *sweep)
 {
-    AUTO_FREE char *kind = sweep_kind(sweep);
+    AUTO_FREE char *kind = sweep_variant_name(sweep);
     struct text test = {0};
     text_add(&test, "%s", kind);
     const struct row *unusual_row = sweep_has_typical_rows(sweep) ? NULL : sweep->rows.at;

@@ -104,7 +104,7 @@ struct sweep {
     int algorithm;             /* the one that NCCL's log shows for the largest size */
     struct sweep_options options;
     int64_t memory_limit_bytes; /* set if free memory limited the largest size */
-    int64_t pace_limit_bytes;   /* set if the time limit `pace_s` did */
+    int64_t pace_limit_bytes;   /* set if the time limit `pace_s` limited the largest size */
     int_list memory_used_bytes; /* with -M: by NCCL's start, by our buffers and by the collectives */
     bool opened;                /* every rank has its device, and they have agreed on the largest size */
     bool complete;
@@ -128,13 +128,14 @@ extern const struct shape row_shape, device_shape, stop_shape, sweep_shape;
 extern const char *const sweep_setting_names[];
 
 /* The collective's name, or the candidates' joined by "or". The caller frees it. */
-char *sweep_title(const struct sweep *sweep);
-/* The title, with the transport and with a program that is not ours. Baselines store it. The caller frees it. */
-char *sweep_kind(const struct sweep *sweep);
+char *sweep_collective_name(const struct sweep *sweep);
+/* The collective's name, with the transport and with a program that is not ours. Baselines store it. The caller frees
+ * it. */
+char *sweep_variant_name(const struct sweep *sweep);
 bool sweep_has_stop(const struct sweep *sweep, enum stop_kind kind);
 /* Whether the sweep counts towards the verdict. It does not if it only locates another sweep's fault, or if a node was
  * lost during it. */
-bool sweep_counts(const struct sweep *sweep);
+bool sweep_affects_verdict(const struct sweep *sweep);
 bool sweep_measures_latency(const struct sweep *sweep);
 /* Whether the plan's bandwidth limits within and between nodes apply to the sweep. */
 bool sweep_has_plan_limits(const struct sweep *sweep);
@@ -158,4 +159,4 @@ bool sweep_has_typical_rows(const struct sweep *sweep);
 bool sweep_was_checked(const struct sweep *sweep);
 /* Names the test: "all_reduce on 16 ranks over 2 nodes". Sweeps of the same test can be compared. Baselines store the
  * name, so its wording must not change. The caller frees it. */
-char *sweep_test(const struct sweep *sweep);
+char *sweep_test_name(const struct sweep *sweep);

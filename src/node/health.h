@@ -3,7 +3,7 @@
 
 #include "model/inventory.h"
 
-/* health.c */
+/* health_system.c */
 /* Reads the kernel's version and the machine's model, and whether this is a virtual machine or a container. */
 void health_read_machine(struct health *health);
 /* Reads sysfs, procfs and the kernel's log, none of which can hang. Call it after probe_system. It covers the GPUs on

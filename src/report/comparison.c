@@ -4,7 +4,7 @@
 
 enum { MOST_ROWS = 60 };
 
-static void add_shift(struct page *page, const struct shift *shift)
+static void add_shift(struct page *page, const struct metric_change *shift)
 {
     AUTO_FREE char *part = part_name(shift->node, shift->device);
     page_status(page, shift->worse ? STATUS_FAIL : STATUS_PASS, shift->worse ? "WORSE" : "better");
@@ -17,7 +17,7 @@ static void add_shift(struct page *page, const struct shift *shift)
         page_cell(page, part);
     page_figure(page, shift->before);
     page_figure(page, shift->after);
-    page_cellf(page, "%.0f%%", 100 * shift_share(shift));
+    page_cell(page, percent_label(shift_share(shift), 1).text);
     page_cellf(page, "%.0f%%", 100 * shift->allowed);
 }
 
@@ -43,7 +43,7 @@ void section_comparison(struct page *page, const struct comparison *comparison)
         page_table(page, "what|part|before|after|nodes");
     }
     for (size_t i = 0; i < MIN(comparison->changes.count, MOST_ROWS); i++) {
-        const struct change *change = &comparison->changes.at[i];
+        const struct version_change *change = &comparison->changes.at[i];
         AUTO_FREE char *parts = hostlist_brief(&change->parts, 60), *nodes = hostlist_brief(&change->nodes, 80);
         page_cell(page, change->name);
         page_cell(page, parts);

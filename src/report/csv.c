@@ -75,9 +75,10 @@ static void add_measurements(const struct result *result, struct text *out)
                                        metric_kind_names[metric->kind], metric->test, metric->node, metric->device,
                                        .metric = metric, .detail = metric->sweep ? metric->sweep->source : NULL});
     EACH (sweep, &result->benchmarks) {
-        AUTO_FREE char *title = sweep_title(sweep), *test = sweep_test(sweep), *label = sweep_label(sweep);
+        AUTO_FREE char *title = sweep_collective_name(sweep), *test = sweep_test_name(sweep),
+                       *label = sweep_label(sweep);
         EACH (row, &sweep->rows)
-            if (sweep_counts(sweep))
+            if (sweep_affects_verdict(sweep))
                 add_line(out, (struct csv_row){"row", sweep->check, status_names[MAX(sweep->status, 0)], title, test,
                                                sweep_only_node(sweep), .row = row, .detail = label});
     }

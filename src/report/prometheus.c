@@ -98,7 +98,7 @@ static void add_metrics(struct exposition *page, const metric_list *metrics, enu
     EACH (metric, metrics) {
         if (metric->kind != (int)kind)
             continue;
-        AUTO_FREE char *collective = metric->sweep ? sweep_title(metric->sweep) : NULL;
+        AUTO_FREE char *collective = metric->sweep ? sweep_collective_name(metric->sweep) : NULL;
         SAMPLE(page, (expected ? metric->expected : metric->value) * metric_descriptions[kind].base_units, "check",
                metric->check, "test", metric->test, "collective", collective, "node", metric->node, "device",
                metric->device);

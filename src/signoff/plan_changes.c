@@ -47,17 +47,17 @@ static const struct setting_rule general_rules[] = {
 
     /* A threshold in the plan replaces the one from the catalogue or from the other parts, which may have been higher.
      */
-    {"expect.*min_*", MORE_IS_STRICTER, DOUBTFUL},
-    {"expect.*max_*", LESS_IS_STRICTER, DOUBTFUL},
-    {"expect.nic_gbit", MORE_IS_STRICTER, DOUBTFUL},
-    {"expect.nics", MORE_IS_STRICTER, DOUBTFUL},
-    {"expect.gpus", MORE_IS_STRICTER, DOUBTFUL},
-    {"expect.gpu", SAME_VALUE, DOUBTFUL},
-    {"expect.nvlink_domain", SAME_VALUE, DOUBTFUL},
-    {"platform.name", SAME_VALUE, DOUBTFUL},
-    {"platform.fabric", SAME_VALUE, DOUBTFUL},
-    {"hardware.yaml", CHANGE_IS_DOUBTFUL, DOUBTFUL},
-    {"platform.machines", CHANGE_IS_DOUBTFUL, DOUBTFUL},
+    {"expect.*min_*", MORE_IS_STRICTER, DEPENDS_ON_THRESHOLDS},
+    {"expect.*max_*", LESS_IS_STRICTER, DEPENDS_ON_THRESHOLDS},
+    {"expect.nic_gbit", MORE_IS_STRICTER, DEPENDS_ON_THRESHOLDS},
+    {"expect.nics", MORE_IS_STRICTER, DEPENDS_ON_THRESHOLDS},
+    {"expect.gpus", MORE_IS_STRICTER, DEPENDS_ON_THRESHOLDS},
+    {"expect.gpu", SAME_VALUE, DEPENDS_ON_THRESHOLDS},
+    {"expect.nvlink_domain", SAME_VALUE, DEPENDS_ON_THRESHOLDS},
+    {"platform.name", SAME_VALUE, DEPENDS_ON_THRESHOLDS},
+    {"platform.fabric", SAME_VALUE, DEPENDS_ON_THRESHOLDS},
+    {"hardware.yaml", CHANGE_DEPENDS_ON_THRESHOLDS, DEPENDS_ON_THRESHOLDS},
+    {"platform.machines", CHANGE_DEPENDS_ON_THRESHOLDS, DEPENDS_ON_THRESHOLDS},
 
     {"env.*", ABSENT_IS_STRICTER, LAXER},
     {0},
@@ -150,8 +150,8 @@ static enum change_effect effect_of(const struct setting_rule *rule, const json_
         return LAXER;
     if (rule->allowed == ANY_VALUE)
         return NO_EFFECT;
-    if (rule->allowed == CHANGE_IS_DOUBTFUL)
-        return DOUBTFUL;
+    if (rule->allowed == CHANGE_DEPENDS_ON_THRESHOLDS)
+        return DEPENDS_ON_THRESHOLDS;
     if (!earlier)
         return rule->if_added;
     if (!later)
@@ -219,7 +219,7 @@ static char *difference_words(const struct difference *difference)
 static void note_difference(const struct difference *difference, void *owner)
 {
     struct settings_change *change = owner;
-    unsigned affected = difference->effect >= DOUBTFUL ? checks_of(difference->path) : 0;
+    unsigned affected = difference->effect >= DEPENDS_ON_THRESHOLDS ? checks_of(difference->path) : 0;
     for (int check = 0; check < check_count; check++) {
         char **slot = &(difference->effect == LAXER ? change->laxer : change->doubtful)[check];
         if (affected & 1U << check && !*slot)
@@ -244,8 +244,8 @@ void settings_change_free(struct settings_change *change)
 
 static void take_if_stricter(const struct difference *difference, void *lacking_thresholds)
 {
-    bool adds_needed_threshold = difference->effect == DOUBTFUL && !difference->earlier &&
-                                 rule_of(difference->path)->allowed != CHANGE_IS_DOUBTFUL &&
+    bool adds_needed_threshold = difference->effect == DEPENDS_ON_THRESHOLDS && !difference->earlier &&
+                                 rule_of(difference->path)->allowed != CHANGE_DEPENDS_ON_THRESHOLDS &&
                                  checks_of(difference->path) & *(unsigned *)lacking_thresholds;
     if (difference->effect == STRICTER || adds_needed_threshold)
         json_object_set_new(difference->group, difference->key, json_deep_copy(difference->later));

@@ -11,7 +11,7 @@ static int64_t first_gpu(const struct lead *lead, const struct member *member, i
     if (options->first_device >= 0)
         return options->first_device;
     /* Slurm may show each task only its own GPUs. */
-    return lead->ranked && node->gpus_limited_by && (int64_t)node->gpus.count == each ? 0 : local * each;
+    return lead->members_are_ranks && node->gpus_limited_by && (int64_t)node->gpus.count == each ? 0 : local * each;
 }
 
 bool bench_run(struct lead *lead)

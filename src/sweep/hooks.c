@@ -1,4 +1,4 @@
-/* What the engine calls for sweeps, whichever check ran them. */
+/* The descriptor of sweeps. Its functions serve every check that runs sweeps. */
 #include "base/text.h"
 #include "signoff/merge_measurements.h"
 #include "sweep/job.h"
@@ -11,8 +11,9 @@
 static char *sweep_key(const void *item)
 {
     const struct sweep *sweep = item;
-    AUTO_FREE char *test = sweep_kind(sweep), *words = xformat("%s\n%s", sweep->check ? sweep->check : "", test);
-    return sweep_counts(sweep) ? key_with_nodes(words, &sweep->nodes) : NULL;
+    AUTO_FREE char *test = sweep_variant_name(sweep),
+                   *words = xformat("%s\n%s", sweep->check ? sweep->check : "", test);
+    return sweep_affects_verdict(sweep) ? key_with_nodes(words, &sweep->nodes) : NULL;
 }
 
 static void merge_retest(struct result *signoff, const struct result *retest)
@@ -24,7 +25,7 @@ static void drop_repaired(struct result *signoff)
 {
     size_t kept = 0;
     EACH (sweep, &signoff->benchmarks) {
-        if (!sweep_counts(sweep) || check_was_repaired(signoff, sweep->check, sweep->status)) {
+        if (!sweep_affects_verdict(sweep) || check_was_repaired(signoff, sweep->check, sweep->status)) {
             shape_clear(&sweep_shape, sweep);
             continue;
         }
@@ -51,11 +52,12 @@ const struct sweep_ops sweep_ops = {
             .section = section_bandwidth,
             .appendix = section_sweeps,
             .own_settings = SETTINGS(SWEEP_SETTINGS, "nccl_tests.*"),
-            .setting_rules = SETTING_RULES(
-                {.path = "nccl_tests.launcher"}, {"nccl_tests.folder", SAME_VALUE, STRICTER},
-                {"*.iters", MORE_IS_STRICTER, LAXER}, {"*-node.*max_bytes", MORE_IS_STRICTER, LAXER},
-                {"*-node.step_factor", LESS_IS_STRICTER, LAXER}, {.path = "*-node.warmup_iters"},
-                {"*-node.collectives", LONGER_LIST_IS_STRICTER, LAXER}, {"--min-busbw", MORE_IS_STRICTER, DOUBTFUL}),
+            .setting_rules =
+                SETTING_RULES({.path = "nccl_tests.launcher"}, {"nccl_tests.folder", SAME_VALUE, STRICTER},
+                              {"*.iters", MORE_IS_STRICTER, LAXER}, {"*-node.*max_bytes", MORE_IS_STRICTER, LAXER},
+                              {"*-node.step_factor", LESS_IS_STRICTER, LAXER}, {.path = "*-node.warmup_iters"},
+                              {"*-node.collectives", LONGER_LIST_IS_STRICTER, LAXER},
+                              {"--min-busbw", MORE_IS_STRICTER, DEPENDS_ON_THRESHOLDS}),
             .merge_retest = merge_retest,
             .drop_repaired = drop_repaired,
         },

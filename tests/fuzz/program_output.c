@@ -11,7 +11,7 @@
 #include "node/health.h"
 #include "node/probe.h"
 #include "parse/logs/logs.h"
-#include "parse/topology.h"
+#include "parse/switch_topology.h"
 
 bool fuzz_lines(const struct text *input)
 {

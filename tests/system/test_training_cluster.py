@@ -121,7 +121,7 @@ def test_a_shaped_link_is_the_infrastructures_fault_and_is_named(cluster, lab, w
     outcome = run(cluster, where, plan(cluster, limits, {"nic_gbit": 0.05}, batch_size=8))
     failed = [(found["cause"], found["node"]) for found in outcome.json["findings"] if found["severity"] == "fail"]
     assert (outcome.code, failed) == (1, [("link-slow", "node03"), ("training-slow", None)]), outcome.evidence
-    assert "The infrastructure is the reason: link-slow on node03 rail0" in outcome.evidence
+    assert "The reason is a fault in the cluster: link-slow on node03 rail0" in outcome.evidence
     assert together(outcome)[0]["bottleneck"] == "infrastructure"
 
 

@@ -143,6 +143,7 @@ static void a_share_is_100_percent_only_if_it_is_reached(void **state)
 {
     assert_string_equal(percent_label(19.7, 47.8).text, "41%");
     assert_string_equal(percent_label(0, 400).text, "0%");
+    assert_string_equal(percent_label(1, 400).text, "under 1%");
     assert_string_equal(percent_label(399.9, 400).text, "99%");
     assert_string_equal(percent_label(400, 400).text, "100%");
     assert_string_equal(percent_label(1000, 400).text, "250%");

@@ -9,7 +9,7 @@
 #include "model/rails.h"
 #include "node/nic_counters.h"
 #include "node/probe.h"
-#include "parse/topology.h"
+#include "parse/switch_topology.h"
 
 static void assert_rails(struct nic *first, size_t first_count, struct nic *second, size_t second_count,
                          const char *wanted)

@@ -61,7 +61,8 @@ static void judge_node(struct judge *judge, const struct inventory *node, struct
     /* On a live node, CUDA's own error shows whether the fabric manager runs. */
     if (!health->fabric_manager && health->offline)
         finding_add(judge, "fabric-manager-down", node->name, NULL,
-                    "the node has %" PRId64 " NVSwitches, but nv-fabricmanager is not running", health->nvswitches);
+                    "the node has %" PRId64 " NVSwitch%s, but nv-fabricmanager is not running", health->nvswitches,
+                    health->nvswitches == 1 ? "" : "es");
     judge_shared_memory(judge, node);
 }
 

@@ -8,7 +8,8 @@
 /* From this version on, NCCL finds the GID index by itself. */
 #define AUTOMATIC_GID_NCCL 22100
 
-static bool has_address_on(const struct health *health, const char *interface)
+/* A live node lists only the interfaces that have an address. A capture has no addresses, so it lists them all. */
+static bool lists_interface(const struct health *health, const char *interface)
 {
     EACH (known, &health->interfaces)
         if (streq(known->name, interface))
@@ -19,9 +20,9 @@ static bool has_address_on(const struct health *health, const char *interface)
 static bool has_interface(const struct health *health, const struct nic *nic)
 {
     EACH (gid, &nic->gids)
-        if (has_address_on(health, gid->interface))
+        if (lists_interface(health, gid->interface))
             return true;
-    return has_address_on(health, nic->interface);
+    return lists_interface(health, nic->interface);
 }
 
 void doctor_judge_interfaces(const struct rdma_ports *ports)
@@ -31,7 +32,7 @@ void doctor_judge_interfaces(const struct rdma_ports *ports)
     AUTO_TEXT absent = {0}, without_address = {0}, present = {0}, text = {0};
     EACH (name,
           request->plan.expect.interfaces.count ? &request->plan.expect.interfaces : &request->platform.interfaces)
-        if (!has_address_on(health, *name))
+        if (!lists_interface(health, *name))
             text_add_item(&absent, ", ", "%s", *name);
     EACH (nic, &ports->used)
         if ((*nic)->kind == NIC_ROCE && nics_have(&ports->compute, *nic) && !has_interface(health, *nic))
@@ -40,12 +41,13 @@ void doctor_judge_interfaces(const struct rdma_ports *ports)
         if (!streq(interface->name, "lo"))
             text_add_item(&present, ", ", "%s", interface->name);
     if (absent.length)
-        text_add(&text, "the plan expects the interfaces %s", absent.data);
+        text_add(&text, "the %s expects %s", request->plan.expect.interfaces.count ? "plan" : "platform", absent.data);
     if (without_address.length)
         text_add_item(&text, ", and ", "RoCE needs an interface with an address on %s", without_address.data);
     if (text.length)
-        finding_add(ports->judge, "rdma-interface-missing", ports->node->name, NULL, "%s, but the node has %s%.300s",
-                    text.data, present.length ? "only " : "none", text_string(&present));
+        finding_add(ports->judge, "rdma-interface-missing", ports->node->name, NULL,
+                    "%s. The interfaces that were found are: %.300s", text.data,
+                    present.length ? present.data : "none");
 }
 
 static const struct gid *best_gid(const struct nic *nic)

@@ -39,14 +39,18 @@ void doctor_judge_pcie_link(struct judge *judge, const struct inventory *node, c
     bool below_plan = !virtual && pci_link_gbit(link->width, link->gts) < expected_gbit;
     if (below_plan)
         text_add(&text, ", which is too slow for the expected %s", bit_rate_label(expected_gbit / 8).text);
-    finding_add(judge, "pcie-degraded", node->name, device, "the PCIe link runs at %s%s", text.data,
-                limited_by_slot  ? ". The slot supports no more"
-                : like_its_peers ? ". The host's slot may support no more"
-                : virtual        ? ". This is what the virtual machine shows"
-                                 : "")
-        ->status = like_its_peers                                ? STATUS_PASS
-                   : (limited_by_slot && !below_plan) || virtual ? STATUS_WARN
-                                                                 : STATUS_FAIL;
+    struct finding *finding = finding_add(
+        judge, "pcie-degraded", node->name, device, "the PCIe link runs at %s%s", text.data,
+        limited_by_slot ? ". That is the most that its slot supports"
+        : like_its_peers
+            ? ". No GPU of this model in the run has more lanes, so the host's slot probably has only that many"
+        : virtual ? ". This is what the virtual machine shows"
+                  : "");
+    if (like_its_peers)
+        finding_set_fix(finding, "No action is needed. If you expect more lanes, ask your provider.");
+    finding->status = like_its_peers                                ? STATUS_PASS
+                      : (limited_by_slot && !below_plan) || virtual ? STATUS_WARN
+                                                                    : STATUS_FAIL;
 }
 
 /* Whether the bridge is a downstream port of a PCIe switch above the device at `path`. ACS redirects traffic at these
@@ -81,9 +85,10 @@ void doctor_judge_acs_and_iommu(struct judge *judge, const struct inventory *nod
     }
     if (bridges.length)
         finding_set_fix(
-            finding_add(judge, "acs-enabled", node->name, NULL,
-                        "ACS is on at the PCIe bridges %s, so traffic between GPUs and NICs goes through the CPU",
-                        bridges.data),
+            finding_add(
+                judge, "acs-enabled", node->name, NULL,
+                "traffic between GPUs and NICs goes through the CPU, because ACS is on at these PCIe bridges: %s",
+                bridges.data),
             "Turn ACS off in the BIOS. To turn it off until the next boot, run `for b in %s; do sudo setpci -s $b "
             "ECAP_ACS+0x6.w=0000; done`.",
             commands.data);

@@ -90,11 +90,13 @@ static void judge_socket_interface(struct judge *judge, const struct inventory *
         return;
     AUTO_FREE char *label = setting ? setting_label(setting) : xstrdup("NCCL_SOCKET_IFNAME is not set, so NCCL");
     struct finding *finding =
-        selected ? finding_add(judge, "socket-interface-wrong", node->name, selected->name, "%s selects %s, %s", label,
-                               selected->name, fault_of(selected))
-                 : finding_add(judge, "socket-interface-wrong", node->name, NULL,
-                               "%s matches no interface that is up and has an address. These are: %.300s", label,
-                               present.data);
+        selected
+            ? finding_add(judge, "socket-interface-wrong", node->name, selected->name, "%s selects %s, %s", label,
+                          selected->name, fault_of(selected))
+            : finding_add(
+                  judge, "socket-interface-wrong", node->name, NULL,
+                  "%s matches no interface that is up and has an address. Those that are up and have one are: %.300s",
+                  label, present.data);
     /* With only one node, any interface works. */
     if (selected && judge->facts->nodes.count == 1 && (!setting || streq(selected->name, "lo")))
         finding->status = STATUS_WARN;
@@ -155,7 +157,7 @@ static void judge_stale(struct judge *judge, const struct inventory *node)
         AUTO_FREE char *label = setting ? setting_label(setting) : NULL;
         if (setting)
             finding_fix_setting(finding_add(judge, "variable-stale", node->name, NULL,
-                                            "%s is set, but it must be unset on the platform %s", label,
+                                            "%s is set, but the platform %s works best with it unset", label,
                                             request->platform.name),
                                 setting, *name, NULL);
     }

@@ -97,7 +97,7 @@ void judge_unmet_gpu_minimums(struct judge *judge)
     for (int rate = 0; rate < GPU_RATE_COUNT; rate++) {
         bool met = false;
         EACH (test, &result->gpus)
-            met |= judge_counts(judge, &gpu_check) && !isnan(test->measured.of[rate]);
+            met |= check_counts_towards_limits(judge, &gpu_check) && !isnan(test->measured.of[rate]);
         if (!met && !isnan(request->plan.expect.each_gpu.of[rate]))
             text_add_item(&unmet, ", ", "min_%s", gpu_rate_traits[rate].key);
     }

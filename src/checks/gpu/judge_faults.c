@@ -7,8 +7,14 @@
 #include "checks/gpu/judge.h"
 #include "parse/logs/diagnosis.h"
 
-/* One or two corrected errors can come from a stray particle. */
+/* One or two corrected errors can come from background radiation. */
 enum { CORRECTED_ERRORS_TO_WARN = 3 };
+
+/* A test of the CPUs has no name. */
+static bool is_on_gpu(const struct gpu_test *test)
+{
+    return test->name != NULL;
+}
 
 struct finding *add_gpu_finding(struct judge *judge, const char *cause, const struct gpu_test *test, const char *format,
                                 ...)
@@ -35,14 +41,14 @@ void judge_gpu_corruption(struct judge *judge, const struct gpu_test *test)
     if (load->wrong_batches > 0)
         text_add_item(&evidence, "; ", "%" PRId64 " of %" PRId64 " %s, first after %s of load", load->wrong_batches,
                       load->batches,
-                      test->name ? "identical batches of matrix multiplications gave a different result"
-                                 : "matrix multiplications on the CPUs gave a wrong result",
+                      is_on_gpu(test) ? "identical batches of matrix multiplications gave a different result"
+                                      : "matrix multiplications on the CPUs gave a wrong result",
                       seconds_label(load->first_wrong_s).text);
     if (memory->wrong_words > 0)
         text_add_item(&evidence, "; ", "%" PRId64 " word%s of GPU memory read back wrong, the first as %s",
                       memory->wrong_words, plural(memory->wrong_words),
                       memory->first_wrong ? memory->first_wrong : "a value that was not recorded");
-    if (evidence.length && test->name)
+    if (evidence.length && is_on_gpu(test))
         add_gpu_finding(judge, "gpu-corruption", test, "silent data corruption: %s", evidence.data);
     else if (evidence.length)
         finding_add(judge, "cpu-corruption", test->node, NULL, "silent data corruption: %s", evidence.data);
@@ -111,7 +117,7 @@ static const char *cause_of(const struct gpu_test *test, const struct worker_sto
         return stop->cause ? stop->cause : "cuda-failed";
     case STOP_STALLED:
     case STOP_SILENT:
-        return test->name ? "gpu-hung" : "rank-hung";
+        return is_on_gpu(test) ? "gpu-hung" : "rank-hung";
     case STOP_CRASHED:
         return "rank-crashed";
     case STOP_UNKILLABLE:

@@ -92,7 +92,7 @@ const struct check links_check = {
     .other_settings = SETTINGS("expect.max_*", "hardware.yaml"),
     .setting_rules = SETTING_RULES({.path = "links.parts"}, {"links.duration", MORE_IS_STRICTER, LAXER},
                                    {"links.all_pairs", SAME_VALUE, STRICTER},
-                                   {"expect.oversubscription", LESS_IS_STRICTER, DOUBTFUL}),
+                                   {"expect.oversubscription", LESS_IS_STRICTER, DEPENDS_ON_THRESHOLDS}),
     .merge_retest = links_merge_retest,
     .keep_inventory = links_keep_inventory,
 };

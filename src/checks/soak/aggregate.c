@@ -119,7 +119,7 @@ void soak_aggregate_add(struct soak_aggregate *aggregate, const struct result *s
     if (nodes.count)
         count_nodes(&aggregate->window, (int64_t)nodes.count);
     EACH (sweep, &step->benchmarks) {
-        if (sweep_counts(sweep) && sweep->complete && !isnan(sweep->busbw_gbs)) {
+        if (sweep_affects_verdict(sweep) && sweep->complete && !isnan(sweep->busbw_gbs)) {
             *PUSH(&aggregate->busbw_gbs[sweep->collective]) = sweep->busbw_gbs;
             count_nodes(&aggregate->window, sweep->node_count);
             EACH (node, &sweep->nodes)

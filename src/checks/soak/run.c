@@ -163,7 +163,7 @@ bool soak_run(struct lead *lead)
     bool going = true;
     prepare(lead);
     soak_aggregate_open(&state.aggregate, duration_s, lead->resumed_at_s, send_record, lead);
-    lead->keeps_facts = true;
+    lead->sends_only_summary = true;
     while (going && reached_s < duration_s && count_usable_nodes(lead)) {
         going = run_round(&state);
         struct label time = clock_label(SOAK_TIME_FORMAT);
@@ -171,7 +171,7 @@ bool soak_run(struct lead *lead)
         if (going)
             soak_aggregate_end_round(&state.aggregate, &(struct soak_time){reached_s, time.text});
     }
-    lead->keeps_facts = false;
+    lead->sends_only_summary = false;
     soak_aggregate_close(&state.aggregate);
     map_free(&state.idle_rounds);
     return going;

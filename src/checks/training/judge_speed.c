@@ -214,7 +214,7 @@ static void blame_infrastructure(const struct speed_analysis *analysis, const st
     const char *check = fault->check; /* adding a finding may move `fault` */
     analysis->training->bottleneck = BOTTLENECK_INFRASTRUCTURE;
     finding_set_fix(finding_add(analysis->judge, "training-slow", NULL, NULL,
-                                "%s %s. The infrastructure is the reason: %s", analysis->label,
+                                "%s %s. The reason is a fault in the cluster: %s", analysis->label,
                                 analysis->shortfall.data, part),
                     "Repair the fault that the %s check found, and train again.", check);
 }
@@ -236,7 +236,8 @@ static void blame_communication(const struct speed_analysis *analysis)
         &finding->fix,
         good ? "Check that PyTorch's own NCCL finds the network's plugin and settings. If it does, a step has too "
                "little compute for this network, so raise the plan's training.batch_size."
-             : "Set the NICs' rate in the plan's expect.nic_gbit, and run the links and multi-node checks too.");
+             : "To find out whether the network is the reason, set the NICs' rate in the plan's expect.nic_gbit, and "
+               "run the links and multi-node checks too.");
 }
 
 static void blame_compute(const struct speed_analysis *analysis)

@@ -28,7 +28,7 @@ void training_judge_unmeasured(struct judge *judge)
                     "the plan sets min_checkpoint_gbs, but only a temporary folder was tested. Name the storage with "
                     "--checkpoints");
     EACH (model, &models) {
-        if (listed && !(judge_counts(judge, &training_check) && find_complete(result, *model, 1)))
+        if (listed && !(check_counts_towards_limits(judge, &training_check) && find_complete(result, *model, 1)))
             finding_add(judge, "coverage-short", NULL, NULL, "%s was not trained", model_names[*model]);
         else if (listed && !isnan(limits->min_scaling_efficiency) && !find_complete(result, *model, 2) &&
                  model == models.at)

@@ -5,7 +5,7 @@
 bool result_has_transport(const struct result *result, enum transport transport)
 {
     EACH (sweep, &result->benchmarks)
-        if (sweep->transport == (int)transport && sweep_counts(sweep))
+        if (sweep->transport == (int)transport && sweep_affects_verdict(sweep))
             return true;
     return false;
 }

@@ -6,7 +6,7 @@
 
 #include "base/regex.h"
 #include "launch/kubernetes/kubernetes.h"
-#include "parse/topology.h"
+#include "parse/switch_topology.h"
 
 static const double RENDER_TIMEOUT_S = 20;
 

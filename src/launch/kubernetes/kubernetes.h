@@ -119,7 +119,7 @@ void kube_record_no_pods(struct launch *launch, const struct kube_run *run, cons
 /* Runs the launch's event loop for that long, or until the launch stops. */
 void kube_pause(struct launch *launch, double seconds);
 
-/* The launcher's other operations, in render.c, clean.c, cordon.c and detached.c. */
+/* The launcher's other operations, in render.c, clean.c, cordon.c and detached_control.c. */
 char *kube_render(struct request *request, const struct render_options *options, string_list *notes, struct error *err);
 bool kube_clean(const struct plan *plan, const string_list *names, line_printer *print, struct error *err);
 extern const struct drain_ops kube_drain_ops;

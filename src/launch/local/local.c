@@ -1,7 +1,7 @@
 /* The local launcher: one agent on this machine, as a child of the command. */
 #include "base/machine.h"
 #include "base/shell.h"
-#include "launch/detached_lead.h"
+#include "launch/detached_lead_control.h"
 #include "launch/launcher.h"
 
 static bool discover(struct launch *launch, struct error *err)

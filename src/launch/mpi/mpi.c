@@ -187,10 +187,10 @@ static void start(struct launch *launch)
     launch->launcher->find_rank(&ranks.env);
     AUTO_FREE struct rank_peer *peers = ranks.peers = xcalloc((size_t)ranks.env.size, sizeof *peers);
     mpi_env_make_hello(&ranks.env, &peers[0].hello);
-    launch->ranked = !ranks.env.first_host;
+    launch->members_are_ranks = !ranks.env.first_host;
     if (!rendezvous_open(&rendezvous, &ranks.env, launch->request, &launch->loop, &events, &ranks, &err))
         launch_stop(launch, END_REFUSED, "%s", err.message);
-    if (launch->ranked)
+    if (launch->members_are_ranks)
         wait_for_ranks(launch, &ranks, rendezvous.listener ? listener_port(rendezvous.listener) : 0);
     else
         wait_for_pods(launch, &ranks, &rendezvous);

@@ -7,7 +7,7 @@
  * is skipped. */
 static void read_devices(const char *list, struct slurm_devices *devices)
 {
-    struct regex *item = regex_literal("(?:^|,)([^:,()]+)(?::[^:,()]+)?:([1-9]\\d{0,5})\\([^)]*\\)");
+    struct regex *item = regex_create_or_abort("(?:^|,)([^:,()]+)(?::[^:,()]+)?:([1-9]\\d{0,5})\\([^)]*\\)");
     for (const char *rest = list; regex_find(item, rest); rest = regex_end(item, 0)) {
         AUTO_FREE char *name = regex_text(item, 1);
         devices->mixed |= map_has(&devices->counts, name);
@@ -21,7 +21,7 @@ bool slurm_gres_read(struct slurm_gres *gres, const char *job, struct error *err
     AUTO_FREE char *record = slurm_job_record(job, err);
     if (!record)
         return false;
-    struct regex *group = regex_literal(" Nodes=(\\S+) CPU_IDs=\\S* Mem=\\d+ GRES=(\\S*)");
+    struct regex *group = regex_create_or_abort(" Nodes=(\\S+) CPU_IDs=\\S* Mem=\\d+ GRES=(\\S*)");
     bool valid = true;
     for (const char *rest = record; valid && regex_find(group, rest); rest = regex_end(group, 0)) {
         AUTO_FREE char *hostlist = regex_text(group, 1), *list = regex_text(group, 2);

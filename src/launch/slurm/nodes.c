@@ -4,7 +4,7 @@
 
 #include "base/shell.h"
 #include "launch/slurm/slurm.h"
-#include "parse/topology.h"
+#include "parse/switch_topology.h"
 
 /* Every command that might use Slurm waits this long, at most, to learn whether it is there. */
 static const double DETECT_TIMEOUT_S = 5;

@@ -5,7 +5,7 @@
 
 #include "base/shell.h"
 #include "launch/copy_binary.h"
-#include "launch/detached_lead.h"
+#include "launch/detached_lead_control.h"
 #include "launch/launcher.h"
 
 static const char *without_user(const char *host)

@@ -6,19 +6,19 @@
 #include "base/text.h"
 #include "base/units.h"
 
-#define SHIFT(...) FIELD(struct shift, __VA_ARGS__)
+#define SHIFT(...) FIELD(struct metric_change, __VA_ARGS__)
 static const struct shape shift_shape = {
-    .size = sizeof(struct shift),
+    .size = sizeof(struct metric_change),
     .fields = SHAPE_FIELDS(
-        FIELD_AS("metric", struct shift, kind, CHOICE, .must_be_known = true, .choices = metric_kind_names),
+        FIELD_AS("metric", struct metric_change, kind, CHOICE, .must_be_known = true, .choices = metric_kind_names),
         SHIFT(check, TEXT), SHIFT(test, TEXT, .must_be_known = true), SHIFT(node, TEXT), SHIFT(device, TEXT),
         SHIFT(parts, INT), SHIFT(bytes, BYTES), SHIFT(before, REAL), SHIFT(after, REAL), SHIFT(allowed, REAL),
         SHIFT(worse, BOOL), SHIFT(status, CHOICE, .choices = status_names)),
 };
 
-#define CHANGE(...) FIELD(struct change, __VA_ARGS__)
+#define CHANGE(...) FIELD(struct version_change, __VA_ARGS__)
 const struct shape change_shape = {
-    .size = sizeof(struct change),
+    .size = sizeof(struct version_change),
     .fields = SHAPE_FIELDS(CHANGE(name, TEXT, .must_be_known = true), CHANGE(before, TEXT), CHANGE(after, TEXT),
                            CHANGE(nodes, TEXT, .list = true), CHANGE(parts, TEXT, .list = true)),
 };
@@ -45,12 +45,12 @@ void changes_free(change_list *changes)
     list_free(changes);
 }
 
-double shift_share(const struct shift *shift)
+double shift_share(const struct metric_change *shift)
 {
     return 1 - fmin(shift->before, shift->after) / fmax(shift->before, shift->after);
 }
 
-char *shift_words(const struct shift *shift)
+char *shift_words(const struct metric_change *shift)
 {
     const struct metric_description *kind = &metric_descriptions[shift->kind];
     struct text words = {0};
@@ -61,12 +61,12 @@ char *shift_words(const struct shift *shift)
              metric_label(shift->kind, shift->after).text);
     if (shift->parts > 1)
         text_add(&words, " (the median of %" PRId64 " parts)", shift->parts);
-    text_add(&words, ", %.0f%% %s; normal noise is up to %.0f%%", 100 * shift_share(shift),
+    text_add(&words, ", %s %s; normal noise is up to %.0f%%", percent_label(shift_share(shift), 1).text,
              shift->worse ? "worse" : "better", 100 * shift->allowed);
     return text_take(&words);
 }
 
-char *change_words(const struct change *change)
+char *change_words(const struct version_change *change)
 {
     AUTO_FREE char *parts = hostlist_compress(&change->parts);
     return xformat("%s%s%s went from %s to %s", change->name, *parts ? " of " : "", parts,

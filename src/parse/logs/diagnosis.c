@@ -29,12 +29,12 @@ void diagnosis_init(struct diagnosis *diagnosis, const struct catalog *catalog)
     *diagnosis = (struct diagnosis){
         .matcher = log_matcher_for(catalog),
         /* The host, as NCCL, nccl-tests, syslog, kubectl, Open MPI and pdsh print it. */
-        .host = regex_literal(
+        .host = regex_create_or_abort(
             "(?<host>[A-Za-z0-9][\\w.-]*+):\\d+:\\d+ \\[(?<gpu>\\d+)\\] |(?<host>[\\w.-]++): Test [A-Z]|"
             "\\d\\d:\\d\\d:\\d\\d\\S* (?<host>[\\w.-]+) [\\w-]+(?:\\[\\d+\\])?: |^\\[pod/(?<host>[^/\\]]+)|"
             "^\\[(?<host>[\\w.-]+):\\d+\\] |^(?!NVRM|srun|slurmstepd)(?<host>[a-z][a-z\\d.-]*\\d[a-z\\d.-]*): "),
-        .init = regex_literal("NCCL INFO .*\\bcomm 0x\\w+ rank (\\d{1,7}) n[rR]anks (\\d{1,7})\\b"),
-        .world = regex_literal("\\b(?:WORLD_SIZE|world_size)[=: ]+(\\d{1,7})\\b"),
+        .init = regex_create_or_abort("NCCL INFO .*\\bcomm 0x\\w+ rank (\\d{1,7}) n[rR]anks (\\d{1,7})\\b"),
+        .world = regex_create_or_abort("\\b(?:WORLD_SIZE|world_size)[=: ]+(\\d{1,7})\\b"),
     };
 }
 

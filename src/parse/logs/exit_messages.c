@@ -61,7 +61,7 @@ void exit_matcher_init(struct exit_matcher *exit_matcher)
 {
     *exit_matcher = (struct exit_matcher){0};
     for (size_t i = 0; i < COUNT_OF(reports); i++)
-        *PUSH(&exit_matcher->reports) = regex_literal(reports[i].pattern);
+        *PUSH(&exit_matcher->reports) = regex_create_or_abort(reports[i].pattern);
 }
 
 void exit_matcher_free(struct exit_matcher *exit_matcher)

@@ -6,12 +6,14 @@ void prefixes_init(struct prefixes *prefixes)
 {
     *prefixes = (struct prefixes){
         /* Colour codes, also without their escape character; Markdown's escapes; HTML's spaces. */
-        .decoration = regex_literal("\\e\\[[0-?]*[ -/]*[@-~]|\\e\\][^\\a\\e]*(?:\\a|\\e\\\\)|\\e\\(B|"
-                                    "(?:\\^\\[|\\\\033|\\\\x1b|\\\\u001b)?\\[[0-9;]*m(?![a-z])|\\\\(?=[#_\\[\\]<>|*])|"
-                                    "\\*\\*|`|(&nbsp;|&#160;)"),
+        .decoration =
+            regex_create_or_abort("\\e\\[[0-?]*[ -/]*[@-~]|\\e\\][^\\a\\e]*(?:\\a|\\e\\\\)|\\e\\(B|"
+                                  "(?:\\^\\[|\\\\033|\\\\x1b|\\\\u001b)?\\[[0-9;]*m(?![a-z])|\\\\(?=[#_\\[\\]<>|*])|"
+                                  "\\*\\*|`|(&nbsp;|&#160;)"),
         /* Open MPI's --tag-output, in which version 5 may also give the host and pid. */
-        .tag = regex_literal("\\[[^\\[\\],]*, ?(\\d+)\\](?:\\[[^\\]]*\\])?(?:<|&lt;)std(?:out|err|diag)(?:>|&gt;):"),
-        .prefix = regex_literal(
+        .tag = regex_create_or_abort(
+            "\\[[^\\[\\],]*, ?(\\d+)\\](?:\\[[^\\]]*\\])?(?:<|&lt;)std(?:out|err|diag)(?:>|&gt;):"),
+        .prefix = regex_create_or_abort(
             "^(?:\\s*>|" /* a Markdown quotation */
             "\\s*\\[?\\d{4}-\\d\\d-\\d\\d[T ]\\d\\d:\\d\\d:\\d\\d[0-9.,:+Z-]*\\]?(?: std(?:out|err) [FP])? |"
             "\\s*\\[?(?:[A-Z][a-z]{2} ){1,2} ?\\d+ \\d\\d:\\d\\d:\\d\\d(?: \\d{4})?\\]? ?|" /* times */

@@ -12,7 +12,7 @@ const struct log_rule *log_matcher_find(struct log_matcher *matcher, const char 
     /* The catalogue has validated the patterns. Separate patterns are faster than one joined pattern, because each
      * can skip ahead to its own words. */
     while (matcher->patterns.count < matcher->catalog->log_rules.count) {
-        struct regex *regex = regex_literal(matcher->catalog->log_rules.at[matcher->patterns.count].match);
+        struct regex *regex = regex_create_or_abort(matcher->catalog->log_rules.at[matcher->patterns.count].match);
         *PUSH(&matcher->patterns) = regex;
     }
     EACH (regex, &matcher->patterns) {

@@ -169,7 +169,7 @@ bool logs_read(struct logs *logs, struct lines *lines, bool *unrecognized, struc
         .lines = lines,
         .tables = tables_open(lines->name),
         /* The kernel's, PyTorch's and kubectl's lines. */
-        .known_source = regex_literal(
+        .known_source = regex_create_or_abort(
             "^\\[ *\\d+\\.\\d{6}\\] |\\bkernel: |\\bNVRM: |^\\[rank\\d+\\]:|torch[./]distributed|^LAST SEEN +TYPE")};
     while (lines_next(lines))
         if (lines->line.length)

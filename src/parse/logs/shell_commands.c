@@ -13,23 +13,25 @@ void shell_state_init(struct shell_state *shell)
 {
     *shell = (struct shell_state){
         /* Group 1 is a prompt, and 2 its host. A # alone starts a comment, and + is the mark of `set -x`. */
-        .prompt = regex_literal("^\\s*(?:\\++ |((?:\\([^()]{1,80}\\) ?)*(?:"
-                                "\\[?(?:[\\w.-]+|I have no name!)@([\\w.-]+)(?:[: ][^$#%>]{0,200})?\\]? ?[$#%>]|"
-                                "(?:[\\w.-]+:)?[~/][^\\s$#%]* ?[$#%]|(?:ba|z)?sh-[\\d.]+[$#]|"
-                                "(?:Singularity|Apptainer)>|[$%]|\xe2\x9d\xaf))(?: |$))?"),
+        .prompt =
+            regex_create_or_abort("^\\s*(?:\\++ |((?:\\([^()]{1,80}\\) ?)*(?:"
+                                  "\\[?(?:[\\w.-]+|I have no name!)@([\\w.-]+)(?:[: ][^$#%>]{0,200})?\\]? ?[$#%>]|"
+                                  "(?:[\\w.-]+:)?[~/][^\\s$#%]* ?[$#%]|(?:ba|z)?sh-[\\d.]+[$#]|"
+                                  "(?:Singularity|Apptainer)>|[$%]|\xe2\x9d\xaf))(?: |$))?"),
         /* NCCL_ALGO has semicolons of its own, as in "ring;allreduce:tree". */
-        .separator = regex_literal("&&|\\|\\|?|;(?! ?\\w+:)|((?:^|\\s)#)"),
-        .builtin = regex_literal("^\\s*(?:(?:do|then)\\s+)?(?:(unset|export -n)|export|declare -x)\\s"),
-        .assignments = regex_literal("^\\s*(?:(?:do|then|time|sudo)\\s+)*+(?:\\w+=(?:\"[^\"]*\"|'[^']*'|\\S)*+\\s*)*+"),
-        .starter = regex_literal("^(?:(?:exec|nohup|timeout \\S+)\\s+)*(?:\\S*/)?(?:" TEST_PROGRAM
-                                 "|(?:env|-x|mpirun|mpiexec(?:\\.hydra)?|srun|sbatch|torchrun|numactl|"
-                                 "(?:docker|podman|singularity|apptainer) (?:run|exec))\\s)"),
-        .script = regex_literal("^(?:[.~$\\w]*/|(?:ba)?sh\\s|\\S+\\.sh\\b)"),
-        .test = regex_literal("\\b" TEST_PROGRAM),
+        .separator = regex_create_or_abort("&&|\\|\\|?|;(?! ?\\w+:)|((?:^|\\s)#)"),
+        .builtin = regex_create_or_abort("^\\s*(?:(?:do|then)\\s+)?(?:(unset|export -n)|export|declare -x)\\s"),
+        .assignments =
+            regex_create_or_abort("^\\s*(?:(?:do|then|time|sudo)\\s+)*+(?:\\w+=(?:\"[^\"]*\"|'[^']*'|\\S)*+\\s*)*+"),
+        .starter = regex_create_or_abort("^(?:(?:exec|nohup|timeout \\S+)\\s+)*(?:\\S*/)?(?:" TEST_PROGRAM
+                                         "|(?:env|-x|mpirun|mpiexec(?:\\.hydra)?|srun|sbatch|torchrun|numactl|"
+                                         "(?:docker|podman|singularity|apptainer) (?:run|exec))\\s)"),
+        .script = regex_create_or_abort("^(?:[.~$\\w]*/|(?:ba)?sh\\s|\\S+\\.sh\\b)"),
+        .test = regex_create_or_abort("\\b" TEST_PROGRAM),
         /* Groups: env's flag to remove it, MPICH's to set it, the name, and its value. A comma may start the next
          * variable of srun's --export. */
-        .setting = regex_literal("(?:(-u |--unset[= ])|(-g?env ))?(?<![\\w${])(NCCL_[A-Z0-9_]+)"
-                                 "(?:(?(2)[= ]|=)(?|\"([^\"]*)\"|'([^']*)'|((?:(?!,\\w+=)[\\w^,:;$])*+)))?"),
+        .setting = regex_create_or_abort("(?:(-u |--unset[= ])|(-g?env ))?(?<![\\w${])(NCCL_[A-Z0-9_]+)"
+                                         "(?:(?(2)[= ]|=)(?|\"([^\"]*)\"|'([^']*)'|((?:(?!,\\w+=)[\\w^,:;$])*+)))?"),
     };
 }
 

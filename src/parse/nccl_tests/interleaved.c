@@ -8,11 +8,11 @@ void interleaved_init(struct interleaved *debug_lines)
 {
     *debug_lines = (struct interleaved){
         /* "[time] host:pid:tid [device] ...". The host is the end of group 2, which may start with the row's end. */
-        .debug_line = regex_literal(
+        .debug_line = regex_create_or_abort(
             "(\\[\\d{4}-[^\\]]{5,30}\\] )?(?<![^\\s\\]])([^\\s:\\[\\]]+):\\d+:\\d+ (?:\\[-?\\d+\\] |NCCL )|"
             "NCCL version \\d"),
-        .row_end =
-            regex_literal("^(?:N/A|none|sum|prod|max|min|avg|mulsum|float|half|double|-?[\\d.]*(?:e[-+]\\d\\d)?)"),
+        .row_end = regex_create_or_abort(
+            "^(?:N/A|none|sum|prod|max|min|avg|mulsum|float|half|double|-?[\\d.]*(?:e[-+]\\d\\d)?)"),
     };
 }
 

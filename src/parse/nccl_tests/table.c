@@ -511,20 +511,20 @@ struct table_reader *tables_open(const char *name)
     struct table_reader *reader = xcalloc(1, sizeof *reader);
     *reader = (struct table_reader){
         .name = name,
-        .row = regex_literal(
+        .row = regex_create_or_abort(
             "(?:^|[\\s|:\\]])(\\d+[\\s|]+\\d+[\\s|]+(?:u?int\\d+|half|float|double|bfloat16|fp?8_?e\\dm\\d)\\b)"),
-        .row_start = regex_literal("^ +\\d+(?: +(?:\\d+(?: +[a-z0-9]*)?)?)?$"),
-        .row_end =
-            regex_literal("^(?=.*[\\dNA])[a-z0-9]{0,8}(?:\\s+(?:none|sum|prod|max|min|avg|mulsum))?[-\\s\\d.e+:N/A]*$"),
-        .setting = regex_literal("\\b(NCCL_[A-Z0-9_]+)(?:=[\"']?| set by environment to )([\\w^,:;]+)"),
-        .rank_count = regex_literal("\\bn[rR]anks (\\d{1,9})\\b"),
-        .library = regex_literal("NCCL version (\\d+\\.\\d+\\.\\d+)"),
+        .row_start = regex_create_or_abort("^ +\\d+(?: +(?:\\d+(?: +[a-z0-9]*)?)?)?$"),
+        .row_end = regex_create_or_abort(
+            "^(?=.*[\\dNA])[a-z0-9]{0,8}(?:\\s+(?:none|sum|prod|max|min|avg|mulsum))?[-\\s\\d.e+:N/A]*$"),
+        .setting = regex_create_or_abort("\\b(NCCL_[A-Z0-9_]+)(?:=[\"']?| set by environment to )([\\w^,:;]+)"),
+        .rank_count = regex_create_or_abort("\\bn[rR]anks (\\d{1,9})\\b"),
+        .library = regex_create_or_abort("NCCL version (\\d+\\.\\d+\\.\\d+)"),
         /* The algorithm is a number in NCCL 2.20 to 2.23, and a name since. */
-        .tuning = regex_literal("^(?:\\w+: )?(\\d{1,18}) Bytes -> Algo (\\w+)"),
-        .command = regex_literal("\\b[a-z_]+_perf(?:_mpi)?\\b"),
+        .tuning = regex_create_or_abort("^(?:\\w+: )?(\\d{1,18}) Bytes -> Algo (\\w+)"),
+        .command = regex_create_or_abort("\\b[a-z_]+_perf(?:_mpi)?\\b"),
     };
     for (size_t i = 0; i < COUNT_OF(rules); i++)
-        reader->rules[i] = regex_literal(rules[i].pattern);
+        reader->rules[i] = regex_create_or_abort(rules[i].pattern);
     runs_init(&reader->runs);
     prefixes_init(&reader->prefixes);
     interleaved_init(&reader->debug_lines);

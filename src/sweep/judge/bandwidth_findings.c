@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "model/nccl_settings.h"
 #include "sweep/judge/bandwidth_dips.h"
 #include "sweep/judge/locate_gpus.h"
 #include "sweep/judge/slow_nodes.h"
@@ -41,6 +42,10 @@ static void judge_low_bandwidth(const struct judged_sweep *it, const struct band
         finding_set_fix(finding, "Check the rate and the error counters of the NICs and their switch ports (`ibstat`, "
                                  "`ethtool -S`), and look for other traffic. `shakedown bench` with `--hosts` and "
                                  "`--nics` tests only some of the nodes and NICs.");
+    else if (setting_is_on(&it->sweep->settings, "NCCL_P2P_DISABLE") &&
+             setting_is_on(&it->sweep->settings, "NCCL_SHM_DISABLE"))
+        finding_set_fix(finding, "P2P and shared memory are off, so this run measured the NICs. Check their rates and "
+                                 "GPUDirect RDMA. To test NVLink, unset NCCL_P2P_DISABLE and NCCL_SHM_DISABLE.");
     if (bandwidth->outcome == BANDWIDTH_SOMEWHAT_LOW)
         finding->status = STATUS_WARN;
     if (bandwidth->outcome == BANDWIDTH_UNDER_DERIVED) {

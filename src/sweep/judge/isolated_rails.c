@@ -4,7 +4,7 @@
 
 static bool is_ring_in_one_node(const struct sweep *sweep)
 {
-    return sweep->transport == TRANSPORT_RDMA && sweep->node_count == 1 && sweep_counts(sweep);
+    return sweep->transport == TRANSPORT_RDMA && sweep->node_count == 1 && sweep_affects_verdict(sweep);
 }
 
 static bool has_several_rdma_ports(const struct inventory *node)

@@ -59,7 +59,7 @@ static void judge_median(struct judge *judge, struct sweep *sweep, const char *l
     if (sweep->latency_us > warn_us) {
         AUTO_FREE char *sizes =
             sweep_measures_latency(sweep)
-                ? xstrdup("as the median")
+                ? xstrdup("(median)")
                 : xformat("at sizes up to %s", bytes_label(MIN(LATENCY_BYTES, sweep_largest_bytes(sweep))).text);
         struct finding *finding =
             finding_add(judge, "latency-high", sweep_only_node(sweep), NULL,

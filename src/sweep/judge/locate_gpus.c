@@ -187,7 +187,7 @@ struct gpu_search locate_gpus(const struct facts *facts, const struct catalog *c
     struct gpu_search search = {.good_busbw_gbs = NAN};
     size_t gpus = sweep->devices.count;
     /* With only two GPUs, no test can tell which one is at fault. */
-    if (sweep->backend != BACKEND_NCCL || sweep->node_count != 1 || gpus < 3 || !sweep_counts(sweep) ||
+    if (sweep->backend != BACKEND_NCCL || sweep->node_count != 1 || gpus < 3 || !sweep_affects_verdict(sweep) ||
         sweep->by_nccl_tests)
         return search;
     find_symptoms(facts, catalog, sweep, &search);

@@ -75,7 +75,7 @@ struct node_search locate_slow_nodes(const struct facts *facts, const struct cat
     struct node_search none = {.outcome = SEARCH_UNFINISHED};
     /* With only two nodes, no test can tell which one is at fault. */
     if (sweep->nodes.count < 3 || (int64_t)sweep->nodes.count != sweep->node_count || sweep->source ||
-        !sweep->complete || !sweep_counts(sweep))
+        !sweep->complete || !sweep_affects_verdict(sweep))
         return none;
     struct bandwidth bandwidth = bandwidth_assess(facts, catalog, sweep);
     if (!bandwidth_is_under_threshold(bandwidth.outcome))

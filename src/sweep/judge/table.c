@@ -19,7 +19,7 @@ static bool is_scaling_step(const struct result *result, const struct sweep *swe
 static struct test *add_sweep_test(struct table *table, const struct sweep *sweep, bool of_latency)
 {
     AUTO_TEXT name = {0};
-    AUTO_FREE char *title = sweep_title(sweep);
+    AUTO_FREE char *title = sweep_collective_name(sweep);
     bool step = is_scaling_step(table->result, sweep);
     text_add(&name, "%s%s", of_latency ? "the latency of " : "", title);
     if (sweep->transport != UNKNOWN)

@@ -37,8 +37,10 @@ static void judge_wrong_path(struct judge *judge, const struct sweep *sweep, con
     const char *node = sweep_only_node(sweep),
                *setting = forbidding_setting(&judge->facts->request.plan, sweep->transport);
     if (setting)
-        finding_add(judge, "transport-unconfirmed", node, NULL,
-                    "%s: NCCL's log shows channels over %s, because the run sets %s", label, path, setting);
+        finding_set_fix(
+            finding_add(judge, "transport-unconfirmed", node, NULL,
+                        "%s: NCCL's log shows channels over %s, because the run sets %s", label, path, setting),
+            "This path was not tested. Remove %s from `--env` or from the plan's env, and run again.", setting);
     else if (sweep->transport == TRANSPORT_NVLINK)
         finding_add(judge, "transport-wrong", node, NULL,
                     "%s: NCCL's log shows channels over %s, where only P2P was expected", label, path);

@@ -91,7 +91,7 @@ static char *series_of(const struct sweep *sweep)
 {
     if (sweep->node_count < 2 || !has_bandwidth(sweep))
         return NULL;
-    AUTO_FREE char *kind = sweep_kind(sweep);
+    AUTO_FREE char *kind = sweep_variant_name(sweep);
     int64_t each = sweep->ranks / sweep->node_count;
     return xformat("%s%s, %" PRId64 " rank%s on each node", kind,
                    sweep->backend == BACKEND_HOST ? " in host memory" : "", each, plural(each));

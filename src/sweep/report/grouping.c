@@ -20,7 +20,7 @@ void group_sweeps(const struct result *result, sweep_test_group_list *groups)
     EACH (sweep, &result->benchmarks) {
         if (sweep->locates != UNKNOWN)
             continue;
-        AUTO_FREE char *test = sweep_test(sweep), *key = xformat("%s\n%s", sweep->check ? sweep->check : "", test);
+        AUTO_FREE char *test = sweep_test_name(sweep), *key = xformat("%s\n%s", sweep->check ? sweep->check : "", test);
         if (set_add(&keys, key))
             PUSH(groups)->test = xstrdup(test);
         *PUSH(&groups->at[set_position(&keys, key)].sweeps) = sweep;

@@ -39,7 +39,7 @@ static double sweep_noise(const struct sweep *sweep)
 
 static struct metric *add_of_sweep(metric_list *metrics, const struct sweep *sweep, enum metric_kind kind, double value)
 {
-    AUTO_FREE char *test = sweep_test(sweep);
+    AUTO_FREE char *test = sweep_test_name(sweep);
     struct metric *metric = metrics_add(metrics, kind, sweep->check, test, sweep_only_node(sweep), NULL, value);
     metric->status = MAX(sweep->status, STATUS_SKIP);
     metric->sweep = sweep;
@@ -48,7 +48,7 @@ static struct metric *add_of_sweep(metric_list *metrics, const struct sweep *swe
 
 static void add_sweep(const struct sweep *sweep, metric_list *metrics)
 {
-    if (!sweep_counts(sweep) || !sweep->complete || !sweep->rows.count || sweep->ranks == 1)
+    if (!sweep_affects_verdict(sweep) || !sweep->complete || !sweep->rows.count || sweep->ranks == 1)
         return;
     bool by_cpu = sweep->backend == BACKEND_HOST || sweep->transport == TRANSPORT_SOCKETS;
     if (!sweep_measures_latency(sweep) && !isnan(sweep->busbw_gbs)) {

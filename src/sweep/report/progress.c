@@ -6,9 +6,9 @@
 
 static char *sweep_progress(const struct sweep *sweep, bool has_new_row)
 {
-    AUTO_FREE char *title = sweep_kind(sweep), *nodes = sweep->nodes.count > 2
-                                                            ? xformat("%zu nodes", sweep->nodes.count)
-                                                            : hostlist_compress(&sweep->nodes);
+    AUTO_FREE char *title = sweep_variant_name(sweep), *nodes = sweep->nodes.count > 2
+                                                                    ? xformat("%zu nodes", sweep->nodes.count)
+                                                                    : hostlist_compress(&sweep->nodes);
     struct text line = {0};
     text_add(&line, "%s: %s on %s", sweep->check ? sweep->check : "bench", title, nodes);
     EACH (device, &sweep->devices)

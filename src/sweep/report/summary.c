@@ -78,7 +78,7 @@ static const struct sweep *main_sweep(const sweep_refs *sweeps)
 /* "all_reduce on 4 nodes reached 365 GB/s, 99% of the expected 370 GB/s" */
 static void add_bandwidth(struct text *line, const sweep_refs *sweeps, const struct sweep *sweep)
 {
-    AUTO_FREE char *kind = sweep_kind(sweep);
+    AUTO_FREE char *kind = sweep_variant_name(sweep);
     text_add(line, "%s", kind);
     if (sweep->node_count > 1)
         text_add(line, " on %" PRId64 " nodes", sweep->node_count);
@@ -116,7 +116,7 @@ static void add_transports(struct text *line, const sweep_refs *sweeps)
         if (!isnan(slowest_gbs))
             text_add_item(&rates, ", ", "%s over %s", byte_rate_label(slowest_gbs).text, titles[transport]);
     }
-    AUTO_FREE char *title = sweep_title(sweeps->at[0]);
+    AUTO_FREE char *title = sweep_collective_name(sweeps->at[0]);
     text_add(line, "%s reached %s", title, text_string(&rates));
 }
 
@@ -174,7 +174,7 @@ void sweeps_summarize(struct text *line, const struct result *result, const char
         text_add(line, "NCCL used %s", logged_paths);
     AUTO(list_free) sweep_refs sweeps = {0};
     EACH (sweep, &result->benchmarks)
-        if (sweep_counts(sweep) && streq(sweep->check, check))
+        if (sweep_affects_verdict(sweep) && streq(sweep->check, check))
             *PUSH(&sweeps) = sweep;
     if (!sweeps.count)
         return;

@@ -11,9 +11,9 @@
 #include "checks/links/analysis/intermittent.h"
 #include "checks/links/analysis/port_health.h"
 #include "checks/links/analysis/rates.h"
-#include "checks/links/analysis/scatter.h"
 #include "checks/links/analysis/uplink_group.h"
 #include "checks/links/analysis/uplinks.h"
+#include "checks/links/analysis/variation.h"
 #include "checks/links/check.h"
 
 /* Leaves are numbered in the order of their first ports, which keeps the order of the hosts. */
@@ -24,7 +24,7 @@ static void group_ports(struct link_analysis *analysis)
         while (analysis->rails.count <= (size_t)port->rail)
             PUSH(&analysis->rails);
         analysis->rails.at[port->rail].count++;
-        analysis->rails.at[port->rail].unplaced |= !port->leaf;
+        analysis->rails.at[port->rail].has_unknown_switch |= !port->leaf;
     }
     size_t placed = 0;
     EACH (rail, &analysis->rails) {

@@ -117,10 +117,10 @@ struct rail_state {
     int rounds[PURPOSE_COUNT];
     int64_t across_rounds[MAX_ACROSS_ROUNDS];
     int_list duplex_rounds;
-    double slowed_share;    /* of its flows that may cross an uplink */
-    int congested_flows;    /* severe slowdowns between ports that are still good */
-    int unplaced_low_flows; /* low flows from ports whose switch is not known */
-    bool unplaced;          /* the switch of some of its ports is not known */
+    double slowed_share;     /* of its flows that may cross an uplink */
+    int congested_flows;     /* severe slowdowns between ports that are still good */
+    int unplaced_low_flows;  /* low flows from ports whose switch is not known */
+    bool has_unknown_switch; /* the switch of some of its ports is not known */
     struct uplink_group group;
     double usual_gbs;       /* NaN if the rail has no reading without loss */
     size_t samples;         /* the readings that `usual_gbs` was computed from */
@@ -128,12 +128,12 @@ struct rail_state {
     double peers_gbs;       /* the usual rate of the faster rails that have the same line rate */
     double peers_threshold; /* the share of `peers_gbs` under which this rail is slow */
     double line_gbit, expected_gbs, ceiling_gbs;
-    int64_t mtu;      /* the MTU that more than half of its ports have, or UNKNOWN */
-    bool starved;     /* a lack of CPU time spoiled at least half of its screening readings */
-    bool cpu_bound;   /* it uses TCP and the CPU limits the rate, so the line rate is only an upper limit */
-    double alone_gbs; /* the highest rate on an otherwise idle fabric, or NaN */
-    double host_gbs;  /* the highest rate from host memory, or NaN */
-    double across;    /* the mean score of good ports when every pair crosses leaves, or NaN */
+    int64_t mtu;             /* the MTU that more than half of its ports have, or UNKNOWN */
+    bool starved;            /* a lack of CPU time spoiled at least half of its screening readings */
+    bool cpu_bound;          /* it uses TCP and the CPU limits the rate, so the line rate is only an upper limit */
+    double alone_gbs;        /* the highest rate on an otherwise idle fabric, or NaN */
+    double host_gbs;         /* the highest rate from host memory, or NaN */
+    double cross_leaf_score; /* the mean score of good ports when every pair crosses leaves, or NaN */
 };
 
 struct link_analysis {
@@ -150,11 +150,11 @@ struct link_analysis {
     bool has_oversubscription;     /* the plan sets expect.oversubscription */
     double planned_share;          /* the share of its rate that the plan expects of a port across leaves */
     double noise;                  /* the standard deviation of a healthy port's score */
-    double scatter;                /* the same for repeats of one reading, or 0 if many readings agree */
+    double repeat_noise;           /* the same for repeats of one reading, or 0 if many readings agree */
     size_t noise_samples;
-    double starved_wait; /* the lowest cpu_wait that explains any slow reading */
-    double slowing_wait; /* the lowest cpu_wait that explains a slightly slow reading */
-    int longer_rounds;   /* the rounds with longer readings, which then replace the short ones */
+    double cpu_wait_for_any_slowdown;   /* the lowest cpu_wait that explains any slow reading */
+    double cpu_wait_for_small_slowdown; /* the lowest cpu_wait that explains a slightly slow reading */
+    int longer_rounds;                  /* the rounds with longer readings, which then replace the short ones */
 };
 
 #define AUTO_ANALYSIS AUTO(analysis_free) struct link_analysis

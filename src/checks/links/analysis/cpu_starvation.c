@@ -26,9 +26,10 @@ bool reading_is_starved(const struct link_analysis *analysis, const struct readi
     if (!(reading->cpu_wait >= MIN_WAIT))
         return false;
     double usual_gbs = analysis_rail(analysis, (size_t)reading->from)->usual_gbs;
-    bool explains_loss = reading->cpu_wait >= analysis->slowing_wait && reading->outcome == OUTCOME_MEASURED &&
+    bool explains_loss = reading->cpu_wait >= analysis->cpu_wait_for_small_slowdown &&
+                         reading->outcome == OUTCOME_MEASURED &&
                          reading->gbs >= (1 - 2 * reading->cpu_wait) * usual_gbs;
-    return (reading->cpu_wait >= analysis->starved_wait || explains_loss) && is_slow(analysis, reading);
+    return (reading->cpu_wait >= analysis->cpu_wait_for_any_slowdown || explains_loss) && is_slow(analysis, reading);
 }
 
 /* A wait explains nothing if other pairs reached their full rate with the same wait. */
@@ -38,8 +39,8 @@ static void find_starved_waits(struct link_analysis *analysis)
     EACH (reading, &analysis->links->readings)
         if (reading->outcome == OUTCOME_MEASURED && reading->cpu_wait >= 0 && !is_slow(analysis, reading))
             *PUSH(&waits) = reading->cpu_wait;
-    analysis->starved_wait = fmax(STARVED_WAIT, percentile(waits.at, waits.count, 75) * WAIT_FACTOR);
-    analysis->slowing_wait = fmax(MIN_WAIT, waits.count ? waits.at[waits.count / 2] * WAIT_FACTOR : 0);
+    analysis->cpu_wait_for_any_slowdown = fmax(STARVED_WAIT, percentile(waits.at, waits.count, 75) * WAIT_FACTOR);
+    analysis->cpu_wait_for_small_slowdown = fmax(MIN_WAIT, waits.count ? waits.at[waits.count / 2] * WAIT_FACTOR : 0);
 }
 
 void analysis_discard_starved(struct link_analysis *analysis)

@@ -2,7 +2,7 @@
 
 #include "base/stats.h"
 #include "checks/links/analysis/port_health.h"
-#include "checks/links/analysis/scatter.h"
+#include "checks/links/analysis/variation.h"
 
 /* A port is blamed after two rounds with a severe slowdown, or four rounds with a mild one. */
 enum { SEVERE_WEIGHT = 2, MILD_WEIGHT = 1, BLAMING_WEIGHT = 4 };

@@ -2,7 +2,7 @@
 
 #include "base/stats.h"
 #include "checks/links/analysis/rates.h"
-#include "checks/links/analysis/scatter.h"
+#include "checks/links/analysis/variation.h"
 
 #define MIN_NOISE 0.005
 /* To pass, a single reading or a mean must be this many of its own standard deviations above the failing score. */
@@ -191,7 +191,7 @@ static void rate_direction(const struct link_analysis *analysis, size_t port, en
         return;
     }
     /* A link that carries nothing, or loses packets while idle, scores 0 however much the rates scatter. */
-    bool credible = !(fmax(analysis->scatter, analysis->noise) > MAX_SCATTER) || state->best == 0;
+    bool credible = !(fmax(analysis->repeat_noise, analysis->noise) > MAX_SCATTER) || state->best == 0;
     int needed = state->typical >= SLOW_SHARE ? 4 : always_contended ? 3 : min_references;
     /* Screening rounds load the whole fabric. So they can add to the evidence against a port, but are never enough
      * alone. */

@@ -181,7 +181,7 @@ void analysis_compute_rates(struct link_analysis *analysis, const struct facts *
     EACH (rail, &analysis->rails) {
         find_usual(analysis, rail, bests);
         rail->duplex_gbs = rail->duplex_rounds.count ? duplex_gbs(analysis, rail) : NAN;
-        rail->alone_gbs = rail->host_gbs = rail->across = NAN;
+        rail->alone_gbs = rail->host_gbs = rail->cross_leaf_score = NAN;
         const struct port *port = rail->count ? &links->ports.at[analysis->sorted_ports[rail->first]] : NULL;
         rail->cpu_bound = port && port->kind == NIC_IP &&
                           !(port->gpu && facts->request.platform.fabric == FABRIC_TCPXO) &&

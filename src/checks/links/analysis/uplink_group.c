@@ -2,7 +2,7 @@
 
 #include "base/stats.h"
 #include "checks/links/analysis/port_health.h"
-#include "checks/links/analysis/scatter.h"
+#include "checks/links/analysis/variation.h"
 
 /* A duplex flow is fast if it reaches this share of what the plan expects. */
 #define FAST_DUPLEX_SHARE 0.88

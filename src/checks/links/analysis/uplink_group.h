@@ -24,7 +24,7 @@ static inline bool rail_group_is_undecided(const struct rail_state *rail)
  * cross an uplink. */
 static inline size_t rail_screening_duplex_rounds(const struct rail_state *rail)
 {
-    if (!rail->unplaced || rail->count < 4 || rail->cpu_bound)
+    if (!rail->has_unknown_switch || rail->count < 4 || rail->cpu_bound)
         return 0;
     return MIN((rail->count + 1) / 2, MAX_SCREENING_DUPLEX_ROUNDS);
 }

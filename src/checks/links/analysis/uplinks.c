@@ -385,11 +385,11 @@ void analysis_find_slow_uplinks(struct link_analysis *analysis)
         analysis->rails.at[from->rail].unplaced_low_flows += !from->name && is_low_flow(analysis, index);
     }
     EACH (rail, &analysis->rails) {
-        rail->across = mean_of(&flows[rail - analysis->rails.at]);
+        rail->cross_leaf_score = mean_of(&flows[rail - analysis->rails.at]);
         /* The halves of a shuffled host list load the uplinks half as much as a duplex round does. But a collision in
          * either direction slows a duplex pair, so the duplex rounds count only if they are much too slow. */
         if (!rail->group.members && rail->group.duplex_score < FAIL_SHARE * analysis->planned_share)
-            rail->across = fmin(rail->across, rail->group.duplex_score);
+            rail->cross_leaf_score = fmin(rail->cross_leaf_score, rail->group.duplex_score);
     }
 }
 

@@ -2,7 +2,7 @@
 #include "checks/links/judge/judge.h"
 
 #include "checks/links/analysis/port_health.h"
-#include "checks/links/analysis/scatter.h"
+#include "checks/links/analysis/variation.h"
 #include "checks/links/check.h"
 #include "checks/links/judge/labels.h"
 
@@ -59,7 +59,8 @@ static void list_rails(struct fabric *fabric, const struct link_analysis *analys
                                        .ports = (int64_t)rail->count,
                                        .line_gbit = rail->line_gbit,
                                        .usual_gbs = rail->usual_gbs,
-                                       .bisection_gbs = rail->across * rail->usual_gbs * floor((double)rail->count / 2),
+                                       .bisection_gbs =
+                                           rail->cross_leaf_score * rail->usual_gbs * floor((double)rail->count / 2),
                                        .at_line_rate = rail->usual_gbs >= SLOW_SHARE * rail->expected_gbs};
         for (size_t i = 0; i < rail->leaves; i++)
             listed->leaves += analysis->leaves.at[rail->first_leaf + i].name != NULL;
@@ -69,27 +70,27 @@ static void list_rails(struct fabric *fabric, const struct link_analysis *analys
 
 static void judge_topology(struct judge *judge, const struct link_analysis *analysis)
 {
-    AUTO(list_free) int_list unplaced = {0};
+    AUTO(list_free) int_list has_unknown_switch = {0};
     AUTO_TEXT names = {0};
     EACH (port, &analysis->links->ports)
         if (!port->leaf)
-            *PUSH(&unplaced) = port - analysis->links->ports.at;
-    add_port_names(&names, analysis, &unplaced);
-    if (unplaced.count && judge->facts->request.plan.topology)
+            *PUSH(&has_unknown_switch) = port - analysis->links->ports.at;
+    add_port_names(&names, analysis, &has_unknown_switch);
+    if (has_unknown_switch.count && judge->facts->request.plan.topology)
         finding_add(judge, "topology-incomplete", NULL, NULL, "the topology %s has no switch for %s",
                     judge->facts->request.plan.topology, names.data);
 }
 
 static void judge_noise(struct judge *judge, const struct link_analysis *analysis)
 {
-    bool matters = false, unplaced = false;
+    bool matters = false, has_unknown_switch = false;
     if (!analysis_is_noisy(analysis))
         return;
     EACH (rail, &analysis->rails) {
         if (rail->cpu_bound || rail_is_unsteady(analysis, rail))
             continue;
         matters |= rail->count > 0;
-        unplaced |= rail->unplaced;
+        has_unknown_switch |= rail->has_unknown_switch;
         EACH_PORT (port, analysis, rail)
             worsen_port(judge, *port, STATUS_INCOMPLETE);
     }
@@ -99,7 +100,7 @@ static void judge_noise(struct judge *judge, const struct link_analysis *analysi
                     "that is 10%% slow from a healthy one%s",
                     100 * analysis->noise, analysis->longer_rounds ? ", even when they are measured for longer" : "",
                     100 * MAX_NOISE,
-                    unplaced
+                    has_unknown_switch
                         ? ". If the uplinks are oversubscribed, run with --topology, so that pairs stay within a switch"
                         : "");
 }

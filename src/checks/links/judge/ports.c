@@ -7,7 +7,7 @@
 #include "base/units.h"
 #include "checks/links/analysis/intermittent.h"
 #include "checks/links/analysis/port_health.h"
-#include "checks/links/analysis/scatter.h"
+#include "checks/links/analysis/variation.h"
 #include "checks/links/judge/judge.h"
 #include "checks/links/judge/labels.h"
 #include "checks/links/judge/symptoms.h"

@@ -1,7 +1,7 @@
 /* Findings about whole rails and about the bisection bandwidth. Rails with the same problem share one finding. */
 #include "base/units.h"
 #include "checks/links/analysis/rates.h"
-#include "checks/links/analysis/scatter.h"
+#include "checks/links/analysis/variation.h"
 #include "checks/links/judge/judge.h"
 #include "checks/links/judge/labels.h"
 
@@ -88,7 +88,8 @@ static bool classify_low_rail(struct judge *judge, const struct link_analysis *a
     bool slow_under_load = rail->alone_gbs >= SLOW_SHARE * target && SLOW_SHARE * rail->alone_gbs > rail->usual_gbs;
     if (slow_under_load) {
         rail_set_add(&sets->slow_under_load, analysis, rail, share);
-        rail_set_add(&sets->congested, analysis, rail, fmin(rail->across, 1) * rail->usual_gbs / rail->alone_gbs);
+        rail_set_add(&sets->congested, analysis, rail,
+                     fmin(rail->cross_leaf_score, 1) * rail->usual_gbs / rail->alone_gbs);
     } else if (rail->host_gbs >= SLOW_SHARE * target && SLOW_SHARE * rail->host_gbs > rail->usual_gbs) {
         rail_set_add(&sets->gpu_path, analysis, rail, share);
     } else if (rail_is_slower_than_peers(rail)) {
@@ -104,7 +105,7 @@ static bool classify_low_rail(struct judge *judge, const struct link_analysis *a
 static void judge_bisection(struct judge *judge, const struct link_analysis *analysis, const struct rail_set *set)
 {
     double planned = judge->facts->request.plan.expect.oversubscription, share_of_plan = set->share * planned;
-    double each_gbs = fmin(set->worst->across, 1) * set->worst->usual_gbs;
+    double each_gbs = fmin(set->worst->cross_leaf_score, 1) * set->worst->usual_gbs;
     AUTO_TEXT plan = {0};
     if (!isnan(planned))
         text_add(&plan, ", and the plan expects %g:1", planned);
@@ -157,7 +158,7 @@ static void judge_unsteady(struct judge *judge, const struct link_analysis *anal
         finding_add(judge, "link-unmeasured", NULL, NULL,
                     "on %s, no rate can be judged, because repeated readings of the same NIC vary by %.0f%%. The usual "
                     "causes are busy CPUs and other traffic",
-                    rail_set_name(set, analysis), 100 * fmax(analysis->scatter, analysis->noise));
+                    rail_set_name(set, analysis), 100 * fmax(analysis->repeat_noise, analysis->noise));
 }
 
 static void judge_rail_sets(struct judge *judge, const struct link_analysis *analysis, const struct rail_sets *sets)
@@ -215,8 +216,8 @@ void judge_rails(struct judge *judge, const struct link_analysis *analysis)
             rail_set_add(&sets.no_expectation, analysis, rail, rail->usual_gbs);
         if (judge_slow_paths(judge, analysis, rail) || slow_under_load)
             continue;
-        if (rail->across < (rail->cpu_bound ? VERY_SLOW_SHARE : SLOW_SHARE))
-            rail_set_add(&sets.congested, analysis, rail, rail->across);
+        if (rail->cross_leaf_score < (rail->cpu_bound ? VERY_SLOW_SHARE : SLOW_SHARE))
+            rail_set_add(&sets.congested, analysis, rail, rail->cross_leaf_score);
     }
     judge_rail_sets(judge, analysis, &sets);
 }

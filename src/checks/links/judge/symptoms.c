@@ -16,7 +16,7 @@ void symptoms_add(struct symptoms *symptoms, const struct reading *reading)
 const char *symptoms_cause(const struct symptoms *symptoms)
 {
     int all = symptoms->slow + symptoms->lossy + symptoms->dead + symptoms->stalled;
-    /* A link that carries something at times, and nothing at others, loses packets. */
+    /* A link that works in some readings and fails in others is reported as link-errors. */
     return symptoms->dead == all                               ? "link-down"
            : symptoms->stalled == all                          ? "mtu-mismatch"
            : 2 * (symptoms->slow - symptoms->resending) >= all ? "link-slow"

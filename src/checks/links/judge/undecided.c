@@ -5,7 +5,7 @@
 #include "checks/links/analysis/cpu_starvation.h"
 #include "checks/links/analysis/intermittent.h"
 #include "checks/links/analysis/port_health.h"
-#include "checks/links/analysis/scatter.h"
+#include "checks/links/analysis/variation.h"
 #include "checks/links/check.h"
 #include "checks/links/judge/judge.h"
 #include "checks/links/judge/labels.h"
@@ -180,7 +180,7 @@ static void judge_unmeasured_ports(struct judge *judge, const struct link_analys
         text_add(&text, " never reached a healthy rate, but there is too little evidence for a fault: %s",
                  !facts_check_end(judge->facts, check_id(&links_check)) ? "the check was stopped early"
                  : detail                                               ? detail
-                 : !rail_is_congested(rail) || analysis->scatter > MAX_SCATTER
+                 : !rail_is_congested(rail) || analysis->repeat_noise > MAX_SCATTER
                      ? "the readings vary too much"
                      : "the fabric is congested. Run with --topology, so that pairs stay within a switch");
     finding_add(judge, "link-unmeasured", NULL, NULL, "%s", text.data);

@@ -2,8 +2,8 @@
 #include "checks/links/analysis/uplink_group.h"
 #include "base/units.h"
 #include "checks/links/analysis/port_health.h"
-#include "checks/links/analysis/scatter.h"
 #include "checks/links/analysis/slow_paths.h"
+#include "checks/links/analysis/variation.h"
 #include "checks/links/judge/judge.h"
 #include "checks/links/judge/labels.h"
 

@@ -4,8 +4,8 @@
 #include <limits.h>
 
 #include "checks/links/analysis/port_health.h"
-#include "checks/links/analysis/scatter.h"
 #include "checks/links/analysis/uplink_group.h"
+#include "checks/links/analysis/variation.h"
 #include "checks/links/planner/pairing.h"
 
 /* After a duplex round without a low flow, the last round that had one is repeated with other partners. The search ends

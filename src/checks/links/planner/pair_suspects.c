@@ -2,7 +2,7 @@
 #include <limits.h>
 
 #include "checks/links/analysis/port_health.h"
-#include "checks/links/analysis/scatter.h"
+#include "checks/links/analysis/variation.h"
 #include "checks/links/planner/pairing.h"
 
 enum {
@@ -213,7 +213,7 @@ static void pair_with_other_components(const struct planner *planner)
     EACH_PORT (port, analysis, planner->rail)
         if (analysis->ports[*port].component_ports > 1)
             *PUSH(&components) = (int64_t)*port;
-    if (!planner->rail->unplaced || components.count < 2 || components.count > MAX_COMPONENTS ||
+    if (!planner->rail->has_unknown_switch || components.count < 2 || components.count > MAX_COMPONENTS ||
         planner->rail->rounds[PURPOSE_REFERENCE] >= MAX_REFERENCE_ROUNDS)
         return;
     EACH (component, &components) {

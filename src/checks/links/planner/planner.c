@@ -5,9 +5,9 @@
 #include "base/round_robin.h"
 #include "checks/links/analysis/port_health.h"
 #include "checks/links/analysis/rates.h"
-#include "checks/links/analysis/scatter.h"
 #include "checks/links/analysis/slow_paths.h"
 #include "checks/links/analysis/uplinks.h"
+#include "checks/links/analysis/variation.h"
 #include "checks/links/planner/pairing.h"
 
 /* This few ports could all have met a faulty partner in both screening rounds, so they always meet in all pairs. */
@@ -67,8 +67,9 @@ static bool wants_another_crossing(const struct planner *planner)
         if (done == 1 && (leaf_was_missed(leaf) || leaf_is_underloaded(analysis, leaf)))
             return true;
     }
-    return done == 1 && (rail->unplaced_low_flows > 1 ||
-                         rail->across < (rail->cpu_bound ? VERY_SLOW_SHARE : SLOW_SHARE * analysis->planned_share));
+    return done == 1 &&
+           (rail->unplaced_low_flows > 1 ||
+            rail->cross_leaf_score < (rail->cpu_bound ? VERY_SLOW_SHARE : SLOW_SHARE * analysis->planned_share));
 }
 
 struct flow {
@@ -89,8 +90,9 @@ static void pair_low_flows(const struct planner *planner)
 {
     const struct link_analysis *analysis = planner->analysis;
     bool again = planner->rail->rounds[PURPOSE_IDLE_FABRIC] > rail_is_low(planner->rail);
-    double threshold = again || planner->rail->across < SLOW_SHARE ? analysis_slow_path_threshold(analysis)
-                                                                   : fmin(LOW_FLOW_SHARE, 1 - 4 * analysis->noise);
+    double threshold = again || planner->rail->cross_leaf_score < SLOW_SHARE
+                           ? analysis_slow_path_threshold(analysis)
+                           : fmin(LOW_FLOW_SHARE, 1 - 4 * analysis->noise);
     AUTO(list_free) LIST(struct flow) flows = {0};
     EACH_PORT (port, analysis, planner->rail) {
         EACH_READING (i, analysis, *port) {
@@ -154,7 +156,7 @@ static void plan_longer_rounds(const struct planner *planner)
     bool needed = analysis->longer_rounds
                       ? analysis->longer_rounds < LONGER_ROUNDS + is_trio
                       : analysis_is_noisy(analysis) && (!is_trio || planner->rail->rounds[PURPOSE_REFERENCE] ||
-                                                        !(analysis->scatter > MAX_SCATTER));
+                                                        !(analysis->repeat_noise > MAX_SCATTER));
     if (!needed || planner->rail->cpu_bound || planner->rail->starved)
         return;
     pair_neighbours(planner, PURPOSE_REPEAT);

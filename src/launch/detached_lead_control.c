@@ -1,4 +1,4 @@
-#include "launch/detached_lead.h"
+#include "launch/detached_lead_control.h"
 
 #include <inttypes.h>
 
@@ -14,28 +14,28 @@ static const double SCRIPT_TIME_S = 4;
  *
  * The process id may have gone to another process, so the lead is recognised by its open `messages` file. That needs
  * only the shell. If somebody has removed the file, it also needs readlink. */
-#define LEAD_RUNS                                                                                                   \
+#define DEFINE_IS_ALIVE                                                                                             \
     "lead_runs() { for f in /proc/$2/fd/*; do [ \"$f\" -ef \"$1/messages\" ] && return; [ -e \"$1/messages\" ] || " \
     "case $(readlink \"$f\") in *\"${1##*/}/messages (deleted)\") return 0; esac; done; false; }; "
-#define RUNS "shakedown runs"
-#define ENDED "shakedown has ended"
+#define MARK_RUNNING "shakedown runs"
+#define MARK_ENDED "shakedown has ended"
 
-/* Prints the messages and then the state. The state was read first, so if it is ENDED the messages are complete.
+/* Prints the messages and then the state. The state was read first, so if it is MARK_ENDED the messages are complete.
  * A missing spool folder counts as removed only if its parent exists: a home folder may not be mounted yet. */
 #define PRINT_MESSAGES                                                                     \
     "if [ -d \"$1\" ]; then cat \"$1/messages\" || exit; elif ! [ -x \"${1%/*}\" ]; then " \
     "echo \"${1%/*} does not exist\" >&2; exit 1; fi; echo; echo \"$state\""
 
 static const char find_process[] =
-    LEAD_RUNS "state=\"" ENDED "\"; lead_runs \"$@\" && state=\"" RUNS "\"; " PRINT_MESSAGES;
+    DEFINE_IS_ALIVE "state=\"" MARK_ENDED "\"; lead_runs \"$@\" && state=\"" MARK_RUNNING "\"; " PRINT_MESSAGES;
 
 /* A login may not see the lead's process, for example from another container. So this script removes the file `alive`,
  * which a running lead creates again within moments. */
 static const char ask_lead[] =
-    "state=\"" ENDED "\"; [ -d \"$1\" ] && { rm -f \"$1/alive\" || exit; for try in 1 2 3; do "
-    "sleep 1 || exit; [ -e \"$1/alive\" ] && state=\"" RUNS "\" && break; done; }; " PRINT_MESSAGES;
+    "state=\"" MARK_ENDED "\"; [ -d \"$1\" ] && { rm -f \"$1/alive\" || exit; for try in 1 2 3; do "
+    "sleep 1 || exit; [ -e \"$1/alive\" ] && state=\"" MARK_RUNNING "\" && break; done; }; " PRINT_MESSAGES;
 
-static const char kill_lead[] = LEAD_RUNS "lead_runs \"$@\" && kill -9 $2; true";
+static const char kill_lead[] = DEFINE_IS_ALIVE "lead_runs \"$@\" && kill -9 $2; true";
 static const char request_stop[] = "[ -d \"$1\" ] || exit 0; : >\"$1/cancel\"";
 static const char remove_spool[] =
     "rm -f \"$1/messages\" \"$1/cancel\" \"$1/alive\"; [ -d \"$1\" ] || exit 0; rmdir \"$1\"";
@@ -64,14 +64,14 @@ static bool read_status(const struct detached_handle *handle, const char *script
     if (!run_script(handle, script, &program, err))
         return false;
     split(text_string(&program.output), "\n", &lines);
-    status->running = strings_have(&lines, RUNS);
+    status->running = strings_have(&lines, MARK_RUNNING);
     json_array_clear(status->messages);
     EACH (line, &lines) {
         AUTO_JSON *message = json_loads(*line, 0, NULL);
         if (json_is_object(message))
             json_array_append(status->messages, message);
     }
-    return status->running || strings_have(&lines, ENDED) ||
+    return status->running || strings_have(&lines, MARK_ENDED) ||
            FAIL(err, "cannot check the run on its lead node %s: the answer was cut short", handle->node);
 }
 

@@ -1,4 +1,4 @@
-#include "model/topology.h"
+#include "model/switch_topology.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "checks/links/analysis/scatter.h"
+#include "checks/links/analysis/variation.h"
 
 #include "base/stats.h"
 #include "checks/links/analysis/rates.h"
@@ -69,19 +69,19 @@ void analysis_measure_scatter(struct link_analysis *analysis)
             if (!slowest[port])
                 add_repeats(analysis, port, dir, &differences);
     if (differences.count >= MIN_REPEATS)
-        analysis->scatter = median(differences.at, differences.count) / NORMAL_P50 / M_SQRT2;
+        analysis->repeat_noise = median(differences.at, differences.count) / NORMAL_P50 / M_SQRT2;
     else if (deviations.count >= MIN_REPEATS)
-        analysis->scatter = median(deviations.at, deviations.count) / NORMAL_P50;
+        analysis->repeat_noise = median(deviations.at, deviations.count) / NORMAL_P50;
 }
 
 bool analysis_is_noisy(const struct link_analysis *analysis)
 {
     /* A few readings can overstate the noise. */
     return analysis->noise > MAX_NOISE * (1 + 1.5 / sqrt((double)analysis->noise_samples)) ||
-           analysis->scatter > MAX_SCATTER;
+           analysis->repeat_noise > MAX_SCATTER;
 }
 
 bool rail_is_unsteady(const struct link_analysis *analysis, const struct rail_state *rail)
 {
-    return rail->starved || fmax(analysis->scatter, analysis->noise) > MAX_SCATTER;
+    return rail->starved || fmax(analysis->repeat_noise, analysis->noise) > MAX_SCATTER;
 }

@@ -178,7 +178,7 @@ static bool get_folder_status(const char *folder, struct detached_status *status
         return detached_handle_read(&handle, folder, err) && detached_get_status(&handle, status, err);
     status->running = folder_is_in_use(folder);
     status->summary =
-        xstrdup(status->running ? "a shakedown command is attached to the run" : "all results are in the folder");
+        xstrdup(status->running ? "another shakedown process is following this run" : "all results are in the folder");
     return folder_has(folder, "journal.jsonl") ||
            FAIL(err, "%s is not a run's folder: it has no detached.json and no journal.jsonl", folder);
 }

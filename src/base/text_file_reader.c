@@ -1,4 +1,4 @@
-#include "base/utf8_reader.h"
+#include "base/text_file_reader.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -29,7 +29,7 @@ static const struct encoding {
 };
 
 /* Fills up the raw block. */
-static void read_raw(struct utf8_reader *reader)
+static void read_raw(struct text_file_reader *reader)
 {
     if (reader->too_large || reader->failure)
         return;
@@ -41,7 +41,7 @@ static void read_raw(struct utf8_reader *reader)
     reader->too_large = reader->total_bytes > reader->limit_bytes;
 }
 
-static bool open_converter(struct utf8_reader *reader, const struct encoding *encoding, struct error *err)
+static bool open_converter(struct text_file_reader *reader, const struct encoding *encoding, struct error *err)
 {
     reader->converter = iconv_open("UTF-8", encoding->name);
     if ((intptr_t)reader->converter == -1)
@@ -67,12 +67,12 @@ char *utf8_conversion_command(const char *path, const char *encoding)
 }
 
 /* Other zero bytes are no reason to refuse a file: a log can have them where a write was lost. */
-static bool refuse_unmarked_utf16(const struct utf8_reader *reader, const char *path, struct error *err)
+static bool refuse_unmarked_utf16(const struct text_file_reader *reader, const char *path, struct error *err)
 {
     size_t length = MIN(reader->raw_length, 16);
     if (!memchr(reader->raw, 0, length))
         return true;
-    struct regex *text = regex_literal("^(?:(?:[\\s\\e!-\\xff]\\0){2,}|(?:\\0[\\s\\e!-\\xff]){2,})\\z");
+    struct regex *text = regex_create_or_abort("^(?:(?:[\\s\\e!-\\xff]\\0){2,}|(?:\\0[\\s\\e!-\\xff]){2,})\\z");
     bool is_utf16 = regex_find_from(text, reader->raw, length, 0);
     regex_destroy(text);
     AUTO_FREE char *command = utf8_conversion_command(path, reader->raw[0] ? "UTF-16LE" : "UTF-16BE");
@@ -81,10 +81,10 @@ static bool refuse_unmarked_utf16(const struct utf8_reader *reader, const char *
                 reader->name, command);
 }
 
-bool utf8_reader_open(struct utf8_reader *reader, const char *path, size_t limit_bytes, struct error *err)
+bool text_file_reader_open(struct text_file_reader *reader, const char *path, size_t limit_bytes, struct error *err)
 {
     bool is_stdin = streq(path, "-");
-    *reader = (struct utf8_reader){.name = is_stdin ? "stdin" : path, .limit_bytes = limit_bytes};
+    *reader = (struct text_file_reader){.name = is_stdin ? "stdin" : path, .limit_bytes = limit_bytes};
     reader->file = gzip_reader_open(path);
     if (!reader->file)
         return FAIL(err, "cannot read %s: %s", path, strerror(errno));
@@ -93,7 +93,7 @@ bool utf8_reader_open(struct utf8_reader *reader, const char *path, size_t limit
         fstat(fileno(reader->file->file), &file) == 0 && S_ISREG(file.st_mode) && (size_t)file.st_size > limit_bytes;
     reader->raw = xrealloc(NULL, BLOCK_BYTES + 1);
     read_raw(reader);
-    if (!utf8_reader_check(reader, err))
+    if (!text_file_reader_check(reader, err))
         return false;
     for (const struct encoding *encoding = encodings; encoding < encodings + COUNT_OF(encodings); encoding++)
         if (reader->raw_length >= encoding->unit_bytes && !memcmp(reader->raw, encoding->mark, encoding->unit_bytes))
@@ -102,7 +102,7 @@ bool utf8_reader_open(struct utf8_reader *reader, const char *path, size_t limit
 }
 
 /* A character that the end of the block has cut stays in `raw` for the next call. */
-static size_t convert(struct utf8_reader *reader)
+static size_t convert(struct text_file_reader *reader)
 {
     char *from = reader->raw, *to = reader->converted;
     size_t room = CONVERTED_BYTES;
@@ -116,7 +116,7 @@ static size_t convert(struct utf8_reader *reader)
     return (size_t)(to - reader->converted);
 }
 
-size_t utf8_reader_next(struct utf8_reader *reader, const char **block)
+size_t text_file_reader_next(struct text_file_reader *reader, const char **block)
 {
     *block = "";
     if (!reader->file)
@@ -133,7 +133,7 @@ size_t utf8_reader_next(struct utf8_reader *reader, const char **block)
     return length;
 }
 
-bool utf8_reader_check(const struct utf8_reader *reader, struct error *err)
+bool text_file_reader_check(const struct text_file_reader *reader, struct error *err)
 {
     if (reader->too_large)
         return FAIL(err, "%s is larger than the limit of %s", reader->name,
@@ -141,12 +141,12 @@ bool utf8_reader_check(const struct utf8_reader *reader, struct error *err)
     return !reader->failure || FAIL(err, "cannot read %s: %s", reader->name, reader->failure);
 }
 
-void utf8_reader_close(struct utf8_reader *reader)
+void text_file_reader_close(struct text_file_reader *reader)
 {
     gzip_reader_close(reader->file);
     if (reader->converted)
         iconv_close(reader->converter);
     free(reader->raw);
     free(reader->converted);
-    *reader = (struct utf8_reader){0};
+    *reader = (struct text_file_reader){0};
 }

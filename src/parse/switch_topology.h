@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/lines.h"
-#include "model/topology.h"
+#include "model/switch_topology.h"
 
 /* Detects the format from the content, and appends to `ports`. It fails if it finds no port. */
 bool topology_read(struct lines *lines, switch_port_list *ports, struct error *err);

@@ -20,7 +20,7 @@ char *health_find_in_file(const char *path, const char *pattern)
     struct error ignored;
     if (!real || !lines_open(&lines, real, 1 << 16, &ignored))
         return NULL;
-    struct regex *regex = regex_literal(pattern);
+    struct regex *regex = regex_create_or_abort(pattern);
     char *found = NULL;
     while (!found && lines_next(&lines))
         found = regex_find(regex, text_string(&lines.line)) ? regex_text(regex, 1) : NULL;

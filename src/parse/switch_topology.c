@@ -1,4 +1,4 @@
-#include "parse/topology.h"
+#include "parse/switch_topology.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -117,8 +117,8 @@ static bool read_slurm(struct lines *lines, switch_port_list *ports, struct erro
     return true;
 }
 
-/* Names each switch by its description, unless another switch has the same one. Switches that nobody has named all
- * do. */
+/* Names each switch by its description, unless another switch has the same one. Unnamed switches all share one
+ * default description. */
 static void name_switches(switch_port_list *ports, const string_list *descriptions)
 {
     AUTO_MAP first_ports = {0};
@@ -139,8 +139,8 @@ static void name_switches(switch_port_list *ports, const string_list *descriptio
  * port. */
 static bool read_ibnetdiscover(struct lines *lines, switch_port_list *ports, struct error *err)
 {
-    struct regex *device = regex_literal("^\\s*(Ca|Switch|Rt)\\s+\\d+\\s+\"[^\"]*\"(?:\\s*#\\s*\"(.*)\")?");
-    struct regex *port = regex_literal(
+    struct regex *device = regex_create_or_abort("^\\s*(Ca|Switch|Rt)\\s+\\d+\\s+\"[^\"]*\"(?:\\s*#\\s*\"(.*)\")?");
+    struct regex *port = regex_create_or_abort(
         "^\\s*\\[\\d+\\](?:\\[ext "
         "\\d+\\])?\\(([[:xdigit:]]{1,16})\\)\\s*\"([HSR])-([[:xdigit:]]+)\"\\[(\\d+)\\](?:[^\"]*\"(.*)\")?");
     AUTO(strings_free) string_list adapter = {0}, descriptions = {0};

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 
-struct utf8_reader {
+struct text_file_reader {
     const char *name; /* for messages; borrowed */
     struct gzip_reader *file;
     size_t limit_bytes, total_bytes; /* after unpacking */
@@ -24,12 +24,12 @@ struct utf8_reader {
 
 /* The path "-" is standard input. It fails for UTF-16 without a byte-order mark, with the command that converts the
  * file. The reader must be closed even if this fails. */
-bool utf8_reader_open(struct utf8_reader *reader, const char *path, size_t limit_bytes, struct error *err);
+bool text_file_reader_open(struct text_file_reader *reader, const char *path, size_t limit_bytes, struct error *err);
 /* Returns the length of the next block, or 0 at the end. A NUL follows the block, which lasts until the next call. */
-size_t utf8_reader_next(struct utf8_reader *reader, const char **block);
+size_t text_file_reader_next(struct text_file_reader *reader, const char **block);
 /* False if reading stopped before the end of the file. */
-bool utf8_reader_check(const struct utf8_reader *reader, struct error *err);
+bool text_file_reader_check(const struct text_file_reader *reader, struct error *err);
 /* A zeroed reader may be closed. Standard input stays open. */
-void utf8_reader_close(struct utf8_reader *reader);
+void text_file_reader_close(struct text_file_reader *reader);
 /* The shell command that converts a file from `encoding` to UTF-8, for a message. The caller frees it. */
 char *utf8_conversion_command(const char *path, const char *encoding);

@@ -1,6 +1,6 @@
 /* A detached run on Kubernetes: its lead stays in its pod, and is reached through `kubectl exec`. */
 #include "base/shell.h"
-#include "launch/detached_lead.h"
+#include "launch/detached_lead_control.h"
 #include "launch/kubernetes/existing_runs.h"
 #include "launch/kubernetes/kubernetes.h"
 
