@@ -1,7 +1,7 @@
 # Starting a run, and what can end it early.
 causes:
   - name: node-unreachable
-    title: unreachable node
+    title: no answer
     status: fail
     meaning: A node never answered.
     confirm: >-
@@ -15,7 +15,7 @@ causes:
         Ready.
 
   - name: node-lost
-    title: lost node
+    title: contact lost
     status: fail
     meaning: A node stopped answering during the run.
     confirm: >-
@@ -25,7 +25,7 @@ causes:
       management link. If it was only slow to answer, raise `--node-timeout`.
 
   - name: node-unavailable
-    title: unavailable node
+    title: node unavailable
     status: incomplete
     meaning: A node was down, drained or in use before the run started.
     confirm: >-

@@ -82,8 +82,8 @@ causes:
     confirm: >-
       `ls /dev/infiniband` lists no uverbs device.
     fix: >-
-      With Docker, add `--device=/dev/infiniband`. In a pod, request an RDMA device resource. On a host, run `sudo
-      modprobe ib_uverbs`.
+      With Docker, add `--device=/dev/infiniband`. In a pod, request an RDMA device resource, or set `hostNetwork: true`
+      and `hostIPC: true` and mount /dev/infiniband. On a host, run `sudo modprobe ib_uverbs`.
     fix_on:
       kubernetes: >-
         Request an RDMA device resource, such as rdma/rdma_shared_device_a or that of the SR-IOV network. Or set

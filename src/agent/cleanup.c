@@ -15,6 +15,9 @@ static const double SIGTERM_GRACE_S = 1, UNDO_TIMEOUT_S = 20;
 /* How long the clean-up process gets to remove files at the end. The storage may hang. */
 static const double REMOVE_TIMEOUT_S = 10;
 
+/* Removing a container or an unpacked image can take minutes. The agent waits this long, and then exits without it. */
+static const double COMMAND_WAIT_S = 3;
+
 void process_group_end(int64_t group)
 {
     if (group <= 0)
@@ -76,7 +79,6 @@ void cleanup_send(struct cleanup *cleanup, const struct message *message)
 {
     static const struct child_events events = {.on_message = ignore_message, .on_output = on_output, .on_end = on_end};
     struct error ignored; /* the run can go on without the process, but may then leave files behind */
-    cleanup->has_undo |= message->cleanup.undo.count > 0;
     if (!cleanup->child && message->type != MESSAGE_CLEANUP_DONE)
         cleanup->child =
             child_start_self(cleanup->loop, "cleanup-helper", &(string_list){0}, &events, cleanup, &ignored);
@@ -101,7 +103,10 @@ void cleanup_finish(struct cleanup *cleanup)
     if (!cleanup->child)
         return;
     child_close_input(cleanup->child);
-    child_kill_after(cleanup->child, REMOVE_TIMEOUT_S + (cleanup->has_undo ? SIGTERM_GRACE_S + UNDO_TIMEOUT_S : 0));
+    if (cleanup->has_command)
+        child_detach(cleanup->child, COMMAND_WAIT_S);
+    else
+        child_kill_after(cleanup->child, REMOVE_TIMEOUT_S);
 }
 
 typedef LIST(struct message *) pending_list;

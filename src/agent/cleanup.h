@@ -9,7 +9,7 @@
 struct cleanup {
     uv_loop_t *loop;
     struct child *child;
-    bool has_undo; /* the process may have an undo command to run, which takes longer */
+    bool has_command; /* the process may have to clean up after a worker's command, which can take any time */
 };
 
 /* Sends a MESSAGE_CLEANUP_ADD, MESSAGE_CLEANUP_DONE or MESSAGE_CLEANUP_NOW to the process. */

@@ -131,6 +131,7 @@ static void on_worker_message(void *data, json_t *json)
     /* These count even from a worker that has been stopped. */
     if (valid && (message.type == MESSAGE_CLEANUP_ADD || message.type == MESSAGE_CLEANUP_DONE)) {
         message_keep(&worker->cleanup, message.type == MESSAGE_CLEANUP_ADD ? &message : NULL);
+        worker->pool->cleanup->has_command = true;
         cleanup_send(worker->pool->cleanup, &message);
         return;
     }

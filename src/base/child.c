@@ -126,10 +126,10 @@ void child_terminate(struct child *child, double grace_s)
     child_kill_after(child, grace_s);
 }
 
-void child_detach(struct child *child)
+void child_detach(struct child *child, double wait_s)
 {
     if (!uv_is_closing((uv_handle_t *)&child->timer))
-        uv_timer_start(&child->timer, stop_waiting, 0, 0);
+        uv_timer_start(&child->timer, stop_waiting, (uint64_t)(wait_s * 1000), 0);
 }
 
 struct label child_end_label(const struct child_end *end)

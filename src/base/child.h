@@ -60,7 +60,7 @@ int child_pid(const struct child *child);
 void child_kill_after(struct child *child, double grace_s);
 /* The same, after asking with SIGTERM. */
 void child_terminate(struct child *child, double grace_s);
-/* Stops waiting for the child, and leaves it running. on_end is still called. */
-void child_detach(struct child *child);
+/* Stops waiting for the child after `wait_s`, and leaves it running. on_end is still called. */
+void child_detach(struct child *child, double wait_s);
 /* "status 1" or "signal 9" */
 struct label child_end_label(const struct child_end *end);

@@ -161,7 +161,7 @@ static void summarize_run(struct text *line, const struct coverage *coverage, co
         text_add(line, "%s", scope->used_host_memory ? "; no GPU was tested" : "");
     else
         text_add(line, "; %s",
-                 !counts_gpus || scope->used_host_memory ? "no GPU or NIC was tested"
+                 !counts_gpus || scope->used_host_memory ? "no GPU was tested, and no NIC was tested"
                  : scope->crossed_nodes                  ? "it is not known which NICs were used"
                                                          : "no NIC was tested");
 }

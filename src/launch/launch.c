@@ -165,7 +165,7 @@ static void close_connections(struct launch *launch)
         /* A detached lead must stay alive, and the child may be that agent itself. A child such as ssh ends with us
          * anyway, by its parent death signal. */
         if (launch->detached && (*connection)->child)
-            child_detach((*connection)->child);
+            child_detach((*connection)->child, 0);
         else
             connection_close_input(*connection);
     }

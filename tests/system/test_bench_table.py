@@ -176,8 +176,8 @@ def test_the_json_file_of_nccl_tests_never_replaces_another(shakedown):
 @pytest.mark.parametrize(
     "words, said",
     [
-        ("all_reduce -D 1", "-D (device_implementation) needs device code"),
-        ("all_reduce --device_cta_count 8", "-V (device_cta_count) needs device code"),
+        ("all_reduce -D 1", "-D (device_implementation) is not supported: it needs device code"),
+        ("all_reduce --device_cta_count 8", "-V (device_cta_count) is not supported: it needs device code"),
         ("all_reduce -G 2", "-G (cudagraph) needs GPUs"),
         ("all_reduce -R 2", "-R 2 (local_register) needs GPUs"),
         ("all_reduce -M 1", "-M (memory) needs GPUs"),

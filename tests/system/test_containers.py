@@ -117,7 +117,6 @@ def test_a_registry_that_is_down_is_no_fault_of_the_hardware(nodes):
     assert "connection refused" in outcome.evidence and outcome.json["coverage"]["nodes"]["bad"] == []
 
 
-@pytest.mark.plain_only
 def test_a_container_that_hangs_is_named_and_removed(nodes):
     nodes.show("node02", "hang")
     outcome = nodes.check(hang_timeout="2s")
@@ -125,7 +124,6 @@ def test_a_container_that_hangs_is_named_and_removed(nodes):
     assert "printed nothing for 2 s" in outcome.evidence
 
 
-@pytest.mark.plain_only
 def test_an_interrupted_run_removes_its_container(nodes):
     nodes.show("node02", "hang")
     plan = nodes.cluster.plan({"env": nodes.env})
@@ -134,6 +132,28 @@ def test_an_interrupted_run_removes_its_container(nodes):
     process.send_signal(signal.SIGINT)
     outcome = nodes.cluster.finish(process)
     assert (outcome.code, outcome.causes) == (3, ["interrupted"])
+
+
+def test_a_slow_removal_neither_holds_up_an_interrupted_run_nor_is_cut_short(nodes):
+    nodes.show("node02", "hang")
+    wrapper = nodes.lab.path("node02", "/run/bin/podman")
+    wrapper.unlink()
+    wrapper.write_text(
+        '#!/bin/sh\nwhile [ "$1" = rm ] && [ ! -e /run/bin/go ]; do echo removing; /bin/sleep 0.2; done\n'
+        f'exec {nodes.podman} "$@"\n'
+    )
+    wrapper.chmod(0o755)
+    plan = nodes.cluster.plan({"env": nodes.env})
+    process = nodes.cluster.start("run", "--hosts", "node02", "--only", "containers", "--image", IMAGE, "--json", plan)
+    wait_until(lambda: nodes.hangs_on("node02"), seconds=30)
+    process.send_signal(signal.SIGINT)
+    try:
+        wait_until(lambda: not nodes.cluster.pids("node02", "agent"), seconds=20)
+        assert nodes.cluster.finish(process).causes == ["interrupted"]
+        assert nodes.cluster.pids("node02", "cleanup-helper")
+    finally:
+        nodes.lab.path("node02", "/run/bin/go").touch()
+    wait_until(lambda: not nodes.hangs_on("node02"), seconds=30)
 
 
 @pytest.mark.plain_only

@@ -311,7 +311,7 @@ def test_thousands_of_ranks_give_one_root_cause_from_a_folder_with_gzip(shakedow
     assert finding["evidence"].startswith("logs/rack2/gpu217.log.gz:3: ")
     assert "2400 lines of rdma-retry-exceeded, 2400 lines of collective-timeout" in finding["evidence"]
     assert outcome.json["coverage"]["unread"] == [
-        "logs/notes.txt: it is no log of NCCL, PyTorch, a launcher or the kernel"
+        "logs/notes.txt: it is not a log of NCCL, PyTorch, a launcher or the kernel"
     ]
 
 
@@ -583,7 +583,7 @@ def test_explain_has_all_three_parts_of_every_cause(shakedown):
     known = shakedown("explain --json").json
     assert len(known) > 100 and all(cause["meaning"] and cause["confirm"] and cause["fix"] for cause in known)
     assert re.fullmatch(
-        r"shm-too-small \(fails a run\)\n\n  Means .*\n\n  Confirm .*df -h.*\n\n  Fix .*\n",
+        r"shm-too-small \(fails a run\)\n\n  Means .*\n\n  Confirm .*df -h.*\n\n  Fix .*\n\n +With --on kubernetes: .*\n",
         shakedown("explain shm-too-small").out,
     )
     assert len(shakedown("explain").out.splitlines()) == len(known)

@@ -99,7 +99,7 @@ def test_of_two_nodes_the_one_that_died_is_named(cluster, node):
     assert outcome.json["checks"][-1] == {
         "name": "multi-node",
         "status": "fail",
-        "summary": "fewer than two nodes were healthy",
+        "summary": f"contact lost on {node}; fewer than two nodes were healthy",
     }
 
 

@@ -298,7 +298,7 @@ def test_all_nodes_counts_those_that_cannot_take_part(cluster, kube):
     kube.set_node("node03", labels=P5["labels"])
     outcome = hello(cluster, "--nodes all --image training:lab")
     assert named(outcome) == [("device-plugin-missing", "node03"), ("nic-missing", "node02")]
-    assert outcome.json["checks"][0]["summary"].startswith("1 of 3 nodes")
+    assert outcome.json["checks"][0]["summary"].endswith("; 1 of 3 nodes answered")
     set_nodes(cluster, **P5)
     assert "the EFA device plugin is missing and NCCL will use TCP" in render(cluster, "--backend host").err
 
@@ -308,7 +308,7 @@ def test_one_unschedulable_pod_is_named_and_the_others_are_tested(cluster, kube)
     outcome = hello(cluster, f"{TCP} --nodes all")
     assert (outcome.code, named(outcome)) == (3, [("pod-unschedulable", "node02")])
     assert "untolerated taint" in outcome.evidence and "--tolerations" in outcome.json["findings"][0]["fix"]
-    assert outcome.json["checks"][0]["summary"].startswith("2 of 3 nodes")
+    assert outcome.json["checks"][0]["summary"] == "pod cannot be scheduled on node02; 2 of 3 nodes answered"
     assert hello(cluster, f"{TCP} --nodes all --tolerations repair --tolerations other").code == 0
 
 

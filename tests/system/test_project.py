@@ -44,6 +44,9 @@ def test_the_causes_in_the_source_are_those_of_the_catalogue():
         "api-resources",
         "shakedown-clock",
         "nccl-log",
+        "no-input",
+        "cleanup-helper",
+        "die-with-parent",
         "nvswitch-management",
     }
     other_names |= set(re.findall(r'(?:, 0|KUBE\([^,]*), "([a-z-]+)"', CLI_SOURCE))

@@ -43,7 +43,7 @@ def test_without_an_expectation_the_network_does_not_pass(cluster):
 def test_longer_suites_draw_a_scaling_curve(cluster):
     outcome = cluster("run --only multi-node --json --hosts", cluster.hosts, cluster.plan(multi_node={"scaling": True}))
     assert [sweep["nodes"] for sweep in sweeps(outcome, "multi-node")] == [NODES[:2], NODES]
-    assert "all_reduce on 2 nodes" in outcome.json["checks"][0]["summary"]
+    assert outcome.json["checks"][0]["summary"].startswith("all_reduce on 4 nodes")
 
 
 def test_a_hostfile_and_a_count_choose_the_nodes(cluster):
@@ -91,7 +91,7 @@ def test_a_noexec_or_full_tmp_is_worked_around_and_a_node_with_no_room_is_named(
     command = wrapper(cluster, 'exec ssh "$1" "HOME=/nowhere; $2"')
     outcome = cluster("run --hosts node[01-03] --only hello --json", command)
     assert (outcome.code, named(outcome)) == (3, [("delivery-failed", "node03")])
-    assert outcome.json["checks"][0]["summary"] == "2 of 3 nodes answered"
+    assert outcome.json["checks"][0]["summary"].endswith("; 2 of 3 nodes answered")
 
 
 def test_a_node_of_another_architecture_is_named(cluster):
