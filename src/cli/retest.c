@@ -26,8 +26,10 @@ static char *host_list(const struct plan *plan, const string_list *nodes)
     EACH (host, &named)
         if (strchr(*host, '@'))
             map_put(&logins, strrchr(*host, '@') + 1, host - named.at);
-    EACH (node, nodes)
-        strings_add(&hosts, map_has(&logins, *node) ? named.at[map_get(&logins, *node, 0)] : *node);
+    EACH (node, nodes) {
+        size_t index = (size_t)map_get(&logins, *node, (int64_t)named.count);
+        strings_add(&hosts, index < named.count ? named.at[index] : *node);
+    }
     return hosts.count ? hostlist_compress(&hosts) : NULL;
 }
 

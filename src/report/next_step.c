@@ -36,16 +36,15 @@ char *next_step(const struct result *result, const struct report_style *style, c
     const char *folder = style->folder ? style->folder : style->source;
     bool is_run = result->request.command == COMMAND_RUN && !request_is_read_only(&result->request);
     AUTO_FREE const struct finding **findings = findings_by_severity(result);
+    bool passed = result->verdict < STATUS_INCOMPLETE;
     struct text command = {0};
     if (folder && style->earlier_runs.count) {
         *purpose = "For the cluster's verdict, run";
         add_signoff(&command, &style->earlier_runs, folder);
-    } else if (result->verdict < STATUS_INCOMPLETE) {
-        return NULL;
-    } else if (folder && is_run) {
+    } else if (!passed && folder && is_run) {
         *purpose = result->verdict == STATUS_FAIL ? "After the repair, run" : "To test what is left, run";
         add_retest(&command, result, folder);
-    } else if (findings[0]) {
+    } else if (!passed && findings[0]) {
         *purpose = "To learn more, run";
         text_add(&command, "shakedown explain");
         shell_add_word(&command, findings[0]->cause);

@@ -98,7 +98,7 @@ bool folder_check_run(const char *path, const struct request *request, struct er
     AUTO_JSON *detached = read_detached_file(path);
     const char *started = json_get_text(detached, "started");
     if (started && !streq(started, request->started))
-        return FAIL(err, "%s belongs to the detached run of %s, but its result is from another run", path, started);
+        return FAIL(err, "%s belongs to the detached run of %s, but its result is from a different run", path, started);
     return is_journal_of(path, request) ||
            FAIL(err,
                 "%s/result.json is from a different run than the journal beside it. Move it away to judge the journal",

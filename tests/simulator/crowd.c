@@ -114,7 +114,9 @@ static void on_lead_stdout(void *owner, const char *line)
     AUTO_MESSAGE message;
     if (!message_decode(&message, json, &crowd->err)) {
         child_close_input(crowd->lead);
-    } else if (message.type == MESSAGE_POLL_REPLY) {
+        return;
+    }
+    if (message.type == MESSAGE_POLL_REPLY) {
         shape_copy(&listen_addrs_shape, &crowd->lead_addrs, &message.poll_reply.addrs);
         start_lead(crowd);
     } else if (message.type == MESSAGE_LEADING) {

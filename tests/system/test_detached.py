@@ -144,7 +144,7 @@ def test_a_result_file_from_another_run_is_refused(shakedown, run):
     assert shakedown("analyze - --out other", stdin=make_log()).code == 0
     shutil.copy(shakedown.folder / "other/result.json", shakedown.folder / "o")
     outcome = shakedown("report o")
-    assert (outcome.code, outcome.out) == (2, "") and "from another run" in outcome.err
+    assert (outcome.code, outcome.out) == (2, "") and "from a different run" in outcome.err
     run.cancel()
     shutil.copy(shakedown.folder / "other/result.json", shakedown.folder / "o")
     assert [shakedown(command, "o").code for command in ("report", "collect")] == [2, 2]

@@ -583,7 +583,8 @@ def test_explain_has_all_three_parts_of_every_cause(shakedown):
     known = shakedown("explain --json").json
     assert len(known) > 100 and all(cause["meaning"] and cause["confirm"] and cause["fix"] for cause in known)
     assert re.fullmatch(
-        r"shm-too-small \(fails a run\)\n\n  Means .*\n\n  Confirm .*df -h.*\n\n  Fix .*\n\n +With --on kubernetes: .*\n",
+        r"shm-too-small \(fails a run\)\n\n  Means .*\n\n  Confirm .*df -h.*\n\n  Fix .*\n"
+        r"\n +With --on kubernetes: .*\n",
         shakedown("explain shm-too-small").out,
     )
     assert len(shakedown("explain").out.splitlines()) == len(known)
