@@ -16,7 +16,7 @@ def anchors(path):
 
 
 def test_links_between_the_docs_lead_somewhere():
-    for path in DOCS:
+    for path in [*DOCS, REPO / "CHANGELOG.md", REPO / "CONTRIBUTING.md"]:
         for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", path.read_text()):
             target = path.parent / file if file else path
             assert target.exists() and (not anchor or anchor in anchors(target)), f"{path.name}: {file}#{anchor}"
@@ -24,6 +24,13 @@ def test_links_between_the_docs_lead_somewhere():
 
 def test_the_readme_lists_every_page():
     assert [path.name for path in DOCS[1:] if f"(docs/{path.name})" not in DOCS[0].read_text()] == []
+
+
+def test_the_code_in_the_guide_to_adding_a_check_is_the_toy_checks():
+    files = [*(REPO / "tests/toy_check/checks/fans").iterdir(), REPO / "tests/system/test_toy_check.py"]
+    source = "".join(path.read_text() for path in files)
+    samples = re.findall(r"```c\n(.*?)\n```", (REPO / "CONTRIBUTING.md").read_text(), re.S)
+    assert samples and [sample for sample in samples if sample not in source] == []
 
 
 def test_the_figures_to_expect_are_the_models(shakedown):

@@ -9,7 +9,7 @@ from manual import commands, shrink_suites, type_in
 pytestmark = pytest.mark.plain_only
 
 LAB = {"nodes": 5, "rails": 1, "rate_mbit": 20}
-# Lines that a busy machine meets too.
+# Thresholds that a busy machine meets too.
 ORDER = {
     "hosts": "node[01-05]",
     "expect": {"nodes": 5, "nic_gbit": 0.01, "min_busbw_gbs": 1e-6, "max_latency_us": 1e7},
