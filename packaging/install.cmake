@@ -39,7 +39,8 @@ install(CODE "
   endif()
   file(INSTALL \"${packaging}/completion.zsh\" DESTINATION \"\${CMAKE_INSTALL_PREFIX}/share/zsh/\${functions}\"
     RENAME _shakedown)")
-install(FILES README.md CHANGELOG.md LICENSE NOTICE ${PROJECT_BINARY_DIR}/copyright DESTINATION share/doc/shakedown)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md LICENSE NOTICE ${PROJECT_BINARY_DIR}/copyright
+  DESTINATION share/doc/shakedown)
 install(DIRECTORY docs DESTINATION share/doc/shakedown)
 
 set(SHAKEDOWN_MAINTAINER "the shakedown authors" CACHE STRING "The Maintainer field of the .deb")

@@ -58,7 +58,7 @@ static void a_finding_has_the_direction_and_where_to_find_the_nic(void **state)
     assert_string_equal(
         sim.result.findings.at->evidence,
         "receives 97.0 Gb/s, 25% of the other NICs' 388 Gb/s. It was tested with 4 healthy partners. The other "
-        "direction is healthy. To find it: GUID 0x0000000000000013, PCI 0000:19:00.0, switch r1-leaf1");
+        "direction is healthy. To find the NIC: GUID 0x0000000000000013, PCI 0000:19:00.0, switch r1-leaf1");
     assert_true(sim.result.findings.at->drainable);
     assert_excluded(&sim, 1);
 }
@@ -509,7 +509,7 @@ static void the_summary_is_one_statement_with_the_rate_in_bits(void **state)
     sim.noise = 0;
     slow(&sim, 3, 1, 0.5);
     assert_findings(&sim, "fail link-slow n3 mlx5_1");
-    assert_evidence(&sim, "sends 194 Gb/s and receives 194 Gb/s, 50% and 50% of the other NICs' 388 Gb/s");
+    assert_evidence(&sim, "sends 194 Gb/s, 50% of the other NICs' 388 Gb/s, and receives 194 Gb/s (50%)");
     AUTO_TEXT line = {0};
     links_summarize(&line, &sim.result);
     assert_string_equal(line.data, "15 of 16 NICs at line rate (typically 388 Gb/s)");

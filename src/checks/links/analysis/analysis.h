@@ -1,5 +1,5 @@
 /* What the readings so far show about each port, leaf and rail. The planner and the judge both work from it, and each
- * other file in this folder computes one part of it. docs/links.md gives the reasoning.
+ * other file in this folder computes one part of it. docs/links-method.md gives the reasoning.
  *
  *   score              a reading's rate, divided by the usual rate of its rail
  *   flow               the traffic of one reading; a pair that sends in both directions at once is one flow

@@ -50,5 +50,5 @@ void add_location(struct text *text, const struct judge *judge, const struct por
     if (found && found->cable)
         text_add_item(&where, ", ", "cable %s", found->cable);
     if (where.length)
-        text_add(text, ". To find it: %s", where.data);
+        text_add(text, ". To find the NIC: %s", where.data);
 }

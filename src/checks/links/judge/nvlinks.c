@@ -44,7 +44,7 @@ static bool is_judged(const struct judge *judge, const struct inventory *node)
 static void report_gpu(struct judge *judge, const struct inventory *node, const struct gpu *gpu, const char *evidence)
 {
     finding_add(judge, "nvlink-degraded", node->name, gpu->name, "%s%s%s", evidence,
-                gpu->pci ? ". To find it: PCI " : "", gpu->pci ? gpu->pci : "");
+                gpu->pci ? ". To find the GPU: PCI " : "", gpu->pci ? gpu->pci : "");
 }
 
 /* A GPU is blamed if it is slow in one direction with more than half of the other GPUs, and there are at least two of

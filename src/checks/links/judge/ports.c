@@ -96,11 +96,11 @@ static const char *describe_slowness(struct text *text, const struct link_analys
                  : symptoms.resending ? "when it sends under load"
                                       : "and at times all of them");
     } else if (both) {
-        text_add(text, "sends %s and receives %s, %s and %s of the other NICs' %s. It was tested with %s",
+        text_add(text, "sends %s, %s of the other NICs' %s, and receives %s (%s). It was tested with %s",
                  bit_rate_label(directions[SENDS].typical * usual).text,
+                 percent_label(directions[SENDS].typical, 1).text, bit_rate_label(usual).text,
                  bit_rate_label(directions[RECEIVES].typical * usual).text,
-                 percent_label(directions[SENDS].typical, 1).text, percent_label(directions[RECEIVES].typical, 1).text,
-                 bit_rate_label(usual).text, partners.data);
+                 percent_label(directions[RECEIVES].typical, 1).text, partners.data);
     } else {
         text_add(text, "%s %s, %s of the other NICs' %s. It was tested with %s", dir == SENDS ? "sends" : "receives",
                  bit_rate_label(directions[dir].typical * usual).text, percent_label(directions[dir].typical, 1).text,
