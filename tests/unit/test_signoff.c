@@ -53,7 +53,8 @@ static void assert_joined(struct trial first, struct trial retest, int verdict, 
 static void a_slow_nic_is_cleared_only_by_its_own_link_from_its_gpu(void **state)
 {
     struct trial first = {16, 4, .node = 2, .rail = 3, .share = 0.5};
-    assert_joined(first, (struct trial){4, 4}, STATUS_PASS, "passed links: the sending rate of NICs on rail 3 is 4");
+    assert_joined(first, (struct trial){4, 4}, STATUS_PASS,
+                  "passed links: the sending rate of NICs on rail 3 is 391 Gb/s");
     assert_joined(first, (struct trial){4, 3}, STATUS_FAIL, "saw 3 of the 4 GPUs of n2");
     assert_joined(first, (struct trial){4, 4, .from_host = true}, STATUS_FAIL, "saw 0 of the 4 GPUs of n2");
     assert_joined(first, (struct trial){2, 4}, STATUS_FAIL, "did not include n2");
