@@ -46,7 +46,7 @@ def test_without_gpus_it_passes_and_says_so_everywhere(shakedown):
     journal = shakedown.journal(folder)
     assert (journal[0]["fact"], journal[-1]["fact"], journal[-1]["reason"]) == ("plan", "end", "finished")
     assert "\033" not in outcome.out + outcome.err and "\r" not in outcome.err
-    assert f"single-node: all_reduce on {NODE}: 8K of 128M" in outcome.err
+    assert f"single-node: all_reduce on {NODE}: size 8K of 128M" in outcome.err
 
 
 def test_eight_gpus_pass(gpus):
