@@ -395,6 +395,21 @@ static void the_nodes_behind_a_quarter_of_an_uplink_are_named_in_any_host_order(
     }
 }
 
+static void a_flow_that_gets_little_of_a_full_uplink_does_not_fail_its_nic(void **state)
+{
+    for (uint64_t seed = 0; seed < 100; seed++) {
+        SEEDED_SIM(sim, 12, 1, 3, seed);
+        sim.unfairness = seed % 2 ? 0.4 : 0.6;
+        sim.leaves_known = false;
+        sim.shuffled = true;
+        sim.uplinks[1] = 1;
+        sim.facts.request.plan.expect.oversubscription = 1;
+        sim_run(&sim, &catalog);
+        assert_true(sim.result.verdict >= STATUS_INCOMPLETE);
+        assert_int_equal(sim.result.coverage.nics.bad.count, 0);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -402,6 +417,7 @@ int main(void)
         cmocka_unit_test(a_nic_that_turns_a_little_slow_late_is_named),
         cmocka_unit_test(a_slowdown_in_one_round_leaves_both_nics_undecided),
         cmocka_unit_test(one_slow_reading_is_reported),
+        cmocka_unit_test(a_flow_that_gets_little_of_a_full_uplink_does_not_fail_its_nic),
         cmocka_unit_test(two_nics_that_slow_down_together_are_not_taken_for_a_collision),
         cmocka_unit_test(two_nodes_whose_link_slows_down_are_both_suspects),
         cmocka_unit_test(a_nic_7_percent_slow_fails_and_one_5_percent_slow_does_not),

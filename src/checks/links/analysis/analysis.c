@@ -134,7 +134,8 @@ static void mark_faulty_ports(struct link_analysis *analysis)
     }
 }
 
-void analysis_make(struct link_analysis *analysis, const struct facts *facts, const struct catalog *catalog)
+static void analyze(struct link_analysis *analysis, const struct facts *facts, const struct catalog *catalog,
+                    const int_list *rails_with_full_uplink)
 {
     const struct links *links = &facts->links;
     *analysis =
@@ -148,6 +149,8 @@ void analysis_make(struct link_analysis *analysis, const struct facts *facts, co
                                .flows = xcalloc(links->readings.count, sizeof *analysis->flows)};
     group_ports(analysis);
     index_readings(analysis);
+    EACH (rail, rails_with_full_uplink)
+        analysis->rails.at[*rail].has_full_uplink = true;
     analysis_compute_rates(analysis, facts, catalog);
     analysis_discard_starved(analysis);
     mark_faulty_ports(analysis);
@@ -164,6 +167,46 @@ void analysis_make(struct link_analysis *analysis, const struct facts *facts, co
     analysis_find_uplink_groups(analysis);
     analysis_find_slow_uplinks(analysis);
     analysis_check_collisions(analysis);
+}
+
+static bool has_intermittent_port(const struct link_analysis *analysis, const struct rail_state *rail)
+{
+    EACH_PORT (port, analysis, rail)
+        if (analysis->ports[*port].slowdowns.intermittent)
+            return true;
+    return false;
+}
+
+/* Keeps the rails on which a group of ports shares a slow uplink. While the check runs, a likely group is enough, so
+ * that the planner goes on to test it. */
+static void keep_rails_with_group(const struct link_analysis *analysis, const struct facts *facts, int_list *rails)
+{
+    bool is_running = facts->end.reason == UNKNOWN && !facts_check_end(facts, check_id(&links_check));
+    size_t kept = 0;
+    EACH (rail, rails) {
+        const struct uplink_group *group = &analysis->rails.at[*rail].group;
+        if (group->members + (is_running ? group->likely : 0) > 1)
+            rails->at[kept++] = *rail;
+    }
+    rails->count = kept;
+}
+
+/* A full uplink can leave one flow almost nothing, which looks like an intermittent fault of its port. So a rail with
+ * such a port and no topology is analyzed again, as if it had a full uplink. That stands only if the uplink is found.
+ */
+void analysis_make(struct link_analysis *analysis, const struct facts *facts, const struct catalog *catalog)
+{
+    AUTO(list_free) int_list rails = {0};
+    analyze(analysis, facts, catalog, &rails);
+    EACH (rail, &analysis->rails)
+        if (rail->has_unknown_switch && has_intermittent_port(analysis, rail))
+            *PUSH(&rails) = rail - analysis->rails.at;
+    for (size_t analyzed = 0; analyzed != rails.count;) {
+        analyzed = rails.count;
+        analysis_free(analysis);
+        analyze(analysis, facts, catalog, &rails);
+        keep_rails_with_group(analysis, facts, &rails);
+    }
 }
 
 void analysis_free(struct link_analysis *analysis)

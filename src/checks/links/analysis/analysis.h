@@ -129,6 +129,7 @@ struct rail_state {
     double peers_threshold; /* the share of `peers_gbs` under which this rail is slow */
     double line_gbit, expected_gbs, ceiling_gbs;
     int64_t mtu;             /* the MTU that more than half of its ports have, or UNKNOWN */
+    bool has_full_uplink;    /* some of its ports are taken to share a slow uplink that no topology names */
     bool starved;            /* a lack of CPU time spoiled at least half of its screening readings */
     bool cpu_bound;          /* it uses TCP and the CPU limits the rate, so the line rate is only an upper limit */
     double alone_gbs;        /* the highest rate on an otherwise idle fabric, or NaN */

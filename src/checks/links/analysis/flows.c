@@ -40,6 +40,7 @@ struct slow_flow {
     double score;
     bool unexplained; /* no fault of one of its ports explains it */
     struct flow_state *state;
+    bool on_full_uplink; /* its rail has one, so any other slow flow may have taken its share */
 };
 
 typedef LIST(struct slow_flow) slow_flow_list;
@@ -73,11 +74,11 @@ static void compare_phase(const struct slow_flow *first, const struct slow_flow 
 {
     struct slow_flow_sum slowed = {first, end, true, 0, 0}, steady = {first, end, false, 0, 0};
     for (const struct slow_flow *flow = first; flow < end; flow++) {
-        add_up_to(&slowed, UNFAIRNESS * flow->score);
+        add_up_to(&slowed, flow->on_full_uplink ? 1 : UNFAIRNESS * flow->score);
         add_up_to(&steady, 1.5 * flow->score);
         flow->state->contended = end - first > 1;
-        flow->state->may_collide =
-            flow->state->slowed && slowed.count + steady.count > 1 && slowed.sum + steady.sum >= FULL_LINK;
+        flow->state->may_collide = flow->state->slowed && slowed.count + steady.count > 1 &&
+                                   (flow->on_full_uplink || slowed.sum + steady.sum >= FULL_LINK);
     }
 }
 
@@ -101,7 +102,7 @@ static void list_slow_flows(struct link_analysis *analysis, slow_flow_list *slow
         if (score > 0 && score < TOLERATED_SHARE)
             *PUSH(slow) =
                 (struct slow_flow){2 * (reading->round * (int64_t)analysis->rails.count + rail) + reading->reverse,
-                                   score, !explained, flow};
+                                   score, !explained, flow, analysis->rails.at[rail].has_full_uplink};
     }
     for (size_t rail = 0; rail < analysis->rails.count; rail++)
         analysis->rails.at[rail].slowed_share = counts[rail][1] / fmax(counts[rail][0], 1);
