@@ -94,7 +94,14 @@ def test_the_figures_follow_from_the_ranks(shakedown):
         (WAITING, {}, 1, ["training-slow"], "communication", "No other check shows"),
         (WAITING, {"min_scaling_efficiency": 0.5}, 0, [], None, ""),
         (WAITING, {"busbw_gbs": 350}, 1, ["training-slow"], "communication", "The collectives passed"),
-        (WAITING, {"busbw_gbs": 20}, 1, ["bandwidth-low", "training-slow"], "infrastructure", "reason: bandwidth-low"),
+        (
+            WAITING,
+            {"busbw_gbs": 20},
+            1,
+            ["bandwidth-low", "training-slow"],
+            "infrastructure",
+            "fault in the cluster: bandwidth-low",
+        ),
         ({}, {"busbw_gbs": 20}, 1, ["bandwidth-low"], None, ""),
         (
             {},
