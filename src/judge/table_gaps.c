@@ -10,8 +10,7 @@ static bool spans_nodes(const struct result *result, int check)
 
 static size_t count_gpus_in_use(const struct plan *plan, const struct inventory *node)
 {
-    size_t gpus = node && plan->backend != BACKEND_HOST ? node->gpus.count : 0;
-    return plan->ranks > 0 ? MIN(gpus, (size_t)plan->ranks) : gpus;
+    return node && plan->backend != BACKEND_HOST ? plan_gpus_in_use(plan, node->gpus.count) : 0;
 }
 
 /* Which of a check's tests every node has to take. */

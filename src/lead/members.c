@@ -302,6 +302,5 @@ void members_close(struct lead *lead)
 
 size_t lead_gpu_count(const struct lead *lead, const struct inventory *node)
 {
-    int64_t ranks = lead->facts.request.plan.ranks;
-    return lead->backend != BACKEND_NCCL ? 0 : ranks > 0 ? MIN(node->gpus.count, (size_t)ranks) : node->gpus.count;
+    return lead->backend == BACKEND_NCCL ? plan_gpus_in_use(&lead->facts.request.plan, node->gpus.count) : 0;
 }

@@ -215,3 +215,8 @@ bool plan_has_check(const struct plan *plan, const struct check *check)
 {
     return choices_have(&plan->checks, check_id(check));
 }
+
+size_t plan_gpus_in_use(const struct plan *plan, size_t gpus)
+{
+    return plan->ranks > 0 ? MIN(gpus, (size_t)plan->ranks) : gpus;
+}

@@ -157,3 +157,6 @@ json_t *request_write_public(const struct request *request);
 double request_start_s(const struct request *request);
 /* Whether the run only reads the nodes' health, as `shakedown doctor` does, and puts no load on them. */
 bool request_is_read_only(const struct request *request);
+
+/* How many of a node's `gpus` the plan's `ranks` lets the tests use. */
+size_t plan_gpus_in_use(const struct plan *plan, size_t gpus);

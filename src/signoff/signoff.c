@@ -31,12 +31,8 @@ static bool sort_runs(saved_run_list *runs, struct error *err)
     }
     for (size_t i = 1; i < runs->count; i++) {
         for (struct saved_run *run = &runs->at[i];
-             run > runs->at && request_start_s(&run->result.request) < request_start_s(&run[-1].result.request);
-             run--) {
-            struct saved_run held = *run;
-            *run = run[-1];
-            run[-1] = held;
-        }
+             run > runs->at && request_start_s(&run->result.request) < request_start_s(&run[-1].result.request); run--)
+            SWAP(*run, run[-1]);
     }
     return !runs->at->result.request.retest ||
            FAIL(err, "the earliest run, %s, is a retest of %s. Give that run too, or the runs that it joins",
